@@ -1,0 +1,22 @@
+"""How far to trust a text classifier's answer, and which words make it doubt.
+
+The names in `__all__` are the public Python interface. Everything else may change.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from secondguess.errors import SecondguessError
+
+if TYPE_CHECKING:
+    from secondguess.predictor import Prediction, Predictor, load
+    from secondguess.uncertainty.explanation import Explanation
+
+__all__ = ["Explanation", "Prediction", "Predictor", "SecondguessError", "load"]
+
+
+def __getattr__(name: str) -> Any:
+    """Import torch on first use, so that `secondguess --help` answers at once."""
+    if name not in __all__:
+        raise AttributeError(f"module 'secondguess' has no attribute '{name}'")
+    return getattr(importlib.import_module("secondguess.predictor"), name)
