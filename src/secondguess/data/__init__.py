@@ -1,0 +1,1 @@
+"""Datasets, users' files, tokens, vocabularies and word vectors."""

@@ -1,0 +1,68 @@
+"""Words of any script, with their places in the original text."""
+
+import unicodedata
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+import regex
+
+from secondguess.component import Component, Count
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+_LETTERS = rf"[\w--[{_UNSPACED}]]+"
+# A script without spaces is read a character at a time. Speech recognisers write <unk> for a word that they missed.
+_WORD = rf"<unk>|{_LETTERS}(?:['’]{_LETTERS})*|(?=\w)\X"
+_LINE_BREAK = r"<br\s?/?>(*SKIP)(*FAIL)"
+_WORDS = regex.compile(rf"{_LINE_BREAK}|{_WORD}", regex.V1)
+_WORDS_AND_MARKS = regex.compile(rf"{_LINE_BREAK}|{_WORD}|(?=[^\s\p{{Cc}}\p{{Cf}}\p{{Cs}}])\X", regex.V1)
+_GLUED = regex.compile(rf" (?=[.,;:!?%)\]}}])|(?<=[(\[{{$]) | ?([-/]) ?|(?<=[{_UNSPACED}]) (?=[{_UNSPACED}])")
+
+
+class Token(NamedTuple):
+    text: str
+    start: int
+    end: int
+
+
+@lru_cache(maxsize=1 << 16)
+def fold(word: str) -> str:
+    """The form under which a word is looked up: one case, one Unicode spelling, one apostrophe."""
+    return unicodedata.normalize("NFKC", word).casefold().replace("’", "'")
+
+
+def normalise(text: str) -> list[str]:
+    """The folded words of a text, without its punctuation."""
+    return [fold(word) for word in _WORDS.findall(text)]
+
+
+def join(words: list[str]) -> str:
+    """Write tokens as running text."""
+    return _GLUED.sub(lambda match: match[1] or "", " ".join(words))
+
+
+class Tokenizer(Component):
+    kind = "data.tokenizer"
+
+    punctuation: bool = True
+    max_length: Count | None = None
+    keep: Literal["first", "last"] = "first"
+    min_count: Count = 1
+    max_words: Count = 30_000
+
+    def split(self, text: str) -> list[Token]:
+        """Every token, read or not."""
+        return [Token(match[0], *match.span()) for match in self._pattern.finditer(text)]
+
+    def window(self) -> slice:
+        """The tokens that a model reads."""
+        if self.max_length is None or self.keep == "first":
+            return slice(self.max_length)
+        return slice(-self.max_length, None)
+
+    def words(self, text: str) -> list[str]:
+        """The folded tokens that a model reads."""
+        return [fold(word) for word in self._pattern.findall(text)[self.window()]]
+
+    @property
+    def _pattern(self) -> regex.Pattern[str]:
+        return _WORDS_AND_MARKS if self.punctuation else _WORDS
