@@ -1,0 +1,1 @@
+"""Plain networks, their ensembles and the second opinions."""
