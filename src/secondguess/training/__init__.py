@@ -1,0 +1,1 @@
+"""Members: how one is trained, and where many are."""

@@ -1,0 +1,96 @@
+"""Train one member into the cache, resuming from its last finished epoch."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from pytorch_lightning import LightningModule, Trainer
+from pytorch_lightning.callbacks import Checkpoint
+from pytorch_lightning.plugins.environments import LightningEnvironment
+
+from secondguess.storage import checksum
+from secondguess.training.job import Job
+from secondguess.training.module import Member
+
+
+def train(job: Job) -> None:
+    job.entry.ensure(lambda folder: _fit(job, folder))
+
+
+def _fit(job: Job, folder: Path) -> None:
+    recipe = job.recipe
+    whole = [path for path in sorted(folder.glob("*.ckpt")) if path.stem.endswith(checksum(path))]
+    with _isolated(recipe.threads):
+        trainer = Trainer(
+            accelerator=recipe.device(),
+            devices=recipe.processes,
+            # Plain "ddp" would relaunch the command line, and with it a whole sweep.
+            strategy="ddp_spawn" if recipe.processes > 1 else "auto",
+            plugins=[LightningEnvironment()],  # Inside a Slurm job, Lightning would take its tasks for ranks.
+            max_epochs=recipe.max_epochs,
+            callbacks=[_EpochCheckpoint(folder, recipe.threads)],
+            default_root_dir=folder,
+            logger=False,
+            enable_progress_bar=False,
+            enable_model_summary=False,
+            num_sanity_val_steps=0,
+            reload_dataloaders_every_n_epochs=1,
+            use_distributed_sampler=False,
+        )
+        trainer.fit(Member(job, folder), ckpt_path=whole[-1] if whole else None, weights_only=True)
+    for path in folder.glob("*.ckpt"):
+        path.unlink()
+
+
+class _EpochCheckpoint(Checkpoint):
+    """Keeps the last epoch under its own checksum, so that a torn file is never resumed from."""
+
+    def __init__(self, folder: Path, threads: int) -> None:
+        self.folder = folder
+        self.threads = threads
+
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        torch.set_num_threads(self.threads)  # DDP's processes start with the default.
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        # Resumed from its final epoch, a member would train one more, or none and never write its weights.
+        if trainer.should_stop or trainer.current_epoch + 1 == trainer.max_epochs:
+            return
+        scratch = self.folder / "next.ckpt"
+        trainer.save_checkpoint(scratch, weights_only=False)
+        if trainer.is_global_zero:
+            newest = scratch.rename(self.folder / f"{trainer.current_epoch:06}-{checksum(scratch)}.ckpt")
+            for path in set(self.folder.glob("*.ckpt")) - {newest}:
+                path.unlink()
+
+
+@contextmanager
+def quiet_lightning() -> Iterator[None]:
+    """Lightning's advice on workers, loggers and unused devices is about choices that were made on purpose."""
+    loggers: list[Any] = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
+    levels = [logger.level for logger in loggers]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
+        for logger in loggers:
+            logger.setLevel(logging.ERROR)
+        try:
+            yield
+        finally:
+            for logger, level in zip(loggers, levels, strict=True):
+                logger.setLevel(level)
+
+
+@contextmanager
+def _isolated(threads: int) -> Iterator[None]:
+    """Give a member the same arithmetic in any process, and leave that process as it was."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    try:
+        with quiet_lightning(), torch.random.fork_rng(devices=[]):
+            yield
+    finally:
+        torch.set_num_threads(before)

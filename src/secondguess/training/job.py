@@ -1,0 +1,76 @@
+"""The unit of work: one member, described by all that determines its weights."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import torch
+from pydantic import NonNegativeFloat
+
+from secondguess.cache import Cache, Entry
+from secondguess.component import Count, Positive, Settings
+from secondguess.data.batches import Examples
+from secondguess.models.network import Architecture, Network
+from secondguess.storage import checksum, digest
+
+WEIGHTS = "weights.safetensors"
+HISTORY = "history.json"
+
+
+class Recipe(Settings):
+    """How a member is trained: the `trainer` group."""
+
+    max_epochs: Count = 10
+    patience: Count | None = 3  # None trains to the end, and keeps the last weights
+    monitor: Literal["accuracy", "loss"] = "accuracy"
+    batch_size: Count | None = 64  # None suits it to the number of rows
+    learning_rate: Positive = 4e-3
+    anneal: bool = True
+    weight_decay: NonNegativeFloat = 0.0
+    clip: Positive | None = 1.0
+    accelerator: Literal["auto", "cpu", "cuda"] = "auto"
+    threads: Count = 1  # It changes the rounding, so it is part of a member's identity.
+    processes: Count = 1  # Above 1, Lightning's DDP shares each batch among them.
+
+    def device(self) -> str:
+        if self.accelerator == "auto":
+            return "cuda" if torch.cuda.is_available() else "cpu"
+        return self.accelerator
+
+    def rows_per_batch(self, rows: int) -> int:
+        return max(self.batch_size or int(np.clip(rows // 150, 8, 256)), self.processes)
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    architecture: Architecture
+    sizes: dict[str, int]
+    recipe: Recipe
+    train: Examples
+    dev: Examples
+    seed: int
+    cache: Cache
+    vectors: Path | None = None  # a .npy file to start the embedding from
+
+    @cached_property
+    def key(self) -> str:
+        return digest(
+            self.architecture.describe_training(),
+            self.sizes,
+            self.recipe.model_dump() | {"accelerator": self.recipe.device()},
+            self.train.checksum(),
+            self.dev.checksum(),
+            self.seed,
+            self.vectors and checksum(self.vectors),
+            torch.__version__,
+        )
+
+    @property
+    def entry(self) -> Entry:
+        return self.cache.entry("members", self.key)
+
+    def trained(self) -> Network:
+        return self.architecture.trained(self.entry.path / WEIGHTS, **self.sizes)

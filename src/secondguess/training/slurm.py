@@ -1,0 +1,95 @@
+"""Members as a Slurm job array, through submitit. The cache must be on a file system that the nodes share."""
+
+import shutil
+import subprocess
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from secondguess.component import Count, Positive
+from secondguess.console import note
+from secondguess.errors import SecondguessError, import_extra
+from secondguess.training.executors import RETRY, Executor
+from secondguess.training.fit import train
+from secondguess.training.job import Job, Recipe
+
+
+class _Task:
+    def __call__(self, job: Job) -> None:
+        try:
+            train(job)
+        except SecondguessError as error:
+            raise SystemExit(str(error)) from error
+
+    def checkpoint(self, job: Job) -> Any:
+        """submitit calls this on pre-emption. The member resumes from the cache, so the same call will do."""
+        return import_extra("submitit", "cluster").helpers.DelayedSubmission(self, job)
+
+
+class Slurm(Executor):
+    on_this_machine = False
+
+    workers: Count = 64  # array tasks at a time
+    partition: str | None = None
+    account: str | None = None
+    minutes: Count = 240
+    memory_gb: Positive | None = None
+    poll_seconds: Positive = 5.0
+
+    def check(self, recipe: Recipe) -> None:
+        import_extra("submitit", "cluster")
+        if not shutil.which("sbatch"):
+            raise SecondguessError("executor=slurm needs sbatch on the PATH. Use a login node, or executor=local.")
+        if recipe.accelerator == "auto":
+            raise SecondguessError(
+                "executor=slurm cannot see the nodes' devices from here. Set trainer.accelerator to cpu or cuda."
+            )
+        if self.minutes < 5:
+            raise SecondguessError(
+                "executor.minutes must be at least 5: Slurm signals a job 90 seconds before its end."
+            )
+
+    def execute(self, jobs: Sequence[Job]) -> None:
+        submitit, recipe = import_extra("submitit", "cluster"), jobs[0].recipe
+        executor = submitit.SlurmExecutor(jobs[0].cache.entry("slurm", "%j").path)
+        executor.update_parameters(
+            job_name="secondguess",
+            time=self.minutes,
+            partition=self.partition,
+            account=self.account,
+            mem=self.memory_gb and f"{round(self.memory_gb * 1024)}M",
+            array_parallelism=self.workers,
+            cpus_per_task=recipe.threads * recipe.processes,  # One task: it spawns DDP's processes itself.
+            gpus_per_node=recipe.processes if recipe.accelerator == "cuda" else None,
+            stderr_to_stdout=True,
+        )
+        try:
+            with submitit.helpers.clean_env():  # This may itself be a job of a sweep.
+                tasks = executor.map_array(_Task(), jobs)
+        except submitit.core.utils.FailedJobError as error:
+            raise SecondguessError(f"Slurm refused the job array: {error}") from error
+        array = tasks[0].job_id.partition("_")[0]
+        note(f"Submitted Slurm job {array}")
+        try:
+            self._wait(list(zip(jobs, tasks, strict=True)))
+        except BaseException:
+            subprocess.run(["scancel", array], check=False, capture_output=True)
+            raise
+
+    def _wait(self, pending: list[tuple[Job, Any]]) -> None:
+        """Ask squeue, not submitit: without Slurm's accounting, submitit waits for a killed job for ever."""
+        suspects: set[str] = set()
+        while pending:
+            time.sleep(self.poll_seconds)
+            command = ["squeue", "--me", "--name=secondguess", "--array", "--noheader", "--format=%i"]
+            queue = subprocess.run(command, check=False, capture_output=True, text=True)
+            pending = [(job, task) for job, task in pending if not job.entry.intact()]
+            gone = {task.job_id for _, task in pending} - set(queue.stdout.split()) if queue.returncode == 0 else set()
+            for job, task in pending:
+                if task.job_id in gone & suspects:  # Missed twice, which gives a shared file system time.
+                    ending = "\n".join((task.stdout() or "").splitlines()[-5:])
+                    raise SecondguessError(
+                        f"Slurm job {task.job_id} ended without finishing {job.name}. "
+                        f"Its log, {task.paths.stdout}, ends:\n{ending}\n{RETRY}"
+                    )
+            suspects = gone
