@@ -1,0 +1,1 @@
+"""What a calibrator gets to see: one kind of evidence a file."""

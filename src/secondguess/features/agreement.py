@@ -1,0 +1,19 @@
+"""What the second opinions think of the predicted class."""
+
+from secondguess.features.base import Columns, Feature
+from secondguess.models.outputs import Classified
+
+
+class Agreement(Feature):
+    kind = "features.agreement"
+
+    def of_classes(self, outputs: Classified) -> Columns:
+        columns = {"ensemble_margin": outputs.margin(outputs.ensemble)}
+        for opinion, verdict in outputs.opinions.items():
+            for name, scores in verdict.scores.items():
+                columns[f"{opinion}_{name}"] = outputs.of_predicted(scores)
+                columns[f"{opinion}_{name}_margin"] = outputs.margin(scores)
+            columns |= {f"{opinion}_{name}": values for name, values in verdict.familiarity.items()}
+        if outputs.fused is not None:
+            columns["fused_margin"] = outputs.margin(outputs.fused)
+        return columns

@@ -1,0 +1,63 @@
+"""Statistics of each example's gradient, gathered a block of parameters at a time."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+STATISTICS = ("max", "min", "mean", "var", "abs_sum")
+ENTRIES_IN_CACHE = 1 << 17  # for each thread; more would spill from a CPU's cache, and fewer cost calls
+
+
+class Moments(NamedTuple):
+    """Each is [B]."""
+
+    largest: Tensor
+    smallest: Tensor
+    total: Tensor
+    squares: Tensor
+    magnitude: Tensor
+
+
+def of_entries(entries: Tensor) -> Moments:
+    """[B, n]"""
+    return Moments(entries.amax(1), entries.amin(1), entries.sum(1), entries.square().sum(1), entries.abs().sum(1))
+
+
+def of_outer_product(left: Tensor, right: Tensor) -> Moments:
+    """Of left_b right_bᵀ, from its factors [B, m] and [B, n]."""
+    a, b = of_entries(left), of_entries(right)
+    corners = torch.stack([x * y for x in (a.largest, a.smallest) for y in (b.largest, b.smallest)])
+    return Moments(
+        corners.amax(0), corners.amin(0), a.total * b.total, a.squares * b.squares, a.magnitude * b.magnitude
+    )
+
+
+def of_summed_products(delta: Tensor, z: Tensor) -> Moments:
+    """Of Σ_t δ_t z_tᵀ, from δ [T, B, m] and z [T, B, n].
+
+    The sum factorises. The rest need the product itself, which is made a few examples at a time.
+    """
+    count, rows, columns = z.shape[1], z.shape[2], delta.shape[2]
+    room = ENTRIES_IN_CACHE * (1024 if z.is_cuda else 2 * torch.get_num_threads())
+    chunk = min(count, max(1, round(room / (rows * columns))))
+    buffer = z.new_empty(chunk, rows, columns)
+    found = z.new_empty(4, count)
+    parts = zip(z.permute(1, 2, 0).split(chunk), delta.transpose(0, 1).split(chunk), found.split(chunk, 1), strict=True)
+    for left, right, (largest, smallest, norm, magnitude) in parts:
+        entries = torch.bmm(left, right, out=buffer[: len(left)]).flatten(1)
+        torch.amax(entries, 1, out=largest)
+        torch.amin(entries, 1, out=smallest)
+        torch.linalg.vector_norm(entries, dim=1, out=norm)
+        torch.sum(entries.abs_(), 1, out=magnitude)
+    return Moments(found[0], found[1], (delta.sum(2) * z.sum(2)).sum(0), found[2].square(), found[3])
+
+
+def statistics(blocks: list[Moments], entries: int, scale: Tensor) -> Tensor:
+    """`STATISTICS` [B, 5] of a gradient with `entries` entries, whose blocks were computed at 1 / `scale` [B]."""
+    largest, smallest, total, squares, magnitude = (torch.stack(part).double() for part in zip(*blocks, strict=True))
+    mean = total.sum(0) / entries
+    variance = (squares.sum(0) / entries - mean.square()).clamp(min=0)
+    return (
+        torch.stack([largest.amax(0), smallest.amin(0), mean, variance * scale, magnitude.sum(0)], 1) * scale[:, None]
+    )

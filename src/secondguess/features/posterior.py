@@ -1,0 +1,18 @@
+"""What the ensemble's own output says."""
+
+from secondguess.features.base import Columns, Feature, pooled
+from secondguess.models.outputs import Classified, Rewritten
+
+
+class Posterior(Feature):
+    kind = "features.posterior"
+
+    def of_classes(self, outputs: Classified) -> Columns:
+        return {"posterior": outputs.posterior}
+
+    def of_rewrites(self, outputs: Rewritten) -> Columns:
+        return (
+            {"posterior": outputs.posterior}
+            | pooled("max_prob", [rewrite.distributions.mean(0).max(1) for rewrite in outputs.rewrites])
+            | pooled("p_gen", [rewrite.p_gen for rewrite in outputs.rewrites])
+        )

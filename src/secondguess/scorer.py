@@ -1,0 +1,105 @@
+"""Everything before the calibrator: from texts to predictions and features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import logsumexp
+
+from secondguess.calibrators.base import Scores
+from secondguess.console import track
+from secondguess.features.base import Columns, Feature
+from secondguess.models.ensembles import Ensemble
+from secondguess.models.fusion import fuse
+from secondguess.models.opinion import Opinion
+from secondguess.models.outputs import Classified
+from secondguess.storage import read_json, write_json
+
+TEXTS_PER_CHUNK = {"classification": 2048, "rewriting": 64}
+
+
+@dataclass(frozen=True)
+class Scorer:
+    ensemble: Ensemble
+    features: list[Feature]
+    opinions: dict[str, Opinion] = field(default_factory=dict)
+    fusion: dict[str, float] | None = None
+
+    def classify(self, texts: Sequence[str]) -> Classified:
+        verdicts = {name: opinion.judge(texts) for name, opinion in self.opinions.items()}
+        outputs = replace(self.ensemble.classify(texts), opinions=verdicts)
+        return replace(outputs, fused=fuse(outputs, self.fusion)) if self.fusion else outputs
+
+    def score(self, texts: Sequence[str], description: str = "", rivals: bool = False) -> Scores:
+        """With `rivals`, `rows` also gets the other confidence scores that a run is compared with.
+
+        A rival NAME that makes predictions of its own has them in NAME_prediction.
+        """
+        task = self.ensemble.architecture.task
+        size, score = TEXTS_PER_CHUNK[task], self._classes if task == "classification" else self._rewrites
+        order = np.argsort([len(text) for text in texts], kind="stable")
+        chunks = [[texts[row] for row in order[start : start + size]] for start in range(0, len(texts), size)]
+        scored = [score(chunk, rivals) for chunk in (track(chunks, description) if description else chunks)]
+        return Scores.join(scored).take(np.argsort(order))
+
+    def _classes(self, texts: list[str], rivals: bool) -> Scores:
+        outputs, labels = self.classify(texts), np.array(self.ensemble.labels, dtype=object)
+        rows = {"prediction": labels[outputs.deciding.argmax(1)], "baseline": outputs.posterior}
+        others = {"first_member": outputs.members[0]} if rivals else {}
+        if outputs.fused is not None:
+            others |= {"ensemble": outputs.ensemble, "fused": outputs.fused}
+        for name, scores in others.items():
+            rows |= {name: np.exp(scores.max(1)), f"{name}_prediction": labels[scores.argmax(1)]}
+        return Scores(
+            pd.DataFrame(rows),
+            _frame([feature.of_classes(outputs) for feature in self.features]),
+            pd.DataFrame(outputs.deciding, columns=self.ensemble.labels),
+            pd.DataFrame(familiarity(outputs)),
+        )
+
+    def _rewrites(self, texts: list[str], rivals: bool) -> Scores:
+        outputs = self.ensemble.rewrite(texts)
+        rows = {"prediction": [rewrite.text for rewrite in outputs.rewrites], "baseline": outputs.posterior}
+        if rivals:
+            alone = replace(self.ensemble, networks=self.ensemble.networks[:1]).rewrite(texts)
+            rows |= {
+                "length_normalised": np.exp([one.log_probability / len(one.target) for one in outputs.rewrites]),
+                "first_member": alone.posterior,
+                "first_member_prediction": [rewrite.text for rewrite in alone.rewrites],
+            }
+        nothing = pd.DataFrame(index=range(len(texts)))
+        return Scores(pd.DataFrame(rows), _frame([f.of_rewrites(outputs) for f in self.features]), nothing, nothing)
+
+    def save(self, folder: Path) -> None:
+        self.ensemble.save(folder)
+        features = [feature.describe() for feature in self.features]
+        write_json(folder / "scorer.json", {"features": features, "opinions": [*self.opinions], "fusion": self.fusion})
+        for name, opinion in self.opinions.items():
+            opinion.save(folder / "opinions" / name)
+
+    @classmethod
+    def load(cls, folder: Path, device: str) -> Self:
+        saved = read_json(folder / "scorer.json")
+        return cls(
+            Ensemble.load(folder, device),
+            [Feature.restore(description) for description in saved["features"]],
+            {name: Opinion.load(folder / "opinions" / name) for name in saved["opinions"]},
+            saved["fusion"],
+        )
+
+
+def _frame(groups: list[Columns]) -> pd.DataFrame:
+    return pd.DataFrame({name: values for group in groups for name, values in group.items()})
+
+
+def familiarity(outputs: Classified) -> Columns:
+    signals = {
+        "energy": logsumexp(outputs.logits, axis=2).mean(0),
+        "negentropy": (np.exp(outputs.ensemble) * outputs.ensemble).sum(1),
+    }
+    for opinion, verdict in outputs.opinions.items():
+        signals |= {f"{opinion}_{name}": values for name, values in verdict.familiarity.items()}
+    return signals

@@ -1,0 +1,1 @@
+"""Monte Carlo dropout and its decomposition over words."""

@@ -1,0 +1,63 @@
+"""A dropout pass is one sample of the network: its masks follow from a seed, and serve every text."""
+
+from functools import lru_cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from secondguess.models.classifier import ClassifierNetwork
+from secondguess.seeds import generator
+
+BLOCK = 64  # positions whose embedding masks are drawn together
+_COLUMNS, _POSITIONS = range(2)
+
+
+@lru_cache(maxsize=4096)
+def _kept_by_position(seed: int, block: int, size: int, rate: float) -> np.ndarray:
+    return generator(seed, _POSITIONS, block).random((BLOCK, size), dtype=np.float32) >= rate
+
+
+class Pass:
+    def __init__(self, network: ClassifierNetwork, seed: int) -> None:
+        self.network = network
+        self.seed = seed
+        design, random = network.design, generator(seed, _COLUMNS)
+
+        def mask(size: int, rate: float) -> Tensor:
+            return torch.from_numpy((random.random(size) >= rate) / (1 - rate)).to(network.output.weight)
+
+        # For each direction, masks on the columns of W_ih, of W_hh and of its part of the output layer.
+        self.masks = [
+            (
+                mask(design.embedding_size, design.input_dropout),
+                mask(design.hidden_size, design.recurrent_dropout),
+                mask(design.hidden_size, design.output_dropout),
+            )
+            for _ in network.recurrent
+        ]
+
+    def embedding_mask(self, positions: int) -> Tensor:
+        """[positions, E]. A position's mask is the same however long the text is."""
+        design = self.network.design
+        blocks = [
+            _kept_by_position(self.seed, block, design.embedding_size, design.dropout)
+            for block in range(-(-positions // BLOCK))
+        ]
+        kept = np.concatenate(blocks)[:positions].astype(np.float32)
+        return torch.from_numpy(kept).to(self.network.output.weight) / (1 - design.dropout)
+
+    def sweeps(self, x: Tensor, lengths: Tensor) -> list[tuple[Tensor, Tensor]]:
+        """For each direction, its states [T, B, H] in reading order and its part of the output weights [H, C].
+
+        `x` [T, B, E] is already masked, and its type sets the precision of the recurrence.
+        """
+        parts = self.network.output.weight.chunk(len(self.masks), dim=1)
+        swept = []
+        for direction, (inputs, hidden, output), part in zip(
+            self.network.recurrent.directions, self.masks, parts, strict=True
+        ):
+            weights = (direction.w_ih * inputs, direction.w_hh * hidden, direction.b_ih, direction.b_hh)
+            states = direction.cell.sweep(direction.orient(x, lengths), *(weight.to(x.dtype) for weight in weights))
+            swept.append((states.to(part.dtype), (part * output).T))
+        return swept
