@@ -1,0 +1,58 @@
+# Later entries override earlier ones: a dataset brings its training defaults, and an experiment has the last word.
+defaults:
+  - _self_
+  - trainer: default
+  - executor: local
+  - logger: csv
+  - callbacks: default
+  - features: fused
+  - calibrator: logistic
+  - model: lstm
+  - dataset: rotten_tomatoes
+  - experiment: null
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+seed: 0
+
+ensemble:
+  size: 5
+
+tokens:
+  punctuation: true
+  max_length: null # tokens that the RNN reads; null reads them all
+  keep: first # or last
+  min_count: 1
+  max_words: 30000
+
+embeddings:
+  vectors: null # word2vec trains them on the training texts; anything else is a file's path
+
+mc:
+  passes: 50 # 0 turns MC dropout and explanations off
+  pool: false # sample every member instead of the first
+  decomposition: additive # or prefix; they differ for a BiLSTM only
+  precision: float32 # or bfloat16
+  max_texts: null # test texts behind the mc_dropout metrics; null takes them all
+
+opinions: {} # filled by features=lexical, encoder and fused
+fusion: false # let the opinions take part in the prediction
+
+calibration:
+  rows: null # fit the calibrator on a sample of this size
+  folds: 0 # 2 or more add out-of-fold rows for the whole training split
+
+guarantee:
+  confidence: 0.95
+
+study: null # the word-level paper's analyses: see experiment=word_level
+
+hydra:
+  output_subdir: null
+  run:
+    dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S}
+  sweep:
+    dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S}
+  job:
+    name: secondguess
+    chdir: false

@@ -1,0 +1,22 @@
+# @package _global_
+# `secondguess run FILE` selects this, and sets the path.
+dataset:
+  _target_: secondguess.data.user.UserFiles
+  name: file
+  path: ???
+  dev: null # separate files; what is not given is split off
+  test: null
+  text: null # column names; null looks for obvious ones
+  label: null
+  test_share: 0.15
+  dev_share: 0.25 # of what is left
+  certify: 0.5 # the share of dev to set aside for the guarantee
+
+tokens:
+  max_length: 400
+
+trainer:
+  batch_size: null
+
+mc:
+  max_texts: 1000

@@ -1,0 +1,27 @@
+# @package _global_
+dataset:
+  _target_: secondguess.data.public.Imdb
+  name: imdb
+  certify: 0.0 # the share of dev to set aside for the guarantee
+
+tokens:
+  punctuation: false
+  max_length: 500
+  keep: last
+
+model:
+  cell:
+    memory_bias: 2.0
+  word_dropout: 0.0
+  dropout: 0.5
+  output_dropout: 0.0
+
+trainer:
+  max_epochs: 4
+  patience: 2
+  batch_size: 50
+  learning_rate: 0.002
+  weight_decay: 0.0
+
+mc:
+  max_texts: 1000

@@ -1,0 +1,11 @@
+# @package _global_
+defaults:
+  - lexical
+
+opinions:
+  encoder:
+    _target_: secondguess.models.encoder.Encoder
+    model: sentence-transformers/all-MiniLM-L6-v2 # a name on the Hugging Face hub, or a folder
+    c: 30
+    neighbours: 3
+    max_index: 20000

@@ -1,0 +1,5 @@
+defaults:
+  - posterior
+
+ensemble:
+  _target_: secondguess.features.ensemble.Disagreement

@@ -1,0 +1,5 @@
+defaults:
+  - posterior
+
+gradient:
+  _target_: secondguess.features.gradient.Gradients

@@ -1,0 +1,13 @@
+# @package _global_
+defaults:
+  - paper@features
+
+features:
+  agreement:
+    _target_: secondguess.features.agreement.Agreement
+
+opinions:
+  lexical:
+    _target_: secondguess.models.lexical.Lexical
+    c: 0.5
+    max_terms: 50000

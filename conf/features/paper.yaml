@@ -1,0 +1,5 @@
+defaults:
+  - ensemble
+
+gradient:
+  _target_: secondguess.features.gradient.Gradients

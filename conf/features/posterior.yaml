@@ -1,0 +1,2 @@
+posterior:
+  _target_: secondguess.features.posterior.Posterior

@@ -1,0 +1,4 @@
+defaults:
+  - lstm
+
+bidirectional: true

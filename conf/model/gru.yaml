@@ -1,0 +1,5 @@
+defaults:
+  - lstm
+
+cell:
+  _target_: secondguess.models.cells.Gru

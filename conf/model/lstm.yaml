@@ -1,0 +1,14 @@
+_target_: secondguess.models.classifier.Classifier
+cell:
+  _target_: secondguess.models.cells.Lstm
+  memory_bias: 1.0 # the forget gate's starting bias
+bidirectional: false
+embedding_size: 128
+embedding_scale: 0.3 # the standard deviation that it starts with
+hidden_size: 128
+word_dropout: 0.05 # words replaced by the unknown token, in training only
+dropout: 0.3 # after the embedding
+input_dropout: 0.0
+recurrent_dropout: 0.0
+output_dropout: ${.dropout} # before the output layer
+focal_gamma: 0.0 # 0 is cross entropy

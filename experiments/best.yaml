@@ -1,0 +1,5 @@
+# The strongest recipe: both second opinions, fused into the prediction. It needs the extra `encoder`.
+defaults:
+  - override /features: encoder
+
+fusion: true

@@ -1,0 +1,1 @@
+"""What each subcommand does. `cli` imports only the one that was asked for."""

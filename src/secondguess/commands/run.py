@@ -1,0 +1,63 @@
+"""`secondguess run`: Hydra composes the config, and launches a job or a sweep of them."""
+
+import os
+import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.errors import HydraException, OverrideParseException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from secondguess.config.hydra_setup import CONF, plain, register_experiments, to_overrides
+from secondguess.console import note
+from secondguess.errors import SecondguessError, import_extra
+
+
+def main(arguments: Namespace) -> None:
+    flags = ["--multirun"] * arguments.multirun + ["--cfg", "job"] * arguments.show_config
+    if arguments.config_dir:
+        flags += ["--config-dir", arguments.config_dir]
+    overrides = to_overrides(arguments.overrides, arguments.multirun)
+    if any(override.startswith("hydra/launcher=") and not override.endswith("=basic") for override in overrides):
+        import_extra("submitit", "cluster")
+    register_experiments()
+    # Hydra reads only sys.argv, and would print its own tracebacks.
+    with patch.object(sys, "argv", ["secondguess", *flags, *overrides]), patch.dict(os.environ, HYDRA_FULL_ERROR="1"):
+        try:
+            hydra.main(CONF, "config", version_base="1.3")(job)()
+        except OverrideParseException as error:
+            raise SecondguessError(
+                f"Cannot read the override {error.override}. Write KEY=VALUE, and quote a value that has special "
+                """characters: "KEY='a (b)'". A data file comes before the overrides."""
+            ) from error
+        except (HydraException, OmegaConfBaseException) as error:
+            message = str(error).partition("Config search path")[0].strip()
+            if "To append to your config" in message:
+                message = f"{message.splitlines()[0]} There is no such key; --show-config lists them all."
+            raise SecondguessError(message) from error
+
+
+def job(config: DictConfig) -> None:
+    from secondguess import pipeline  # A misspelt key is refused before torch has been imported.
+    from secondguess.cache import Cache
+    from secondguess.report import run_tables, terminal
+
+    settings: Any = HydraConfig.get()
+    overrides: Any = OmegaConf.to_container(settings.overrides.task)
+    choices = {group: option for group, option in settings.runtime.choices.items() if not group.startswith("hydra")}
+    folder, sweeping = Path(OmegaConf.to_container(settings.runtime)["output_dir"]), settings.mode == RunMode.MULTIRUN  # type: ignore
+    if sweeping:
+        note(f"Job {settings.job.num}: {' '.join(overrides)}")
+    launch = pipeline.Launch(overrides, choices, "/".join(folder.parent.parts[-2:]) if sweeping else None)
+    run = pipeline.run(plain(config), folder, launch, Cache.default())
+    answers = run_tables.answers(run) if "guarantee" in run.metrics else []
+    shown = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
+    terminal.show(
+        run_tables.confidence_table(run), *run_tables.facts(run), *answers, f"Report: {shown / 'report.html'}"
+    )

@@ -1,0 +1,1 @@
+"""From Hydra's configs to checked, typed values."""

@@ -1,0 +1,67 @@
+"""Reliability, risk against coverage, and feature importance."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from secondguess.evaluation.loop import confidence_scores
+from secondguess.evaluation.metrics import risk_coverage
+from secondguess.report.canvas import BLUE, GREY, ORANGE, canvas
+
+COLOURS = {"baseline": ORANGE, "ensemble": ORANGE, "calibrated": BLUE}
+
+
+def compared(scores: dict[str, Any]) -> list[str]:
+    """Where opinions change the predictions, the ensemble on its own is what there is to beat."""
+    return ["ensemble" if "ensemble" in scores else "baseline", "calibrated"]
+
+
+def reliability_figure(panels: dict[str, dict[str, list[dict[str, float]]]]) -> Figure:
+    """A column for each panel, which holds each score's bins: accuracy above, the bins' counts below."""
+    grid = {"nrows": 2, "ncols": len(panels), "sharex": True, "squeeze": False, "height_ratios": [3, 1.2]}
+    figure, axes = canvas(1.6 + 3.2 * len(panels), 4.8, **grid)
+    for (title, scores), (top, bottom) in zip(panels.items(), axes.T, strict=True):
+        top.plot([0, 1], [0, 1], color=GREY, linewidth=1, label="perfect")
+        for side, (name, bins) in enumerate(scores.items()):
+            table = pd.DataFrame(bins)
+            top.plot(table["confidence"], table["accuracy"], "o--", color=COLOURS[name], markersize=4, label=name)
+            half = (table["high"] - table["low"]) / 2
+            bars = bottom.bar(table["low"] + side * half, table["rows"], half * 0.9, align="edge", color=COLOURS[name])
+            bottom.bar_label(bars, fontsize=6.5, rotation=90, padding=2)
+        top.set(ylabel="accuracy", xlim=(-0.02, 1.02), ylim=(-0.03, 1.03))
+        top.set_title(title, parse_math=False)
+        top.legend(frameon=False, loc="upper left")
+        bottom.set(xlabel="confidence", ylabel="rows", yscale="log")
+        bottom.set_ylim(0.7, bottom.get_ylim()[1] * 30)
+    return figure
+
+
+def risk_figure(predictions: pd.DataFrame) -> Figure:
+    figure, axes = canvas(4.8, 4.8)
+    scores = confidence_scores(predictions)
+    for name in compared(scores):
+        axes.plot(*risk_coverage(*scores[name]), color=COLOURS[name], label=name, drawstyle="steps-pre")
+    axes.set(xlabel="share accepted, most confident first", ylabel="errors among the accepted", xlim=(0, 1))
+    axes.set_ylim(0, max(0.02, 1.3 * max(1 - scores[name][1].mean() for name in compared(scores))))
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.legend(frameon=False, loc="upper left")
+    return figure
+
+
+def importance_figure(panels: dict[str, dict[str, float]], most: int = 13) -> Figure:
+    figure, axes = canvas(1.4 + 3.4 * len(panels), 3.8, ncols=len(panels), squeeze=False)
+    for (title, importance), one in zip(panels.items(), axes[0], strict=True):
+        _bars(one, pd.Series(importance).nlargest(most)[::-1])
+        one.set_title(title, parse_math=False)
+    return figure
+
+
+def _bars(axes: Axes, shares: pd.Series) -> None:
+    axes.barh(np.arange(len(shares)), shares, tick_label=shares.index, color=BLUE)
+    axes.tick_params(axis="y", labelsize=9, length=0)
+    axes.set_xlabel("share of importance")

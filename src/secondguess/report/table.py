@@ -1,0 +1,102 @@
+"""A table of text, and its forms: Markdown, CSV, LaTeX and the terminal's. In each, a cell stays text."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import rich.box
+import rich.table
+from rich.text import Text
+
+from secondguess.console import printable
+from secondguess.data.files.writing import write_csv
+
+_LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "*": "{*}",
+    "±": r"$\pm$",
+    "−": "$-$",
+    "–": "--",
+}
+MISSING = "–"
+
+
+class Bold(str):
+    """A cell to be set in bold."""
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    notes: list[str] = field(default_factory=list)
+
+    def markdown(self) -> str:
+        lines = [self.header, ["---"] * len(self.header), *self.rows]
+        body = "\n".join(f"| {' | '.join(map(markdown_text, line))} |" for line in lines)
+        return "\n\n".join([f"## {markdown_text(self.title)}", body, *map(markdown_text, self.notes)]) + "\n"
+
+    def latex(self) -> str:
+        """It needs the packages booktabs and adjustbox."""
+        header, *rows = (" & ".join(map(_latex_text, line)) + r" \\" for line in (self.header, *self.rows))
+        caption = _latex_text(" ".join([f"{self.title}.", *self.notes]))
+        lines = [
+            r"\begin{table}[htbp]\centering",
+            r"\begin{adjustbox}{max width=\linewidth}",
+            rf"\begin{{tabular}}{{{'l' * len(self.header)}}}",
+            *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
+            r"\end{tabular}\end{adjustbox}",
+            rf"\par\smallskip{{\small {caption}}}",
+            r"\end{table}",
+        ]
+        return "\n".join(lines) + "\n"
+
+    def terminal(self) -> rich.table.Table:
+        table = rich.table.Table(box=rich.box.SIMPLE_HEAD, title=Text(printable(self.title)), title_justify="left")
+        for place, name in enumerate(self.header):
+            table.add_column(Text(printable(name)), justify="right" if place else "left", overflow="fold")
+        for row in self.rows:
+            table.add_row(*(Text(printable(cell), "bold" if isinstance(cell, Bold) else "") for cell in row))
+        table.collapse_padding, table.pad_edge = True, False
+        return table
+
+    def save(self, stem: Path) -> None:
+        stem.with_suffix(".md").write_text(self.markdown(), encoding="utf-8")
+        stem.with_suffix(".tex").write_text(self.latex(), encoding="utf-8")
+        with stem.with_suffix(".csv").open("w", encoding="utf-8", newline="") as file:
+            write_csv(file, self.header, [self.rows])
+
+
+def markdown_text(cell: str) -> str:
+    text = re.sub(r"([\\`*|<>&$~]|\](?=[(\[])|(?<!\w)_|_(?!\w))", r"\\\1", " ".join(printable(cell).split()))
+    return f"**{text}**" if isinstance(cell, Bold) else text
+
+
+def _latex_text(cell: str) -> str:
+    """pdflatex stops at a character that it has no glyph for, so those are written as code points."""
+    text = "".join(
+        _LATEX.get(one, one if one.isascii() or re.fullmatch("[À-ÏÑ-ÖØ-Ýß-ïñ-öø-ý]", one) else f"U+{ord(one):04X}")
+        for one in " ".join(printable(cell).split())
+    )
+    return rf"\textbf{{{text}}}" if isinstance(cell, Bold) else text
+
+
+def number(value: float | None, digits: int = 3) -> str:
+    return MISSING if value is None else f"{value:.{digits}f}"
+
+
+def with_interval(found: Sequence[float] | None, digits: int = 3, scale: float = 1, bold: bool = True) -> str:
+    """A value and its interval, in bold if that excludes zero."""
+    if found is None:
+        return MISSING
+    value, low, high = (f"{scale * one:+.{digits}f}".replace("-", "−") for one in found)
+    text = f"{value} [{low}, {high}]"
+    return Bold(text) if bold and (found[1] > 0 or found[2] < 0) else text

@@ -1,0 +1,1 @@
+"""The word-level paper's experiments."""

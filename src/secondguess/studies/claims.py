@@ -1,0 +1,80 @@
+"""The word-level paper's claims as numbers, each of which is above zero if the claim is true."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from secondguess.evaluation.bootstrap import Interval, interval, mean_interval
+from secondguess.evaluation.metrics import Undefined, spearman
+
+RARE, FREQUENT = 10, 100  # occurrences in the corpus; the paper's colour scale ends at 100
+STEADY = 5  # occurrences that a mean needs to enter the correlation
+
+
+def verdict(found: Interval | None, by_seed: Sequence[float]) -> str:
+    """Texts that share masks share Monte Carlo error, so every mask seed must agree with the interval."""
+    if found and found.low > 0 and all(value > 0 for value in by_seed):
+        return "holds"
+    if found and found.high < 0 and all(value < 0 for value in by_seed):
+        return "contradicted"
+    return "unclear"
+
+
+def assess_claims(pairs: pd.DataFrame, words: pd.DataFrame, shards: list[pd.DataFrame]) -> dict[str, dict[str, Any]]:
+    """`words` holds the word means of the whole corpus, and `shards` those of each mask seed."""
+
+    def claim(text: str, measure: str, found: Interval | None, by_seed: list[float], rows: int) -> dict[str, Any]:
+        numbers = {"interval": found, "by_mask_seed": by_seed, "rows": rows}
+        return {"claim": text, "measure": measure, "verdict": verdict(found, by_seed)} | numbers
+
+    def over_pairs(text: str, measure: str, values: pd.Series) -> dict[str, Any]:
+        by_seed = values.groupby(pairs["mask_seed"]).mean().tolist()
+        return claim(text, measure, mean_interval(values.to_numpy()), by_seed, len(values))
+
+    def among(chosen: pd.Series) -> list[pd.DataFrame]:
+        return [part for shard in shards if len(part := shard[shard.index.isin(words.index[chosen])])]
+
+    def over_words(text: str, measure: str, chosen: pd.Series, sign: int) -> dict[str, Any]:
+        by_seed = [sign * float(part["total"].mean()) for part in among(chosen)]
+        values = sign * words["total"][chosen].to_numpy()
+        return claim(text, measure, mean_interval(values), by_seed, len(values))
+
+    def sizes(part: pd.DataFrame) -> np.ndarray:
+        return part[["relevance", "total"]].abs().to_numpy()
+
+    steady, by_seed = words["count"] >= STEADY, []
+    for part in among(steady):
+        with suppress(Undefined):
+            by_seed.append(spearman(*sizes(part).T))
+    pooled = sizes(words[steady])
+    return {
+        "shift": over_pairs(
+            "Uncertainty rises after the sentiment shifts",
+            "rise in total uncertainty after an opposite text, minus that after a like one",
+            pairs["opposite"] - pairs["same"],
+        ),
+        "relevance": claim(
+            "Words of larger relevance change uncertainty more",
+            f"rank correlation of the sizes of the two means, over words seen {STEADY} times or more",
+            interval(lambda rows: spearman(*pooled[rows].T), len(pooled)),
+            by_seed,
+            len(pooled),
+        ),
+        "rare": over_words(
+            "Rare words add uncertainty", f"mean added by words seen at most {RARE} times", words["count"] <= RARE, 1
+        ),
+        "frequent": over_words(
+            "Frequent words remove uncertainty",
+            f"mean removed by words seen {FREQUENT} times or more",
+            words["count"] >= FREQUENT,
+            -1,
+        ),
+        "epistemic": over_pairs(
+            "Epistemic is smaller than aleatoric uncertainty",
+            "aleatoric minus epistemic uncertainty of a whole text",
+            pairs["aleatoric"] - pairs["epistemic"],
+        ),
+    }
