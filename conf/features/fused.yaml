@@ -1,5 +1,7 @@
 # @package _global_
+# The default: the lexical opinion, fused into the prediction. On dev the gradient features added nothing to it.
 defaults:
-  - lexical
+  - ensemble@features
+  - opinion/lexical@_global_
 
 fusion: true

@@ -1,13 +1,4 @@
 # @package _global_
 defaults:
   - paper@features
-
-features:
-  agreement:
-    _target_: secondguess.features.agreement.Agreement
-
-opinions:
-  lexical:
-    _target_: secondguess.models.lexical.Lexical
-    c: 0.5
-    max_terms: 50000
+  - opinion/lexical@_global_

@@ -96,7 +96,7 @@ class Assembly:
         """The jobs must have been trained."""
         ensemble = self.untrained.with_members([job.entry.path / WEIGHTS for job in self.jobs], self.device)
         scorer = Scorer(ensemble, list(self.experiment.features.values()), self.opinions)
-        if not self.experiment.fusion:
+        if not self.opinions:
             return scorer
 
         def fit(folder: Path) -> None:
@@ -105,7 +105,7 @@ class Assembly:
             write_json(folder / "weights.json", fit_weights(outputs, class_numbers(ensemble.labels, dev)))
 
         folder = self.cached("fusion", fit, self.dev["text"].tolist(), self.dev["label"].tolist())
-        return replace(scorer, fusion=read_json(folder / "weights.json"))
+        return replace(scorer, weights=read_json(folder / "weights.json"), fusion=self.experiment.fusion)
 
     @cached_property
     def opinions(self) -> dict[str, Opinion]:
@@ -144,4 +144,6 @@ class Assembly:
             self.scorer.score(texts, description, rivals).save(folder)
 
         features = [feature.describe() for feature in self.scorer.features]
-        return Scores.load(self.cached("scores", build, features, self.scorer.fusion, rivals, list(texts)))
+        return Scores.load(
+            self.cached("scores", build, features, self.scorer.weights, self.scorer.fusion, rivals, list(texts))
+        )

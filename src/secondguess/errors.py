@@ -1,6 +1,8 @@
 """The one exception that users are meant to read."""
 
 import importlib
+import sys
+from contextlib import redirect_stdout
 from types import ModuleType
 
 
@@ -11,7 +13,8 @@ class SecondguessError(Exception):
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
     try:
-        return importlib.import_module(module)
+        with redirect_stdout(sys.stderr):  # transformers prints on import, and stdout is for results.
+            return importlib.import_module(module)
     except ModuleNotFoundError as error:
         raise SecondguessError(
             f"This needs the package {error.name}, from the extra '{extra}'. "

@@ -128,8 +128,8 @@ def _further_metrics(fitting: Fitting, model: Model, predictions: pd.DataFrame) 
     }
     if model.guarantee:
         metrics["guarantee"] = decisions(model.guarantee, predictions)
-    if model.scorer.fusion:
-        metrics["fusion"] = model.scorer.fusion
+    if model.scorer.weights:
+        metrics["consensus_weights"] = model.scorer.weights
     if assembly.vectors:
         metrics["vector_coverage"] = coverage(np.load(assembly.vectors))
     if outside := dataset.out_of_scope.get("test"):

@@ -26,12 +26,13 @@ class Scorer:
     ensemble: Ensemble
     features: list[Feature]
     opinions: dict[str, Opinion] = field(default_factory=dict)
-    fusion: dict[str, float] | None = None
+    weights: dict[str, float] | None = None  # of each voice in the consensus
+    fusion: bool = False
 
     def classify(self, texts: Sequence[str]) -> Classified:
         verdicts = {name: opinion.judge(texts) for name, opinion in self.opinions.items()}
         outputs = replace(self.ensemble.classify(texts), opinions=verdicts)
-        return replace(outputs, fused=fuse(outputs, self.fusion)) if self.fusion else outputs
+        return replace(outputs, consensus=fuse(outputs, self.weights), fused=self.fusion) if self.weights else outputs
 
     def score(self, texts: Sequence[str], description: str = "", rivals: bool = False) -> Scores:
         """With `rivals`, `rows` also gets the other confidence scores that a run is compared with.
@@ -49,8 +50,10 @@ class Scorer:
         outputs, labels = self.classify(texts), np.array(self.ensemble.labels, dtype=object)
         rows = {"prediction": labels[outputs.deciding.argmax(1)], "baseline": outputs.posterior}
         others = {"first_member": outputs.members[0]} if rivals else {}
-        if outputs.fused is not None:
-            others |= {"ensemble": outputs.ensemble, "fused": outputs.fused}
+        if outputs.consensus is not None:
+            rows["consensus"] = np.exp(outputs.of_predicted(outputs.consensus))
+        if outputs.fused:
+            others["ensemble"] = outputs.ensemble
         for name, scores in others.items():
             rows |= {name: np.exp(scores.max(1)), f"{name}_prediction": labels[scores.argmax(1)]}
         return Scores(
@@ -76,7 +79,8 @@ class Scorer:
     def save(self, folder: Path) -> None:
         self.ensemble.save(folder)
         features = [feature.describe() for feature in self.features]
-        write_json(folder / "scorer.json", {"features": features, "opinions": [*self.opinions], "fusion": self.fusion})
+        saved = {"features": features, "opinions": [*self.opinions], "weights": self.weights, "fusion": self.fusion}
+        write_json(folder / "scorer.json", saved)
         for name, opinion in self.opinions.items():
             opinion.save(folder / "opinions" / name)
 
@@ -87,6 +91,7 @@ class Scorer:
             Ensemble.load(folder, device),
             [Feature.restore(description) for description in saved["features"]],
             {name: Opinion.load(folder / "opinions" / name) for name in saved["opinions"]},
+            saved["weights"],
             saved["fusion"],
         )
 
@@ -96,10 +101,8 @@ def _frame(groups: list[Columns]) -> pd.DataFrame:
 
 
 def familiarity(outputs: Classified) -> Columns:
-    signals = {
-        "energy": logsumexp(outputs.logits, axis=2).mean(0),
-        "negentropy": (np.exp(outputs.ensemble) * outputs.ensemble).sum(1),
-    }
+    """The members' mean log-sum-exp, which is low when no class fits, and whatever the opinions offer."""
+    signals = {"energy": logsumexp(outputs.logits, axis=2).mean(0)}
     for opinion, verdict in outputs.opinions.items():
         signals |= {f"{opinion}_{name}": values for name, values in verdict.familiarity.items()}
     return signals

@@ -51,7 +51,7 @@ class Wandb(Tracker):
             os.environ["WANDB_ERROR_REPORTING"] = "false"
         import wandb  # It reads those variables on import.
 
-        if self.online and not (os.environ.get("WANDB_API_KEY") or wandb.api.api_key):
+        if self.online and not wandb.login(prompt=False, verify=False):
             raise SecondguessError("logger.online=true needs a login. Run `wandb login`, or set WANDB_API_KEY.")
         (folder / "logs").mkdir(exist_ok=True)
         self._run = wandb.init(

@@ -29,8 +29,8 @@ class Scores:
 
     @property
     def probability(self) -> np.ndarray:
-        """What the predictor itself gives its answer: the baseline, unless opinions are fused in."""
-        return np.exp(self.classes.to_numpy().max(1)) if self.classes.shape[1] else self.rows["baseline"].to_numpy()
+        """The best uncalibrated probability of the answer: the consensus with any second opinions, or the baseline."""
+        return self.rows.get("consensus", self.rows["baseline"]).to_numpy()
 
     def with_columns(self, **columns: object) -> Self:
         return replace(self, rows=self.rows.assign(**columns))

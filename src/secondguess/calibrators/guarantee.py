@@ -38,11 +38,13 @@ class Guarantee:
         """Each split is its confidences and its correctness. Dev alone fixes the sequence.
 
         Too strict a start accepts too few rows to prove anything, and would end the search at once. So it starts
-        where dev promises the lowest bound, allowing for one error more than dev's rate would give.
+        where dev promises the lowest bound. Dev's own few errors would make that choice noisy and optimistic, so
+        the errors that its confidences expect are added to them.
         """
         thresholds = np.unique(np.quantile(dev[0], 1 - COVERAGES, method="lower"))[::-1]
-        errors, rows = np.multiply(_accepted(thresholds, *dev), len(certify[0]) / len(dev[0]))
-        thresholds = thresholds[upper_bound(errors + 1, rows, confidence).argmin() :]
+        errors, rows = _accepted(thresholds, *dev)
+        expected, scale = np.sort(1 - dev[0]).cumsum()[rows - 1], len(certify[0]) / len(dev[0])
+        thresholds = thresholds[upper_bound((errors + expected) * scale, rows * scale, confidence).argmin() :]
         errors, rows = _accepted(thresholds, *certify)
         shares, bounds = rows / len(certify[0]), upper_bound(errors, rows, confidence)
         return cls(confidence, len(certify[0]), thresholds.tolist(), shares.tolist(), bounds.tolist())

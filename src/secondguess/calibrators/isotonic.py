@@ -1,4 +1,4 @@
-"""The best non-decreasing map from the predictor's own probability to correctness."""
+"""The best non-decreasing map from the answer's probability to correctness."""
 
 import numpy as np
 from sklearn.isotonic import IsotonicRegression

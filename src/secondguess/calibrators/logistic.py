@@ -1,4 +1,4 @@
-"""Logistic regression on the log odds of the predictor's own probability, corrected by the features."""
+"""Logistic regression on the log odds of the answer's probability, corrected by the features."""
 
 import numpy as np
 from scipy.special import expit, logit, ndtri
@@ -8,7 +8,7 @@ from secondguess.calibrators.base import Calibrator, Scores
 from secondguess.component import Positive
 
 LEVELS = np.linspace(0.005, 0.995, 34)
-FREE = 10.0  # Stretching the log odds spares them the penalty, so weak features leave plain Platt scaling.
+FREE = 30.0  # Stretching the log odds spares them the penalty, so weak features leave plain Platt scaling.
 
 
 class Logistic(Calibrator):
@@ -17,7 +17,7 @@ class Logistic(Calibrator):
     kind = "calibrators.logistic"
     min_errors = 10
 
-    c: Positive = 0.03
+    c: Positive = 0.003
 
     def fit(self, scores: Scores) -> None:
         self._state = {"quantiles": np.quantile(scores.features.to_numpy(), LEVELS, axis=0)}

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from hydra import compose, initialize_config_dir
 from hydra.core.config_store import ConfigStore
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import DictConfig, MissingMandatoryValue, OmegaConf
 
 from secondguess.errors import SecondguessError
@@ -67,3 +69,23 @@ def composed(*overrides: str) -> dict[str, Any]:
     register_experiments()
     with initialize_config_dir(CONF, version_base="1.3"):
         return plain(compose("config", to_overrides(overrides)))
+
+
+def planned_jobs(root: Path) -> dict[Path, list[str]]:
+    """The folder and overrides of every job of the sweeps under `root`, from the multirun.yaml that Hydra leaves."""
+    jobs = {}
+    for plan in sorted(root.rglob("multirun.yaml")):
+        saved: Any = OmegaConf.to_container(OmegaConf.load(plan))
+        hydra = saved["hydra"]
+        if hydra["sweep"]["subdir"] != "${hydra.job.num}":
+            continue
+        asked = [f"{key}={value}" for key, value in (hydra["sweeper"].get("params") or {}).items()]
+        axes = {
+            one.get_key_element(): one.sweep_string_iterator()
+            if one.is_sweep_override()
+            else [one.get_value_element_as_str()]
+            for one in OverridesParser.create().parse_overrides(asked + hydra["overrides"]["task"])
+        }
+        for number, values in enumerate(product(*axes.values())):
+            jobs[plan.parent / str(number)] = [f"{key}={value}" for key, value in zip(axes, values, strict=True)]
+    return jobs

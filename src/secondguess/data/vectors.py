@@ -84,5 +84,7 @@ def _text_rows(file: BufferedIOBase, size: int) -> Iterator[tuple[str, str]]:
             _check_size(int(values) if header else len(values.split()), size)
             if header:
                 continue
-        if len(values.split(maxsplit=size)) <= size:  # Longer lines are GloVe's entries with a space in them.
+        found = len(values.split())
+        if found <= size:  # Longer lines are GloVe's entries with a space in them.
+            _check_size(found, size)
             yield word, values

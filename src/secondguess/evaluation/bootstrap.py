@@ -14,10 +14,6 @@ class Interval(NamedTuple):
     low: float
     high: float
 
-    @property
-    def excludes_zero(self) -> bool:
-        return self.low > 0 or self.high < 0
-
 
 def interval(statistic: Callable[[np.ndarray], float], rows: int, draws: int = 1000) -> Interval | None:
     """A 95% interval for a statistic of row numbers, or None if it is undefined on a tenth of the draws.

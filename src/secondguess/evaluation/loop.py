@@ -14,7 +14,7 @@ from torch.utils.data import DataLoader
 
 from secondguess.training.fit import quiet_lightning
 
-RIVALS = ("ensemble", "fused", "first_member", "mc_dropout", "length_normalised")
+RIVALS = ("ensemble", "consensus", "first_member", "mc_dropout", "length_normalised")
 
 
 def confidence_scores(predictions: pd.DataFrame) -> dict[str, tuple[np.ndarray, np.ndarray]]:

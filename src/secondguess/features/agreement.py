@@ -14,6 +14,6 @@ class Agreement(Feature):
                 columns[f"{opinion}_{name}"] = outputs.of_predicted(scores)
                 columns[f"{opinion}_{name}_margin"] = outputs.margin(scores)
             columns |= {f"{opinion}_{name}": values for name, values in verdict.familiarity.items()}
-        if outputs.fused is not None:
-            columns["fused_margin"] = outputs.margin(outputs.fused)
+        if outputs.consensus is not None:
+            columns["consensus_margin"] = outputs.margin(outputs.consensus)
         return columns

@@ -17,7 +17,7 @@ from secondguess.models.outputs import Classified, Rewritten
 from secondguess.models.pointer import PointerNetwork
 
 NAMES = [f"{part}_{name}" for part in ("grad", "emb_grad") for name in moments.STATISTICS]
-TOKENS_PER_BATCH = 2048
+TOKENS_PER_BATCH = 4096
 
 
 class Gradients(Feature):
@@ -64,7 +64,7 @@ def _batch_statistics(network: ClassifierNetwork, ids: Tensor) -> Tensor:
         pairs = sweep.backward(final_error)
         blocks += [moments.of_summed_products(delta, z) for delta, z in pairs]
         embedded = embedded + sweep.direction.orient(pairs[0][0] @ sweep.direction.w_ih, lengths)
-    return _statistics(network, blocks, _by_word(embedded, ids), scale)
+    return gradient_statistics(network, blocks, by_word(embedded, ids), scale)
 
 
 def _output_error(scores: Tensor) -> tuple[Tensor, Tensor]:
@@ -115,7 +115,7 @@ def _with_one(z: Tensor) -> Tensor:
     return pad(z, (0, 1), value=1.0)
 
 
-def _by_word(embedded: Tensor, ids: Tensor) -> moments.Moments:
+def by_word(embedded: Tensor, ids: Tensor) -> moments.Moments:
     """Add up the gradients [T, B, E] of each text's repeated words."""
     ordered, order = ids.T.sort(dim=1, stable=True)
     rank = pad(ordered.diff(dim=1).ne(0).cumsum(1), (1, 0))  # [B, T], the same for the same word
@@ -126,9 +126,10 @@ def _by_word(embedded: Tensor, ids: Tensor) -> moments.Moments:
     return moments.of_entries(summed.view(len(rank), -1))
 
 
-def _statistics(
+def gradient_statistics(
     network: ClassifierNetwork | PointerNetwork, blocks: list[moments.Moments], touched: moments.Moments, scale: Tensor
 ) -> Tensor:
+    """`NAMES`, [B, 10], from the moments of the other parameters' blocks and of the embedding's touched rows."""
     embedding_entries = network.embedding.weight.numel()
     other_entries = sum(parameter.numel() for parameter in network.parameters()) - embedding_entries
     untouched = moments.of_entries(scale.new_zeros(len(scale), 1).to(touched.total))
@@ -156,4 +157,4 @@ def rewriter_statistics(network: PointerNetwork, source: np.ndarray, target: np.
     present = torch.cat([ids[0], chosen[0], ids.new_tensor([UNKNOWN])]).clamp(max=len(embedding) - 1).unique()
     blocks = [moments.of_entries(gradient.reshape(1, -1)) for gradient in gradients.values()]
     scale = torch.ones(1, dtype=torch.float64, device=ids.device)
-    return _statistics(network, blocks, moments.of_entries(embedding[present].view(1, -1)), scale)
+    return gradient_statistics(network, blocks, moments.of_entries(embedding[present].view(1, -1)), scale)

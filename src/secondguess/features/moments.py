@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 STATISTICS = ("max", "min", "mean", "var", "abs_sum")
-ENTRIES_IN_CACHE = 1 << 17  # for each thread; more would spill from a CPU's cache, and fewer cost calls
+ENTRIES_IN_CACHE = 1 << 20  # for each thread; more would spill from a CPU's cache, and fewer cost more calls
 
 
 class Moments(NamedTuple):
@@ -39,7 +39,7 @@ def of_summed_products(delta: Tensor, z: Tensor) -> Moments:
     The sum factorises. The rest need the product itself, which is made a few examples at a time.
     """
     count, rows, columns = z.shape[1], z.shape[2], delta.shape[2]
-    room = ENTRIES_IN_CACHE * (1024 if z.is_cuda else 2 * torch.get_num_threads())
+    room = ENTRIES_IN_CACHE * (128 if z.is_cuda else torch.get_num_threads())
     chunk = min(count, max(1, round(room / (rows * columns))))
     buffer = z.new_empty(chunk, rows, columns)
     found = z.new_empty(4, count)

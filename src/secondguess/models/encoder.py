@@ -62,8 +62,8 @@ class Encoder(Opinion):
             owners = arrays["index_classes"].expand_as(cosines)
             nearest.append(cosines.new_zeros(len(chunk), scores.shape[1]).scatter_reduce(1, owners, cosines, "amax"))
             similarity.append(cosines.topk(min(self.neighbours, cosines.shape[1])).values.mean(1))
-        by_class = {"score": scores, "nearest": torch.cat(nearest), "closeness": -distance}
-        overall = {"similarity": torch.cat(similarity), "top_closeness": -distance.amin(1), "top_score": scores.amax(1)}
+        by_class = {"score": scores, "nearest": torch.cat(nearest)}
+        overall = {"similarity": torch.cat(similarity), "closeness": -distance.amin(1), "top_score": scores.amax(1)}
         return Verdict(
             *({name: value.double().numpy() for name, value in part.items()} for part in (by_class, overall))
         )

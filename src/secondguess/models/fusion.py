@@ -1,4 +1,4 @@
-"""Second opinions fused into the prediction: a softmax over a weighted sum of everyone's class scores."""
+"""The consensus of the ensemble and the second opinions: a softmax over a weighted sum of everyone's class scores."""
 
 import numpy as np
 from scipy.optimize import minimize

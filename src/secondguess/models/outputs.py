@@ -18,7 +18,8 @@ class Classified:
     ids: list[np.ndarray]
     logits: np.ndarray  # [M, N, C]
     opinions: dict[str, Verdict] = field(default_factory=dict)
-    fused: np.ndarray | None = None  # [N, C] log probabilities, where the opinions have a say in the prediction
+    consensus: np.ndarray | None = None  # [N, C] log probabilities, pooled from the ensemble and the opinions
+    fused: bool = False  # whether the consensus makes the prediction
 
     @cached_property
     def members(self) -> np.ndarray:
@@ -33,7 +34,7 @@ class Classified:
     @property
     def deciding(self) -> np.ndarray:
         """The log probabilities behind the prediction, [N, C]."""
-        return self.ensemble if self.fused is None else self.fused
+        return self.consensus if self.fused and self.consensus is not None else self.ensemble
 
     def of_predicted(self, scores: np.ndarray) -> np.ndarray:
         """[N, C] to the predicted class's score, [N]."""

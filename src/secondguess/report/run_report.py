@@ -21,7 +21,7 @@ TERMS = {
     "calibrated": "The confidence that this run gives.",
     "baseline": "The ensemble's posterior for the answer given.",
     "ensemble": "The ensemble on its own, without second opinions: its posterior for its own answer.",
-    "fused": "The probability after fusing the second opinions, before calibration.",
+    "consensus": "The probability that the ensemble and the second opinions together give the answer, uncalibrated.",
     "first_member": "One network's softmax for its own answer.",
     "mc_dropout": "The mean posterior of the dropout passes, for their own answer.",
     "length_normalised": "The geometric mean of the probabilities of the rewrite's words.",

@@ -45,15 +45,15 @@ class Table:
         return "\n\n".join([f"## {markdown_text(self.title)}", body, *map(markdown_text, self.notes)]) + "\n"
 
     def latex(self) -> str:
-        """It needs the packages booktabs and adjustbox."""
+        """It needs the packages booktabs and graphicx, and shrinks to the line if it is wider."""
         header, *rows = (" & ".join(map(_latex_text, line)) + r" \\" for line in (self.header, *self.rows))
         caption = _latex_text(" ".join([f"{self.title}.", *self.notes]))
         lines = [
             r"\begin{table}[htbp]\centering",
-            r"\begin{adjustbox}{max width=\linewidth}",
+            r"\sbox0{",
             rf"\begin{{tabular}}{{{'l' * len(self.header)}}}",
             *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
-            r"\end{tabular}\end{adjustbox}",
+            r"\end{tabular}}\resizebox{\ifdim\wd0>\linewidth\linewidth\else\wd0\fi}{!}{\usebox0}",
             rf"\par\smallskip{{\small {caption}}}",
             r"\end{table}",
         ]

@@ -1,5 +1,6 @@
 """Where members are trained. Each goes into the cache, so an executor returns nothing."""
 
+import multiprocessing
 import os
 import signal
 import threading
@@ -102,7 +103,8 @@ def _follow_parent(parent: int) -> None:
             time.sleep(0.2)
         os._exit(1)
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGINT, lambda *_: None)  # DDP's processes would inherit SIG_IGN, and outlive us.
+    multiprocessing.set_start_method("spawn", force=True)  # They would inherit loky's method too, and not know it.
     threading.Thread(target=watch, daemon=True).start()
 
 

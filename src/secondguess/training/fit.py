@@ -11,14 +11,22 @@ import torch
 from pytorch_lightning import LightningModule, Trainer
 from pytorch_lightning.callbacks import Checkpoint
 from pytorch_lightning.plugins.environments import LightningEnvironment
+from torch.multiprocessing.spawn import ProcessException
 
+from secondguess.errors import SecondguessError
 from secondguess.storage import checksum
 from secondguess.training.job import Job
 from secondguess.training.module import Member
 
+_LIGHTNING = "pytorch_lightning|lightning_fabric"
+
 
 def train(job: Job) -> None:
-    job.entry.ensure(lambda folder: _fit(job, folder))
+    try:
+        job.entry.ensure(lambda folder: _fit(job, folder))
+    except ProcessException as error:
+        cause = str(error).strip().splitlines()[-1]
+        raise SecondguessError(f"A DDP process of {job.name} failed: {cause}") from error
 
 
 def _fit(job: Job, folder: Path) -> None:
@@ -54,7 +62,9 @@ class _EpochCheckpoint(Checkpoint):
         self.threads = threads
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
-        torch.set_num_threads(self.threads)  # DDP's processes start with the default.
+        torch.set_num_threads(self.threads)  # DDP's processes start with the defaults.
+        if trainer.world_size > 1:
+            warnings.filterwarnings("ignore", module=_LIGHTNING)
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         # Resumed from its final epoch, a member would train one more, or none and never write its weights.
@@ -74,7 +84,7 @@ def quiet_lightning() -> Iterator[None]:
     loggers: list[Any] = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
     levels = [logger.level for logger in loggers]
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
+        warnings.filterwarnings("ignore", module=_LIGHTNING)
         for logger in loggers:
             logger.setLevel(logging.ERROR)
         try:

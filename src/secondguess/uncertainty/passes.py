@@ -57,7 +57,11 @@ class Pass:
         for direction, (inputs, hidden, output), part in zip(
             self.network.recurrent.directions, self.masks, parts, strict=True
         ):
-            weights = (direction.w_ih * inputs, direction.w_hh * hidden, direction.b_ih, direction.b_hh)
-            states = direction.cell.sweep(direction.orient(x, lengths), *(weight.to(x.dtype) for weight in weights))
+            read, w_ih = direction.orient(x, lengths), direction.w_ih * inputs
+            if self.network.design.input_dropout and inputs.any():  # Leaving columns out beats multiplying by zero.
+                kept = inputs.nonzero()[:, 0]
+                read, w_ih = read.gather(2, kept.expand(*read.shape[:2], -1)), w_ih[:, kept]
+            weights = (w_ih, direction.w_hh * hidden, direction.b_ih, direction.b_hh)
+            states = direction.cell.sweep(read, *(weight.to(x.dtype) for weight in weights))
             swept.append((states.to(part.dtype), (part * output).T))
         return swept

@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Expanding ARGS only once keeps a $ in it as typed.
+unexport ARGS
+ARGUMENTS = $(value ARGS)
+
+.PHONY: run test lint reproduce
+
+run: .venv/.installed
+	@$(BIN)/secondguess run $(ARGUMENTS)
+
+test: .venv/.installed-all
+	$(BIN)/pytest -n 2 --dist loadfile --cov --cov-fail-under=90 $(ARGUMENTS)
+
+lint: .venv/.installed-all
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+reproduce: .venv/.installed-all
+	$(BIN)/python scripts/reproduce.py $(ARGUMENTS)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	@touch $@
+
+.venv/.installed-all: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[word2vec,encoder,cluster,bench,dev]'
+	@touch $@ .venv/.installed

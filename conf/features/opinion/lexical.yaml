@@ -1,0 +1,9 @@
+features:
+  agreement:
+    _target_: secondguess.features.agreement.Agreement
+
+opinions:
+  lexical:
+    _target_: secondguess.models.lexical.Lexical
+    c: 0.5
+    max_terms: 50000

@@ -1,0 +1,123 @@
+#!/usr/bin/env python
+"""Time and memory of whole commands, each from an empty cache. It reads /proc through psutil, from the extra `dev`.
+
+default   the default run
+clinc     a CLINC150 run, and the same with another calibrator
+workers   four CLINC150 members on one worker and on two
+scale     runs on 15,000 and 150,000 made-up rows, and `predict` on 1,000,000
+kills     a run killed at 10 random moments, each time followed by a check and a new attempt
+"""
+
+import argparse
+import csv
+import os
+import random
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import chdir, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import psutil
+from benchmarking import report
+
+from secondguess.assembly import Assembly
+from secondguess.cache import Cache, Entry
+from secondguess.config.experiment import build_experiment
+from secondguess.config.hydra_setup import composed
+from secondguess.runs import MANIFEST, Run
+
+
+def start(arguments: str, cache: str) -> psutil.Popen:
+    command = [sys.executable, "-m", "secondguess", *arguments.split()]
+    return psutil.Popen(command, env=os.environ | {"SECONDGUESS_CACHE": cache}, stdout=subprocess.DEVNULL)
+
+
+def measured(arguments: str, cache: str = "cache") -> dict[str, float]:
+    """Memory is the peak over all the command's processes together, with shared pages counted once."""
+    process, started, peak = start(arguments, cache), time.perf_counter(), 0
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            peak = max(peak, sum(one.memory_full_info().pss for one in (process, *process.children(recursive=True))))
+        time.sleep(0.5)
+    if process.returncode:
+        sys.exit(f"secondguess {arguments} failed")
+    return {"seconds": round(time.perf_counter() - started, 1), "gigabytes": round(peak / 1e9, 2)}
+
+
+def default() -> dict[str, Any]:
+    return measured("run hydra.run.dir=run")
+
+
+def clinc() -> dict[str, Any]:
+    return {
+        name: measured(f"run experiment=confidence calibrator={name} hydra.run.dir={name}")
+        for name in ("gbdt", "logistic")
+    }
+
+
+def workers() -> dict[str, Any]:
+    seconds = {}
+    for count in ("1", "2"):
+        experiment = build_experiment(composed("dataset=clinc150", "ensemble.size=4", f"executor.workers={count}"))
+        dataset = experiment.dataset.load("classification")
+        jobs = Assembly(experiment, Cache(Path(count).absolute()), dataset.train, dataset.dev).jobs
+        started = time.perf_counter()
+        experiment.executor.train(jobs)
+        seconds[count] = time.perf_counter() - started
+    return {"seconds": seconds, "speedup": seconds["1"] / seconds["2"]}
+
+
+def made_up(rows: int) -> Iterator[tuple[str, int]]:
+    """Eight words a text, in 20 classes, from a vocabulary with a long tail like a real one's."""
+    draw = random.Random(rows)
+    for _ in range(rows):
+        label = draw.randrange(20)
+        words = [f"w{int(draw.paretovariate(0.5))}" for _ in range(6)]
+        words += [f"c{label if draw.random() < 0.9 else draw.randrange(20)}x{draw.randrange(30)}" for _ in range(2)]
+        yield " ".join(draw.sample(words, len(words))), label
+
+
+def scale() -> dict[str, Any]:
+    for rows in (15_000, 150_000, 1_000_000):
+        with Path(f"{rows}.csv").open("w", newline="") as file:
+            csv.writer(file).writerows([("text", "label"), *made_up(rows)])
+    small, large = (measured(f"run {rows}.csv hydra.run.dir=run{rows}") for rows in (15_000, 150_000))
+    return {
+        "15000": small,
+        "150000": large,
+        "growth": {name: large[name] / small[name] for name in small},
+        "predict": measured("predict run15000 1000000.csv --output out.parquet"),
+    }
+
+
+def kills() -> dict[str, Any]:
+    command = "run ensemble.size=2 trainer.max_epochs=3 model.hidden_size=32 model.embedding_size=32 hydra.run.dir="
+    seconds, draw, identical = measured(f"{command}whole")["seconds"], random.Random(0), 0
+    for attempt in range(10):
+        process = start(f"{command}run{attempt}", f"cache{attempt}")
+        time.sleep(draw.uniform(0.2, 0.95) * seconds)
+        process.kill()
+        process.wait()
+        assert all(Entry(path).intact() for path in Path(f"cache{attempt}").glob("*/*/*") if not path.suffix)
+        if (Path(f"run{attempt}") / MANIFEST).exists():
+            Run.open(Path(f"run{attempt}"))
+        measured(f"{command}run{attempt}", f"cache{attempt}")
+        identical += Run.open(Path(f"run{attempt}")).manifest["files"] == Run.open(Path("whole")).manifest["files"]
+    return {"kills": 10, "identical_to_an_undisturbed_run": identical}
+
+
+if __name__ == "__main__":
+    benchmarks = {one.__name__: one for one in (default, clinc, workers, scale, kills)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("benchmark", choices=benchmarks)
+    parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
+    options = parser.parse_args()
+    if data := os.environ.get("SECONDGUESS_DATA"):
+        os.environ["SECONDGUESS_DATA"] = str(Path(data).absolute())
+    with TemporaryDirectory() as scratch, chdir(scratch):
+        result = benchmarks[options.benchmark]()
+    report(result, options.json)

@@ -1,0 +1,58 @@
+#!/usr/bin/env python
+"""Compare recipes on dev alone, with out-of-fold confidences. This is how the default was chosen."""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+
+from secondguess.cache import Cache
+from secondguess.calibrators.fallback import out_of_fold
+from secondguess.config.experiment import build_experiment
+from secondguess.config.hydra_setup import composed
+from secondguess.evaluation.metrics import MEASURES, auroc
+from secondguess.fitting import Fitting
+from secondguess.report.run_tables import METRICS
+from secondguess.report.table import Table, number
+
+DATASETS = ("clinc150", "banking77", "hwu64")
+RECIPES = (
+    "features=posterior calibrator=softmax",
+    "features=paper calibrator=gbdt",
+    "features=lexical calibrator=logistic",
+    "features=lexical calibrator=logistic fusion=true",
+    "features=fused calibrator=gbdt",
+    "features=fused calibrator=logistic",
+    "features=encoder calibrator=logistic",
+    "experiment=best",
+)
+SHOWN = ("pearson", "brier", "aurc", "ece", "coverage_at_1pct")
+
+
+def row(dataset: str, recipe: str) -> list[str]:
+    experiment = build_experiment(composed(f"dataset={dataset}", *recipe.split()))
+    fitting = Fitting(experiment, experiment.dataset.load("classification"), Cache.default())
+    fitting.train()
+    dev, novelty = fitting.dev, None
+    confidence = out_of_fold(experiment.calibrator, dev)
+    if outside := fitting.dataset.out_of_scope.get("dev"):
+        model = fitting.model()[0]
+        sides = [model.assess(scores)["novelty"] for scores in (dev, fitting.assembly.scores(outside, "out-of-scope"))]
+        novelty = auroc(np.concatenate(sides), np.repeat([0.0, 1.0], [len(side) for side in sides]))
+    values = [dev.correct.mean(), *(MEASURES[name](confidence, dev.correct) for name in SHOWN), novelty]
+    return [dataset, recipe, *(number(value, 4) for value in values)]
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--output", type=Path, help="also write the table under this name, as .md, .csv and .tex")
+    output = parser.parse_args().output
+    table = Table(
+        "Recipes on the dev splits",
+        ["dataset", "recipe", "accuracy", *(METRICS[name] for name in SHOWN), "novelty AUROC"],
+        [row(dataset, recipe) for dataset in DATASETS for recipe in RECIPES],
+        ["The calibrator is out of fold. Early stopping and the few consensus weights have seen all of dev."],
+    )
+    print(table.markdown())
+    if output:
+        table.save(output)

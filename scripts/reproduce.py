@@ -1,0 +1,85 @@
+#!/usr/bin/env python
+"""Regenerate outputs/reference/. Run it again after an interruption: what is finished is kept."""
+
+import argparse
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from secondguess.runs import MANIFEST, Run
+from secondguess.storage import write_json
+
+REFERENCE = Path("outputs/reference")
+RUNS = REFERENCE / "runs"
+INTENTS = "dataset=clinc150,banking77,hwu64"
+FEWER = "study.corpus_texts=2500 study.sample_texts=50"
+
+# Each step's folder, its minutes on 2 cores after the steps above it, and the arguments of `secondguess run`.
+STEPS = {
+    "default": (1, "seed=0"),
+    "confidence": (50, "-m experiment=confidence_tables"),
+    "disfl_qa": (12, "experiment=confidence dataset=disfl_qa"),
+    "architectures": (20, f"-m experiment=confidence {INTENTS},clinc150_domain model=gru,bilstm mc.passes=0"),
+    "recipe_default": (2, f"-m {INTENTS}"),
+    "recipe_encoder": (4, f"-m {INTENTS} features=encoder"),
+    "recipe_best": (2, f"-m {INTENTS} experiment=best"),
+    "ablation_features": (1, "-m experiment=ablation_features"),
+    "ablation_size": (3, "-m experiment=ablation_size"),
+    "ablation_architecture": (1, "-m experiment=ablation_architecture"),
+    "ablation_calibrator": (1, "-m experiment=ablation_calibrator"),
+    "ablation_rows": (1, "-m experiment=ablation_rows"),
+    "ablation_overconfident": (3, "-m experiment=ablation_overconfident"),
+    "ablation_focal": (2, "-m experiment=ablation_focal"),
+    "ablation_crossfit": (5, "-m experiment=ablation_crossfit"),
+    "word_level_lstm": (20, "experiment=word_level"),
+    "word_level_gru": (11, f"experiment=word_level model=gru {FEWER}"),
+    "word_level_bilstm": (20, f"experiment=word_level model=bilstm {FEWER}"),
+    "word_level_bilstm_prefix": (
+        4,
+        "experiment=word_level model=bilstm mc.decomposition=prefix "
+        "study.corpus_texts=200 study.corpus_max_words=50 study.sample_texts=15",
+    ),
+}
+
+
+def command(step: str) -> list[str]:
+    arguments = STEPS[step][1].split()
+    return ["secondguess", "run", *arguments, f"hydra.{'sweep' if '-m' in arguments else 'run'}.dir={RUNS / step}"]
+
+
+def publish() -> None:
+    """Copy out what is small and holds no dataset text: tables, figures, metrics and how they were made."""
+    subprocess.run([sys.executable, "-m", "secondguess", "tables", RUNS, "--output", REFERENCE / "tables"], check=True)
+    record = {}
+    for manifest in sorted(RUNS.rglob(MANIFEST)):
+        run, name = Run.open(manifest.parent), manifest.parent.relative_to(RUNS)
+        (REFERENCE / "metrics").mkdir(exist_ok=True)
+        shutil.copy(run.folder / "metrics.json", REFERENCE / "metrics" / f"{'_'.join(name.parts)}.json")
+        kept = {key: run.manifest[key] for key in ("overrides", "commit", "versions", "hardware")}
+        record[name.as_posix()] = {"command": shlex.join(command(name.parts[0]))} | kept
+    write_json(REFERENCE / "provenance.json", record)
+    (REFERENCE / "figures").mkdir(exist_ok=True)
+    for step, pattern in (("word_level_lstm", "figure_*"), ("recipe_best/1", "reliability.*")):
+        for figure in (RUNS / step / "figures").glob(pattern):
+            shutil.copy(figure, REFERENCE / "figures")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("steps", nargs="*", metavar="STEP", help=f"only these: {', '.join(STEPS)}")
+    steps = parser.parse_args().steps or list(STEPS)
+    if unknown := set(steps) - set(STEPS):
+        parser.error(f"no such step: {', '.join(unknown)}")
+    minutes = sum(STEPS[step][0] for step in steps)
+    print(f"From an empty cache, this takes about {minutes // 60} h {minutes % 60} min on 2 cores.", file=sys.stderr)
+    for step in steps:
+        print(f"\n$ {shlex.join(command(step))}", file=sys.stderr)
+        if code := subprocess.run([sys.executable, "-m", *command(step)]).returncode:
+            sys.exit(code)
+    publish()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,99 @@
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from secondguess import SecondguessError
+from secondguess.config.experiment import build_experiment
+from secondguess.config.hydra_setup import CONF, ROOT, composed, quote, to_overrides
+
+OPTIONS = [
+    f"{path.parent.name}={path.stem}"
+    for path in sorted(Path(CONF).glob("*/*.yaml"))
+    if path.stem not in ("file", "slurm", "routing", "pointer_generator")  # These need more, and have their own tests.
+] + [f"experiment={path.stem}" for path in sorted((ROOT / "experiments").glob("*.yaml"))]
+
+
+@pytest.mark.parametrize("option", OPTIONS)
+def test_every_config_builds(option):
+    experiment = build_experiment(composed(option))
+    assert experiment.model.task in experiment.dataset.tasks
+    assert "posterior" in experiment.features
+
+
+@pytest.mark.parametrize(
+    ("overrides", "features", "opinions", "fusion"),
+    [
+        ("seed=0", "posterior ensemble agreement", "lexical", True),
+        ("features=gradient", "posterior gradient", "", False),
+        ("experiment=confidence", "posterior ensemble gradient", "", False),
+        ("dataset=disfl_qa", "posterior ensemble gradient", "", False),
+        ("features=encoder", "posterior ensemble gradient agreement", "lexical encoder", False),
+        ("experiment=best", "posterior ensemble gradient agreement", "lexical encoder", True),
+    ],
+)
+def test_recipes(overrides, features, opinions, fusion):
+    config = composed(overrides)
+    assert (list(config["features"]), list(config["opinions"]), config["fusion"]) == (
+        features.split(),
+        opinions.split(),
+        fusion,
+    )
+
+
+@pytest.mark.parametrize(
+    ("overrides", "named"),
+    [
+        ("ensemble.sise=3", "ensemble.sise"),
+        ("+trainer.epochs=3", "trainer.epochs=3: there is no such key"),
+        ("model=rnn", "bilstm"),
+        ("ensemble.size=0", "ensemble.size=0"),
+        ("ensemble.size=1 features=paper", "ensemble.size=1"),
+        ("model.dropout=0", "mc.passes=50 needs dropout"),
+        ("model.dropout=1", "model.dropout=1"),
+        ("model.hidden_size=big", "model.hidden_size='big'"),
+        ("seed=-1", "seed=-1"),
+        ("seed=1,2", "multirun"),
+        ("seed=(", "Cannot read the override"),
+        ("dataset=file", "dataset.path has no value"),
+        ("missing.csv", "There is no file missing.csv"),
+        ("model=pointer_generator", "dataset=rotten_tomatoes is for classification"),
+        ("dataset=snips_asr calibrator=temperature", "needs class scores"),
+        ("dataset=snips_asr features=lexical", "second opinions are for classifiers"),
+        ("features=paper fusion=true", "fusion=true needs"),
+        ("calibration.folds=1", "calibration.folds"),
+        ("callbacks.metrics.names=[f2]", "f2 is not among"),
+        ("callbacks=routing callbacks.routing.partner=nowhere", "nowhere is not a finished run"),
+        ("embeddings.vectors=nowhere.bin", "no file nowhere.bin"),
+        ("calibrator._target_=os.getcwd", "not one of secondguess's"),
+        ("calibrator._target_=no.Such", "cannot import no.Such"),
+    ],
+)
+def test_mistakes_fail_before_training_and_name_the_key(cli, tmp_path, overrides, named):
+    outcome = cli("run", *overrides.split(), f"hydra.run.dir={tmp_path}", fails=True)
+    assert named in outcome.err
+    assert "Networks:" not in outcome.err
+
+
+@given(st.text("a '\"\\${}:,=()[]é?*", min_size=1, max_size=12).filter(lambda text: text != "???"))
+@example("costs ${5")
+@example("${oc.env:HOME}")
+@example("a\\${b}\\")
+@example("010")
+def test_a_users_text_stays_text(text):
+    assert composed("dataset=file", f"dataset.path={quote(text)}")["dataset"]["path"] == text
+
+
+def test_files_and_column_names_need_no_quoting(tmp_path):
+    (path := tmp_path / "epoch=1 café (2).csv").touch()
+    dataset = composed(str(path), "dataset.label=no", "dataset.text=good, but slow")["dataset"]
+    assert (dataset["path"], dataset["label"], dataset["text"]) == (str(path), "no", "good, but slow")
+    assert to_overrides(["dataset.text=a,b"], sweeping=True) == ["dataset.text='a','b'"]
+
+
+def test_a_missing_extra_names_its_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "gensim", None)
+    with pytest.raises(SecondguessError, match=r'pip install "\.\[word2vec\]"'):
+        build_experiment(composed("experiment=word_level"))

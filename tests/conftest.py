@@ -1,0 +1,77 @@
+import io
+import os
+from contextlib import redirect_stderr, redirect_stdout
+from typing import NamedTuple
+
+import pytest
+import torch
+import toy
+from hypothesis import settings
+
+from secondguess.cli import main
+
+os.environ.update(WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", HF_HUB_OFFLINE="1")
+settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+torch.set_num_threads(1)
+
+
+class Outcome(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_folders(tmp_path_factory):
+    for name in ("SECONDGUESS_CACHE", "SECONDGUESS_DATA", "WANDB_CACHE_DIR", "WANDB_DATA_DIR", "WANDB_CONFIG_DIR"):
+        os.environ[name] = str(tmp_path_factory.mktemp(name.lower()))
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Run the command line in this process. It must succeed, unless `fails`."""
+
+    def call(*arguments, fails=False):
+        out, err, code = io.StringIO(), io.StringIO(), 0
+        with redirect_stdout(out), redirect_stderr(err):
+            try:
+                main([str(argument) for argument in arguments])
+            except SystemExit as stop:
+                code = stop.code
+        assert bool(code) == fails, err.getvalue()
+        return Outcome(code, out.getvalue(), err.getvalue())
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def tickets(tmp_path_factory):
+    return toy.write_csv(tmp_path_factory.mktemp("files") / "tickets.csv", toy.tickets(2400))
+
+
+@pytest.fixture(scope="session")
+def train(cli, tickets, tmp_path_factory):
+    """Make a small run, once for each list of overrides, and return its folder."""
+    made = {}
+
+    def run(*overrides, file=tickets):
+        if (file, overrides) not in made:
+            folder = tmp_path_factory.mktemp("run")
+            cli("run", file, *toy.SMALL, *overrides, f"hydra.run.dir={folder}")
+            made[file, overrides] = folder
+        return made[file, overrides]
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def run(train):
+    """The default recipe."""
+    return train()
+
+
+@pytest.fixture(scope="session")
+def rewriter_run(train, tmp_path_factory):
+    file = toy.write_csv(tmp_path_factory.mktemp("files") / "pairs.csv", toy.corrections(700), ("Source", "Target"))
+    return train("model=pointer_generator", "model.hidden_size=24", "model.word_dropout=0", file=file)

@@ -1,0 +1,142 @@
+import csv
+import io
+import json
+
+import pandas as pd
+import pytest
+import toy
+from openpyxl import Workbook
+
+from secondguess import SecondguessError
+from secondguess.data import user
+from secondguess.data.user import UserFiles
+
+LABELS = ["NA", "None", "007", "no"]
+ROWS = [(f'text {n}, with "quotes"; and\ncafé' if n % 9 == 0 else f"text {n}", LABELS[n % 4]) for n in range(60)]
+FRAME = pd.DataFrame(ROWS, columns=["text", "label"])
+
+
+def load(path, **settings):
+    return UserFiles(name="file", path=str(path), **settings).load("classification")
+
+
+def rows_of(dataset):
+    return sorted(map(tuple, pd.concat([dataset.train, dataset.dev, dataset.test]).to_numpy()))
+
+
+def delimited(rows=ROWS, header=("text", "label"), **dialect):
+    file = io.StringIO()
+    csv.writer(file, **dialect).writerows([header, *rows])
+    return file.getvalue()
+
+
+TEXT_FORMS = {
+    "plain.csv": delimited(lineterminator="\n"),
+    "bom.CSV": "\ufeff" + delimited(),
+    "semicolons.csv": delimited(delimiter=";"),
+    "excel hint.csv": "sep=;\r\n" + delimited(delimiter=";"),
+    "tabs.tsv": delimited(delimiter="\t"),
+    "tabs.txt": delimited(delimiter="\t"),
+    "names.csv": delimited(header=(" Message ", "CATEGORY")),
+    "title.csv": "Tickets, as exported, in May\n\nText,\n" + delimited(),
+    "blank rows.csv": "\n" + delimited([*ROWS[:5], (), ("", ""), (" ",), *ROWS[5:], ()]),
+    "spaces.csv": delimited([(f" {text} ", f" {label} ") for text, label in ROWS]),
+    "joined.csv": delimited(ROWS[:30]) + delimited(ROWS[30:]),
+    "more columns.csv": delimited([(n, label, text) for n, (text, label) in enumerate(ROWS)], ("", "label", "text")),
+    "lines.jsonl": "\ufeff" + FRAME.to_json(orient="records", lines=True) + "\n",
+    "lines.json": FRAME.to_json(orient="records", lines=True),
+    "records.json": FRAME.to_json(orient="records"),
+    "columns.json": FRAME.to_json(),
+    "wrapped.json": json.dumps({"version": 1, "rows": FRAME.rename(columns=str.title).to_dict("records")}),
+}
+
+
+@pytest.mark.parametrize("name", TEXT_FORMS)
+def test_text_files_as_people_save_them(tmp_path, name):
+    (tmp_path / name).write_bytes(TEXT_FORMS[name].encode())
+    assert rows_of(load(tmp_path / name)) == sorted(ROWS)
+
+
+def test_parquet_and_spreadsheets(tmp_path):
+    FRAME.to_parquet(tmp_path / "a.parquet")
+    book = Workbook()
+    book.active.append(["Read me first"])
+    sheet = book.create_sheet("Data")
+    for row in [["Tickets"], [], ["Text", "Label"], *ROWS, [], ["a number", 7.0], ["a truth", True]]:
+        sheet.append(row)
+    book.save(tmp_path / "a.xlsx")
+    assert rows_of(load(tmp_path / "a.parquet")) == sorted(ROWS)
+    dataset = load(tmp_path / "a.xlsx")
+    assert rows_of(dataset) == sorted([*ROWS, ("a number", "7"), ("a truth", "true")])
+    assert any("only the sheet 'Data'" in note for note in dataset.notes)
+
+
+def test_tabs_with_bare_quotes(tmp_path):
+    rows = [(f'"Wow" said {n}', "ab"[n % 2]) for n in range(40)]
+    (tmp_path / "a.tsv").write_text("\n".join(map("\t".join, [("text", "label"), *rows])))
+    assert rows_of(load(tmp_path / "a.tsv")) == sorted(rows)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", b"text,label\ngood, but slow,a\nfine,b\n", "line 2: 3 cells, but the header has 2"),
+        ("a.csv", b'text,label\n"two\nlines",a\nshort\n', "line 4: 1 cells"),
+        ("a.csv", b'text,label\nfine,a\n"never closed,b\nnext,a\n', "line 3: unexpected end"),
+        ("a.csv", b"foo,bar\nx,a\n", "no text column. Its columns are 'foo', 'bar'.*dataset.text="),
+        ("a.csv", b"text,intent,topic\nx,a,b\n", "more than one label column.*dataset.label="),
+        ("a.csv", "text,label\ncafé,a\n".encode("cp1252"), "not UTF-8"),
+        ("a.csv", b"\n\n", "is empty"),
+        ("a.csv", b"text,label\n", "no row with both"),
+        ("a.csv", b"text,label\nx,a\ny,a\n", "Every row has the label 'a'"),
+        ("a.csv", b"text,label\nx,a\ny,b\n", "Too few"),
+        ("a.jsonl", b'{"text": "x", "label": "a"}\n{oops}\n', "line 2: not valid JSON"),
+        ("a.jsonl", b'{"text": "x", "label": ["a", "b"]}\n', "line 1: 'label' must hold one value"),
+        ("a.jsonl", b"[1]\n", "line 1: expected an object"),
+        ("a.json", b'{"train": [{}], "test": [{}]}', "one list of objects"),
+        ("a.xlsx", b"text,label\n", "not a readable xlsx"),
+        ("a.parquet", b"text,label\n", "not a readable parquet"),
+        ("a.doc", b"", "Cannot tell the format"),
+    ],
+)
+def test_bad_files_are_refused_with_the_cause(tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(SecondguessError, match=message):
+        load(tmp_path / name)
+
+
+@pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_ROWS", "MAX_CLASSES"])
+def test_limits(tmp_path, monkeypatch, limit):
+    monkeypatch.setattr(user, limit, 3)
+    with pytest.raises(SecondguessError, match="limit"):
+        load(toy.write_csv(tmp_path / "a.csv", ROWS))
+
+
+def test_named_columns(tmp_path):
+    path = toy.write_csv(tmp_path / "a.csv", [(*row, "x") for row in ROWS], ("Was gesagt wurde", "Thema", "label"))
+    assert rows_of(load(path, text="was gesagt wurde", label="Thema")) == sorted(ROWS)
+
+
+def test_untidy_rows_are_dealt_with_and_reported(tmp_path):
+    extra = [(text.upper(), label) for text, label in ROWS[1:]] + [("text 0b", "NO"), ("text 1", "no")]
+    dataset = load(
+        toy.write_csv(tmp_path / "a.csv", [*ROWS, *extra, ("", "no"), ("x", ""), ("y", "rare")]), certify=0.5
+    )
+    splits = [set(rows["text"].str.lower()) for rows in (dataset.train, dataset.dev, dataset.certify, dataset.test)]
+    assert sum(map(len, splits)) == len(set.union(*splits)) == 62
+    assert len(dataset.certify) == len(splits[2])
+    assert set(dataset.train["label"]) == {*LABELS, "rare"}
+    for fact in ("left out: line", "'NO' as 'no'", "one example", "earlier text: 60; texts with conflicting labels: 1"):
+        assert fact in " ".join(dataset.notes)
+
+
+def test_unseen_test_labels_count_as_errors(tmp_path, train):
+    test = toy.write_csv(tmp_path / "test (1).csv", [*toy.tickets(30, 5), ("refund my invoice", "brand new")])
+    folder = train(f"dataset.test={test}", f"dataset.dev={test}", "dataset.certify=0", "mc.passes=2")
+    assert pd.read_parquet(folder / "predictions.parquet").iloc[-1][["label", "correct"]].tolist() == [
+        "brand new",
+        False,
+    ]
+    page = (folder / "report.html").read_text()
+    assert "unseen in training count as errors: 1" in page
+    assert "The simpler calibrator=" in page

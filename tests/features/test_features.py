@@ -1,0 +1,93 @@
+import copy
+
+import numpy as np
+import pytest
+import torch
+import toy
+
+from secondguess.data.batches import pad
+from secondguess.data.vocabulary import END
+from secondguess.features import moments
+from secondguess.features.agreement import Agreement
+from secondguess.features.ensemble import Disagreement
+from secondguess.features.gradient import NAMES, Gradients, classifier_statistics, rewriter_statistics
+from secondguess.features.posterior import Posterior
+from secondguess.models.opinion import Verdict
+from secondguess.models.outputs import Classified, Rewrite, Rewritten
+from secondguess.models.pointer import PointerGenerator
+
+MEMBERS = np.array([[0.7, 0.2, 0.1], [0.5, 0.3, 0.2], [0.1, 0.6, 0.3]])
+
+
+def test_the_worked_example():
+    outputs = Classified([], [], np.log(MEMBERS)[:, None], {"x": Verdict({"score": np.array([[1.0, 3, 0]])}, {})})
+    columns = Posterior().of_classes(outputs) | Disagreement().of_classes(outputs) | Agreement().of_classes(outputs)
+    expected = {"posterior": 1.3 / 3, "mean_kl": 0.179459, "var_kl": 0.022210, "x_score": 1, "x_score_margin": -2}
+    assert {name: columns[name][0] for name in expected} == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_rewrites_steps_are_pooled():
+    steps = np.stack([MEMBERS, np.tile([0.1, 0.1, 0.8], (3, 1))], axis=1)
+    outputs = Rewritten([], [Rewrite("", np.array([END]), np.array([0, END]), steps, np.array([0.2, 0.6]))])
+    columns = Posterior().of_rewrites(outputs) | Disagreement().of_rewrites(outputs)
+    expected = {"posterior": 1.3 / 3 * 0.8, "max_prob_max": 0.8, "p_gen_var": 0.04, "mean_kl_mean": 0.179459 / 2}
+    assert {name: columns[name][0] for name in expected} == pytest.approx(expected, abs=1e-6)
+
+
+def by_autograd(network, loss_of):
+    exact = copy.deepcopy(network).double().requires_grad_()
+    gradients = torch.autograd.grad(loss_of(exact), list(exact.parameters()))
+    parts = torch.cat([one.flatten() for one in gradients[1:]]), gradients[0]
+    return np.array([s for g in parts for s in (g.max(), g.min(), g.mean(), g.var(correction=0), g.abs().sum())])
+
+
+def assert_agree(found, expected):
+    """A mean nearly cancels, so it is held to a share of its part's largest entry."""
+    for place, name in enumerate(NAMES):
+        slack = 1e-6 * abs(expected[place - 2]) if name.endswith("mean") else 0
+        assert float(found[place]) == pytest.approx(expected[place], rel=1e-3, abs=slack), name
+
+
+@pytest.mark.parametrize("sharpness", [1, 40])
+@pytest.mark.parametrize("name", toy.ARCHITECTURES)
+def test_batched_gradients_equal_a_float64_loop(name, sharpness, monkeypatch):
+    monkeypatch.setattr(moments, "ENTRIES_IN_CACHE", 500)  # several chunks, the last one short
+    network = toy.network(name, sharpness=sharpness)
+    with torch.inference_mode():
+        found = classifier_statistics(network, toy.MIXED)
+    for ids, row in zip(toy.MIXED, found, strict=True):
+
+        def loss(exact, ids=ids):
+            scores = exact(pad([ids]))
+            return torch.nn.functional.cross_entropy(scores, scores.argmax(1))
+
+        assert_agree(row, by_autograd(network, loss))
+
+
+def test_a_very_confident_member_keeps_its_precision():
+    network = toy.network("lstm")
+    network.output.bias[0] = 22  # 1 - p is far below float32's resolution
+    expected = by_autograd(network, lambda exact: -exact(pad(toy.MIXED[:1])).log_softmax(1)[0, 0])
+    assert_agree(classifier_statistics(network, toy.MIXED[:1])[0], expected)
+
+
+def test_statistics_are_averaged_over_members():
+    networks = [toy.network("gru", seed=seed) for seed in range(2)]
+    columns = Gradients().of_classes(Classified(networks, toy.MIXED, np.zeros(0)))
+    each = [classifier_statistics(network, toy.MIXED)[:, 4] for network in networks]
+    assert columns["grad_abs_sum"] == pytest.approx(((each[0] + each[1]) / 2).numpy())
+
+
+@pytest.mark.parametrize("confident", [False, True])
+def test_a_rewriters_gradients_equal_a_float64_loop(confident):
+    torch.manual_seed(0)
+    network = PointerGenerator(embedding_size=6, hidden_size=5).build(words=9).eval().requires_grad_(False)
+    source, target = toy.ids([3, 10, 3, 4, END], [END] if confident else [10, 3, 7, END])
+    if confident:
+        network.generate.bias[END] = network.gate.bias[0] = 18
+
+    def loss(exact):
+        ids, chosen = pad([source]), pad([target])
+        return -exact(ids, chosen).probability(ids, chosen).log().sum()
+
+    assert_agree(rewriter_statistics(network, source, target)[0], by_autograd(network, loss))

@@ -1,0 +1,55 @@
+from html.parser import HTMLParser
+
+import pytest
+import toy
+
+import secondguess
+from secondguess.report.heatmap import PALETTES, pieces
+from secondguess.report.run_tables import percent
+from secondguess.runs import Run
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.links, self.text = set(), [], ""
+        self.feed(path.read_text())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.links += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_the_report_opens_with_the_answer_and_needs_no_network(run):
+    page, rate = Page(run / "report.html"), Run.open(run).metrics["guarantee"]["rates"][2]
+    order = [
+        f"At most 5% errors: accept {percent(rate['certified_share'])}",
+        "Risk and",
+        "by class",
+        "mistakes",
+        "doubtful",
+    ]
+    places = [page.text.index(part) for part in order]
+    assert places == sorted(places)
+    assert [link[:15] for link in page.links] == ["data:image/png;"] * 3
+
+
+def test_markup_in_texts_and_labels_stays_text(train, tmp_path):
+    rows = [(f"{text} <script>alert(1)</script>", f"<script>{label} $\\x$") for text, label in toy.tickets(300)]
+    page = Page(train("mc.passes=2", file=toy.write_csv(tmp_path / "<img>.csv", rows)) / "report.html")
+    assert "script" not in page.tags
+    assert "<script>alert(1)</script>" in page.text
+    assert "<script>billing $\\x$" in page.text
+
+
+@pytest.mark.parametrize("text", ["", " My PARCEL,\tis  late!<br /> ", "late " * 402])
+def test_colours_fall_on_the_original_text(run, text):
+    found = pieces(secondguess.load(run).explain(text, passes=2), "relevance")
+    assert "".join(piece.text for piece in found) == text
+    assert [piece.text for piece in found if piece.unread] == ([" late late "] if len(text) > 2000 else [])
+    for piece in found:
+        if abs(piece.strength) == 1:
+            assert piece.background("relevance", "paper") == PALETTES["paper"]["relevance"][piece.word.relevance > 0]

@@ -1,0 +1,102 @@
+import shutil
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+import toy
+
+from secondguess.data.files.writing import inert
+from secondguess.report.table import Bold, Table, with_interval
+from secondguess.runs import Run
+
+NASTY = Table("50% & $x_1$", ["a|b", "*c*"], [["[x](y) \\input{z} <b>", Bold("=1+1")], ["[1] 日本 é ~^#", "−0.1 ± 2"]])
+needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+
+
+@pytest.fixture(scope="module")
+def sweep(cli, tickets, tmp_path_factory):
+    """Toy runs under the names of the paper's datasets, with one that failed and one that never began."""
+    root = tmp_path_factory.mktemp("sweep")
+    common = [tickets, *toy.SMALL, "features=paper", "calibrator=gbdt", "dataset.certify=0", "mc.passes=0"]
+    cli("run", *common, "dataset.name=banking77,hwu64", "-m", "seed=0,1", f"hydra.sweep.dir={root / 'paper'}")
+    cli(
+        "run",
+        "-m",
+        *common,
+        "dataset.name=hwu64",
+        "calibrator.trees=5,0,7",
+        f"hydra.sweep.dir={root / 'trees'}",
+        fails=True,
+    )
+    shutil.rmtree(root / "trees/2", ignore_errors=True)
+    shutil.copytree(root / "paper/0", root / "zcopy")
+    return root, cli("tables", root)
+
+
+def test_cells_follow_from_the_saved_predictions(sweep):
+    root = sweep[0]
+    row = pd.read_csv(root / "tables/table_2.csv").set_index("Task").loc["Skill classification"]
+    runs = [Run.open(root / f"paper/{job}").predictions for job in (0, 1)]
+    trees, baseline = ([one[name].corr(one["correct"]) for one in runs] for name in ("confidence", "baseline"))
+    assert row["Pearson: GBDT"] == f"{np.mean(trees):.3f} ± {np.std(trees, ddof=1):.3f}"
+    assert (
+        row["Pearson: difference"]
+        .lstrip("'")
+        .startswith(f"{np.mean(trees) - np.mean(baseline):+.3f}".replace("-", "−"))
+    )
+
+    scores = pd.read_parquet(root / "tables/table_3_scores.parquet").query("dataset == 'hwu64'")
+    share = 100 * (scores["own_calibrated"] - scores["other_calibrated"] > 0.1).mean()
+    assert pd.read_csv(root / "tables/table_3.csv")["0.1"][1].startswith(f"{share:.1f} ±")
+    assert {"figure_1.pdf", "figure_2.png"} < {path.name for path in (root / "tables").iterdir()}
+
+
+def test_what_cannot_be_averaged_is_named(sweep):
+    root, outcome = sweep
+    for problem in (
+        "trees/1 did not finish: calibrator.trees=0",
+        "trees/2 is missing",
+        "trees/0 is not comparable with",
+        "zcopy repeats",
+        "lack experiment=confidence dataset=snips_asr for the seeds [0, 1]",
+    ):
+        assert problem in outcome.err
+    table = pd.read_csv(root / "tables/sweep_paper.csv")
+    assert (table.columns[0], table["seeds"].tolist()) == ("dataset.name", [2, 2])
+    assert "Networks:" not in outcome.err
+
+
+@needs_latex
+def test_the_latex_compiles(sweep, tmp_path):
+    folder = shutil.copytree(sweep[0] / "tables", tmp_path / "tables")
+    NASTY.save(folder / "table_1")
+    done = subprocess.run(["pdflatex", "-interaction=nonstopmode", "all"], cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+
+
+def test_only_an_interval_that_excludes_zero_is_bold():
+    assert [isinstance(with_interval(one), Bold) for one in ((2, 1, 3), (1, -1, 3), (-2, -3, -1), None)] == [
+        True,
+        False,
+        True,
+        False,
+    ]
+
+
+def test_text_stays_text():
+    assert NASTY.markdown().splitlines()[2::2] == [r"| a\|b | \*c\* |", r"| [x\](y) \\input{z} \<b\> | **=1+1** |"]
+    assert [inert(one) for one in ("=A1", " +x", "-1+2", "@a", "\tx", "-1.5", -1e-9, "a=b")] == [
+        "'=A1",
+        "' +x",
+        "'-1+2",
+        "'@a",
+        "'\tx",
+        "-1.5",
+        "-1e-09",
+        "a=b",
+    ]
+
+
+def test_a_folder_without_runs(cli, tmp_path):
+    assert "no finished run" in cli("tables", tmp_path, fails=True).err

@@ -1,0 +1,63 @@
+import numpy as np
+import pandas as pd
+import pytest
+import toy
+
+from secondguess.data.tokens import Tokenizer
+from secondguess.data.vocabulary import Vocabulary
+from secondguess.evaluation.bootstrap import Interval
+from secondguess.runs import Run
+from secondguess.studies import corpus
+from secondguess.studies.claims import verdict
+from secondguess.uncertainty.sampler import Sampler, Sampling
+
+STUDY = ("experiment=word_level", "ensemble.size=1", "study.mask_seeds=2", "study.sample_texts=12", "mc.passes=8")
+
+
+@pytest.fixture(scope="module")
+def studied(train, tmp_path_factory):
+    topics = {"positive": "great lovely fine superb", "negative": "dull awful weak poor"}
+    file = toy.write_csv(tmp_path_factory.mktemp("files") / "reviews.csv", toy.tickets(2000, topics=topics))
+    return train(*STUDY, "model=bilstm", file=file)
+
+
+def test_the_experiment_finds_the_words_that_were_planted(studied):
+    words = pd.read_csv(studied / "words/statistics.csv").set_index("word")
+    assert set(words["relevance"].nlargest(4).index) == {"great", "lovely", "fine", "superb"}
+    metrics = Run.open(studied).metrics
+    assert words["count"].sum() == Run.open(studied).predictions["text"].str.split().str.len().sum()
+    assert metrics["vector_coverage"] == 1
+    claims, stability = metrics["word_level"]["claims"], metrics["word_level"]["stability"]
+    assert claims["shift"]["verdict"] == claims["epistemic"]["verdict"] == "holds"
+    assert metrics["word_level"]["deletion"][0]["probability_beyond_random"][0] < 0
+    assert stability[0]["total"][0] < stability[-1]["total"][0]
+    for figure in ("1a", "1b", "2a", "2b", "3a", "3b", "3a_colorblind"):
+        assert (studied / f"figures/figure_{figure}.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_studies_are_tabulated(cli, studied, tmp_path):
+    assert "| Epistemic is smaller than aleatoric uncertainty | +0." in cli("tables", studied, "--output", tmp_path).out
+
+
+def test_an_unknown_positive_class_fails_before_training(cli, tickets, tmp_path):
+    outcome = cli("run", tickets, *STUDY, f"hydra.run.dir={tmp_path}", fails=True)
+    assert "study.positive=positive is not among the classes" in outcome.err
+    assert "Networks:" not in outcome.err
+
+
+def test_streamed_totals_equal_a_text_by_text_sum(monkeypatch):
+    monkeypatch.setattr(corpus, "TEXTS_PER_CHUNK", 2)
+    texts = ["a b a", "c", "b b c d", "a d", "e a"]
+    vocabulary, sampler = Vocabulary.fit(Tokenizer(), texts), Sampler([toy.network("gru")], Sampling(passes=3), 0)
+    changes = []
+    for text, ids in zip(texts, vocabulary.encode(texts), strict=True):
+        path = sampler.prefixes(ids).quantities(1).numpy()
+        changes += [change for word, change in zip(text.split(), np.diff(path, axis=0), strict=True) if word == "a"]
+    means = corpus.word_means(corpus.word_totals([sampler, sampler], vocabulary, texts, 1).sum(0), vocabulary)
+    assert means.set_index("word").loc["a"].tolist() == pytest.approx([4, *np.mean(changes, axis=0)], abs=1e-6)
+
+
+def test_a_verdict_needs_the_interval_and_every_mask_seed():
+    assert verdict(Interval(2, 1, 3), [1, 3]) == "holds"
+    assert verdict(Interval(-2, -3, -1), [-1, -3]) == "contradicted"
+    assert verdict(Interval(2, 1, 3), [-1, 5]) == verdict(Interval(1, -1, 3), [1, 1]) == verdict(None, []) == "unclear"

@@ -1,0 +1,142 @@
+import json
+import shutil
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import toy
+from sklearn.metrics import brier_score_loss, roc_auc_score
+
+import secondguess
+from secondguess.features.gradient import NAMES
+from secondguess.runs import Run
+
+PAPER = ("features=paper", "calibrator=gbdt")
+
+
+def test_a_run_learns_and_its_metrics_follow_from_its_predictions(run):
+    metrics, rows = Run.open(run).metrics, Run.open(run).predictions
+    assert rows["correct"].tolist() == (rows["label"] == rows["prediction"]).tolist()
+    assert metrics["accuracy"] == rows["correct"].mean() > 0.8
+    for score, column in (("calibrated", "confidence"), ("baseline", "baseline")):
+        assert metrics["confidence"][score]["auroc"] == pytest.approx(roc_auc_score(rows["correct"], rows[column]))
+        assert metrics["confidence"][score]["brier"] == pytest.approx(brier_score_loss(rows["correct"], rows[column]))
+    for rival in ("first_member", "mc_dropout", "ensemble"):
+        assert metrics["confidence"][rival]["accuracy"] == (rows[f"{rival}_prediction"] == rows["label"]).mean()
+    assert metrics["confidence"]["calibrated"]["auroc"] > 0.8
+    assert len(pd.read_csv(run / "logs/curves.csv")) == 2 * 3
+
+
+def test_the_papers_recipe_has_its_13_features(train):
+    finished = Run.open(train(*PAPER))
+    assert list(finished.metrics["importance"]) == ["posterior", "mean_kl", "var_kl", *NAMES]
+    assert finished.predictions["posterior"].equals(finished.predictions["baseline"])
+
+
+def test_seed_0_repeats_without_the_cache_and_seed_1_differs(cli, train, tmp_path):
+    first = train(*PAPER)
+    outcome = cli("rerun", first, "--output", tmp_path / "again")
+    assert "0 in the cache, 2 to train" in outcome.err
+    assert "Metrics: identical" in outcome.out
+    assert (tmp_path / "again/metrics.json").read_bytes() == (first / "metrics.json").read_bytes()
+    other = Run.open(train(*PAPER, "seed=1"))
+    assert other.predictions["text"].equals(Run.open(first).predictions["text"])
+    assert not set(other.manifest["seeds"]["members"]) & set(Run.open(first).manifest["seeds"]["members"])
+    assert not other.predictions["baseline"].equals(Run.open(first).predictions["baseline"])
+
+
+def test_rerun_reports_changed_data(cli, train, tmp_path):
+    file = toy.write_csv(tmp_path / "it's ${x} (é).csv", toy.tickets(200))
+    folder = train("mc.passes=0", file=file)
+    toy.write_csv(file, toy.tickets(200, seed=1))
+    assert "checksums.train" in cli("rerun", folder, fails=True).out
+    assert "on other data" in cli("run", file, *toy.SMALL, "mc.passes=0", f"hydra.run.dir={folder}", fails=True).err
+
+
+def test_members_are_reused(cli, run, tickets, tmp_path):
+    softmax = cli("run", tickets, *toy.SMALL, "calibrator=softmax", f"hydra.run.dir={tmp_path / 'a'}")
+    assert "2 in the cache, 0 to train" in softmax.err
+    assert "Scoring" not in softmax.err
+    rows = Run.open(tmp_path / "a").predictions
+    assert rows["confidence"].equals(rows["baseline"])
+    larger = cli("run", tickets, *toy.SMALL, "ensemble.size=3", "mc.passes=0", f"hydra.run.dir={tmp_path / 'b'}")
+    assert "2 in the cache, 1 to train" in larger.err
+
+
+def test_cross_fitting_adds_rows_that_their_members_never_saw(train):
+    finished = Run.open(train("calibration.folds=2", "mc.passes=0"))
+    sizes = finished.manifest["data"]["rows"]
+    assert finished.metrics["calibration"]["rows"] == sizes["dev"] + sizes["train"] - len(toy.TOPICS)
+    assert Run.open(train("calibration.rows=50", "mc.passes=0")).metrics["calibration"]["rows"] == 50
+
+
+def test_nothing_is_overwritten(cli, run, tickets, tmp_path):
+    before = (run / "manifest.json").read_bytes()
+    assert "left as it is" in cli("run", tickets, *toy.SMALL, f"hydra.run.dir={run}").err
+    assert "another config" in cli("run", tickets, *toy.SMALL, "seed=5", f"hydra.run.dir={run}", fails=True).err
+    assert (run / "manifest.json").read_bytes() == before
+    (tmp_path / "model").write_text("mine")
+    assert "holds other files" in cli("run", f"hydra.run.dir={tmp_path}", fails=True).err
+    assert (tmp_path / "model").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("model/member-1.safetensors", "torn", "damaged: model/member-1.safetensors"),
+        ("manifest.json", "{", "damaged: manifest.json"),
+        ("manifest.json", '{"format": 99}', "Upgrade secondguess"),
+    ],
+)
+def test_a_damaged_run_is_refused_by_name(run, tmp_path, name, content, message):
+    (shutil.copytree(run, tmp_path / "copy") / name).write_text(content)
+    with pytest.raises(secondguess.SecondguessError, match=message):
+        secondguess.load(tmp_path / "copy")
+
+
+def test_a_rewriter_copies_unknown_words(rewriter_run):
+    finished, model = Run.open(rewriter_run), secondguess.load(rewriter_run)
+    assert finished.metrics["exact_match"] == finished.metrics["accuracy"] > 0.7
+    assert set(finished.metrics["confidence"]) == {"calibrated", "baseline", "first_member", "length_normalised"}
+    assert {"p_gen_mean", "mean_kl_max", "max_prob_min", "emb_grad_var"} < set(finished.predictions)
+    found = model.predict(["call Zoë no Åsa now", ""])
+    assert (found[0].prediction, found[0].novelty) == ("call Åsa now", None)
+    assert np.isfinite(found[1].confidence)
+    with pytest.raises(secondguess.SecondguessError, match="rewriter"):
+        model.explain("call me")
+
+
+PLUGIN = """
+import numpy as np
+from secondguess.calibrators.base import Calibrator
+from secondguess.features.base import Feature
+
+class Length(Feature):
+    kind = "features.length"
+    def of_classes(self, outputs):
+        return {"length": np.array([len(ids) for ids in outputs.ids])}
+
+class Constant(Calibrator):
+    kind = "calibrators.constant"
+    def fit(self, scores):
+        self._state = {"accuracy": np.array([scores.correct.mean()])}
+    def predict(self, scores):
+        return np.repeat(self._state["accuracy"], len(scores.rows))
+"""
+
+
+def test_a_new_feature_and_calibrator_are_a_class_and_a_yaml_file_each(train, tmp_path, monkeypatch):
+    (tmp_path / "my_plugin.py").write_text(PLUGIN)
+    monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])
+    files = {
+        "features/length.yaml": "defaults: [posterior]\nlength: {_target_: my_plugin.Length}",
+        "calibrator/constant.yaml": "_target_: my_plugin.Constant",
+    }
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).write_text(content)
+    folder = train("features=length", "calibrator=constant", f"--config-dir={tmp_path}")
+    rows, metrics = pd.read_parquet(folder / "predictions.parquet"), json.loads((folder / "metrics.json").read_text())
+    assert rows["length"].tolist() == rows["text"].str.split().str.len().tolist()
+    assert secondguess.load(folder).predict(["hello"])[0].confidence == metrics["dev_accuracy"]

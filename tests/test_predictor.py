@@ -1,0 +1,63 @@
+import math
+
+import pandas as pd
+import pytest
+
+import secondguess
+from secondguess import SecondguessError
+
+ODD = ["", "   \n", "zzz qqq", "?!", "\ud800", "我的卡", "refund " * 600]
+
+
+@pytest.mark.parametrize("overrides", [(), ("features=paper", "calibrator=gbdt"), ("model=bilstm", "features=lexical")])
+def test_a_loaded_run_gives_its_saved_answers_in_any_batch(train, overrides):
+    folder = train(*overrides)
+    saved, model = pd.read_parquet(folder / "predictions.parquet").head(25), secondguess.load(folder)
+    for found in (model.predict([*saved["text"], *ODD])[:25], [model.predict(text)[0] for text in saved["text"]]):
+        assert [one.label for one in found] == saved["prediction"].tolist()
+        assert [one.confidence for one in found] == pytest.approx(saved["confidence"].tolist(), abs=1e-4)
+        assert [one.novelty for one in found] == pytest.approx(saved["novelty"].tolist(), abs=1e-4)
+    for text in [*ODD, "My PARCEL is late, again!"]:
+        explanation = model.explain(text, passes=3)
+        assert 0 <= explanation.confidence <= 1
+        for name, value in explanation.final.items():
+            assert math.isfinite(value)
+            assert explanation.empty[name] + sum(getattr(word, name) for word in explanation.words) == pytest.approx(
+                value
+            )
+
+
+def test_relevance_is_for_the_predicted_class_unless_another_is_named(run):
+    model, text = secondguess.load(run), "Please: REFUND my payment"
+    own, other = model.explain(text), model.explain(text, "login", pool=True)
+    assert (own.label, own.members, other.label, other.members) == ("billing", [0], "login", [0, 1])
+    assert [text[word.start : word.end] for word in own.words] == ["Please", ":", "REFUND", "my", "payment"]
+    assert own.words[2].relevance > 0 > other.words[2].relevance
+    assert sum(one["epistemic"] for one in own.by_class.values()) == pytest.approx(own.final["epistemic"])
+    assert "REFUND</span>" in own._repr_html_()
+
+
+def test_the_explanation_says_what_was_not_read_and_when_it_was_overruled(run):
+    model = secondguess.load(run)
+    long = model.explain("late " * 400 + "the end", passes=2)
+    assert (long.unread, long.notes) == ([(1999, 2007)], ["The RNN read only the first 400 of 402 words."])
+    overruled = [
+        model.explain(word, passes=2) for word in ("refunds invoices", "parcels couriers", "passwords accounts")
+    ]
+    assert [one.prediction for one in overruled] == ["billing", "delivery", "login"]  # The RNN knows none of the words.
+    assert sum("second opinion changed the answer" in " ".join(one.notes) for one in overruled) == 2
+
+
+def test_mistakes_get_a_message(run, train):
+    model = secondguess.load(run)
+    assert model.predict([]) == []
+    for call, message in [
+        (lambda: model.explain("x", "Billing"), "nearest are: billing"),
+        (lambda: model.explain("x", passes=-1), "passes"),
+        (lambda: model.predict([None]), "must be a string"),
+        (lambda: model.predict(["x" * 1_000_001]), "at most 1,000,000"),
+        (lambda: model.predict(["x"], max_error=2), "0.02 for 2%"),
+        (lambda: secondguess.load(train("dataset.certify=0")).predict(["x"], max_error=0.1), "dataset.certify=0.5"),
+    ]:
+        with pytest.raises(SecondguessError, match=message):
+            call()

@@ -1,0 +1,71 @@
+"""Small made-up data, and shortcuts for building things from it."""
+
+import csv
+import random
+
+import numpy as np
+import torch
+
+from secondguess.models.cells import Gru, Lstm
+from secondguess.models.classifier import Classifier
+
+TOPICS = {
+    "billing": "invoice refund charge payment receipt price bill fee",
+    "delivery": "parcel courier tracking late address shipment box van",
+    "login": "password account locked email reset code username access",
+}
+FILLER = "my the is please help with a about still today why where not again need new old some very strange"
+SMALL = [
+    "model.embedding_size=12",
+    "model.hidden_size=12",
+    "ensemble.size=2",
+    "trainer.max_epochs=3",
+    "trainer.learning_rate=0.03",
+    "trainer.batch_size=32",
+    "executor.workers=1",
+]
+ARCHITECTURES = {"lstm": (Lstm(), False), "gru": (Gru(), False), "bilstm": (Lstm(), True)}
+
+
+def tickets(count, seed=0, topics=TOPICS):
+    """A fifth of the texts mix two topics, so a model makes mistakes that it can foresee."""
+    draw, rows = random.Random(seed), []
+    for _ in range(count):
+        label, other = draw.sample(list(topics), 2)
+        second = other if draw.random() < 0.2 else label
+        words = [draw.choice(topics[label].split()), draw.choice(topics[second].split())]
+        words += draw.sample(FILLER.split(), draw.randint(2, 6))
+        rows.append((" ".join(draw.sample(words, len(words))), label))
+    return rows
+
+
+def corrections(count, seed=0):
+    """The rewrite drops what the speaker took back. The numbered names are too rare for a vocabulary."""
+    draw, rows = random.Random(seed), []
+    for _ in range(count):
+        verb, wrong, name = draw.choice(["call", "find", "play"]), *(f"N{draw.randrange(10**6)}" for _ in range(2))
+        meant = name if draw.random() < 0.85 else wrong
+        rows.append((f"{verb} {wrong} no {name} now", f"{verb} {meant} now"))
+    return rows
+
+
+def write_csv(path, rows, header=("text", "label")):
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([header, *rows])
+    return path
+
+
+def network(name, classes=4, seed=0, sharpness=1.0, **settings):
+    cell, bidirectional = ARCHITECTURES[name]
+    torch.manual_seed(seed)
+    settings = {"embedding_size": 6, "hidden_size": 5, "embedding_scale": 1.0} | settings
+    built = Classifier(cell=cell, bidirectional=bidirectional, **settings).build(words=20, classes=classes)
+    built.output.weight.data *= sharpness
+    return built.eval().requires_grad_(False)
+
+
+def ids(*rows):
+    return [np.array(row, dtype=np.int32) for row in rows]
+
+
+MIXED = ids([3, 4, 3, 5, 3], [7], [9, 8, 7, 6, 5, 4, 3, 9, 9], [1, 1], [], [12, 13, 14])

@@ -1,0 +1,105 @@
+import copy
+
+import numpy as np
+import pytest
+import torch
+import toy
+
+from secondguess import SecondguessError
+from secondguess.uncertainty.sampler import Sampler, Sampling
+from secondguess.uncertainty.variance import RunningBelief
+
+RATES = {"dropout": 0.5, "input_dropout": 0.2, "recurrent_dropout": 0.2, "output_dropout": 0.2}
+EVERY = pytest.mark.parametrize("name", toy.ARCHITECTURES)
+
+
+def sampler(name, seed=0, **settings):
+    networks = [toy.network(name, seed=member, sharpness=4, **RATES) for member in range(2)]
+    return Sampler(networks, Sampling(**{"passes": 6} | settings), seed)
+
+
+def assert_same(first, second):
+    torch.testing.assert_close(tuple(first), tuple(second), atol=1e-5, rtol=0)
+
+
+def test_the_worked_example():
+    running = RunningBelief()
+    for row in ([0.7, 0.2, 0.1], [0.5, 0.3, 0.2], [0.1, 0.6, 0.3]):
+        running.add(torch.tensor(row).log())
+    assert running.result().quantities(0)[1:].tolist() == pytest.approx([0.54, 0.097778, 0.637778], abs=1e-6)
+
+
+@EVERY
+def test_a_pass_is_the_network_with_masked_weights(name):
+    one, ids = sampler(name, passes=1), torch.tensor([5, 9, 4, 11])
+    sample, thinned = one.passes[0][0], copy.deepcopy(one.networks[0])
+    thinned.embedding.weight[ids] *= sample.embedding_mask(4)
+    for direction, (inputs, hidden, _) in zip(thinned.recurrent, sample.masks, strict=True):
+        direction.w_ih *= inputs
+        direction.w_hh *= hidden
+    thinned.output.weight *= torch.cat([masks[2] for masks in sample.masks])
+    torch.testing.assert_close(one.whole([ids.numpy()]).score.float(), thinned(ids[None]))
+
+
+def test_masks_have_their_rate_and_keep_the_mean():
+    sample = sampler("lstm").passes[0][0]
+    mask = sample.embedding_mask(5000)
+    assert mask.unique().tolist() == [0, 2]
+    assert float(mask.mean()) == pytest.approx(1, abs=0.02)
+    assert torch.equal(mask[:70], sample.embedding_mask(70))
+    assert not torch.equal(mask[:64], mask[64:128])
+
+
+@EVERY
+@pytest.mark.parametrize("decomposition", ["additive", "prefix"])
+def test_a_trajectory_runs_from_the_bias_to_the_whole_text_whatever_the_batch(name, decomposition):
+    one = sampler(name, decomposition=decomposition)
+    whole = one.whole(toy.MIXED)
+    for row, belief in one.trajectories(toy.MIXED):
+        assert len(belief.score) == len(toy.MIXED[row]) + 1
+        torch.testing.assert_close(belief.score[0].float(), one.networks[0].output.bias)
+        assert_same(belief.at(-1), whole.at(row))
+        assert_same(belief, next(one.trajectories([toy.MIXED[row]]))[1])
+
+
+@EVERY
+def test_the_decompositions_coincide_unless_the_text_is_read_backwards_too(name):
+    one, ids = sampler(name), toy.MIXED[2]
+    additive, prefixes = next(one.trajectories([ids]))[1], one.prefixes(ids)
+    assert torch.allclose(additive.score, prefixes.score, atol=1e-5) == (name != "bilstm")
+    assert_same(one.after([toy.MIXED[0], ids], [[1], [2, 5]])[1], prefixes.at(torch.tensor([2, 5])))
+
+
+def test_a_bilstms_word_contributes_both_directions_changes():
+    one, ids = sampler("bilstm", passes=1), toy.MIXED[2]
+    sample = one.passes[0][0]
+    x = (one.networks[0].embedding(torch.tensor(ids)) * sample.embedding_mask(9))[:, None]
+    ahead, behind = (
+        (h[:, 0] @ w).diff(dim=0, prepend=torch.zeros(1, 4)) for h, w in sample.sweeps(x, torch.tensor([9]))
+    )
+    torch.testing.assert_close(next(one.trajectories([ids]))[1].score.diff(dim=0).float(), ahead + behind.flip(0))
+
+
+def test_surviving_words_keep_their_masks():
+    one, ids = sampler("lstm", passes=1), toy.MIXED[0]
+    sample, places = one.passes[0][0], np.array([0, 1, 70, 71, 200])
+    x = one.networks[0].embedding(torch.tensor(ids)) * sample.embedding_mask(201)[places]
+    states, weight = sample.sweeps(x[:, None], torch.tensor([5]))[0]
+    torch.testing.assert_close(
+        one.whole([ids], [places]).score.float(), states[-1] @ weight + one.networks[0].output.bias
+    )
+
+
+def test_seeds_pooling_and_precision():
+    first = sampler("gru").whole(toy.MIXED).probability
+    assert torch.equal(first, sampler("gru").whole(toy.MIXED).probability)
+    for other in (sampler("gru", seed=1), sampler("gru", pool=True)):
+        assert not torch.allclose(first, other.whole(toy.MIXED).probability, atol=1e-3)
+    assert 0 < (first - sampler("gru", precision="bfloat16").whole(toy.MIXED).probability).abs().max() < 0.02
+
+
+def test_refusals():
+    with pytest.raises(SecondguessError, match="stops at 1000 words"):
+        sampler("bilstm").prefixes(np.full(1001, 3))
+    with pytest.raises(SecondguessError, match=r"model\.dropout"):
+        Sampler([toy.network("lstm", dropout=0)], Sampling(), 0)
