@@ -1,14 +1,13 @@
 """The command line. It imports nothing heavy, so that help comes at once."""
 
 import argparse
-import errno
 import importlib
 import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from secondguess.errors import SecondguessError
+from secondguess.errors import EXPECTED, exit_with
 
 RUN_EXAMPLES = """\
 common overrides:
@@ -101,19 +100,5 @@ def main(argv: Sequence[str] | None = None) -> None:
     except BrokenPipeError:  # `| head` has seen enough; keep Python from complaining as it flushes.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(141)
-    except (SecondguessError, OSError, UnicodeDecodeError) as error:
-        from secondguess.console import note
-
-        note(f"secondguess: {_explained(error)}")
-        sys.exit(2)
-
-
-def _explained(error: Exception) -> str:
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return (
-            f"The disk is full ({error}). Free some space, for example with `secondguess cache --clear`, or move "
-            "SECONDGUESS_CACHE or the output folder. The same command then resumes."
-        )
-    if isinstance(error, UnicodeDecodeError):
-        return "The input is not UTF-8 text. Save it as UTF-8."
-    return str(error)
+    except EXPECTED as error:
+        exit_with(error)

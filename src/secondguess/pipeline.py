@@ -57,8 +57,9 @@ def run(config: dict[str, Any], folder: Path, launch: Launch, cache: Cache) -> R
             predictions.to_parquet(folder / "predictions.parquet")
             metrics = evaluate(predictions, list(experiment.callbacks.values()), folder)
             metrics |= _further_metrics(fitting, model, predictions)
-            findings = experiment.study and run_study(experiment.study, model, dataset.test, fitting.assembly.cached)
-            if findings:
+            findings = None
+            if experiment.study:
+                findings = run_study(experiment.study, model, dataset.test, fitting.assembly.cached)
                 metrics["word_level"] = findings.numbers
             write_json(folder / "metrics.json", metrics)
 

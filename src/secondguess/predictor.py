@@ -181,7 +181,7 @@ class Predictor:
         asked = {"passes": passes, "pool": pool, "decomposition": decomposition}
         changes = {name: value for name, value in asked.items() if value is not None}
         try:
-            sampling = Sampling(**model.sampling.model_dump() | changes)
+            sampling = Sampling.model_validate(model.sampling.model_dump() | changes)
         except ValidationError as error:
             raise SecondguessError(f"{error.errors()[0]['loc'][0]}: {error.errors()[0]['msg']}.") from error
         sampler = Sampler(model.scorer.ensemble.networks, sampling, model.seed) if changes else None

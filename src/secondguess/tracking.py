@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -45,7 +45,7 @@ class Wandb(Tracker):
 
     @contextmanager
     def session(self, folder: Path, config: dict[str, Any], sweep: str | None) -> Iterator[None]:
-        mode = "online" if self.online else "offline"
+        mode: Literal["online", "offline"] = "online" if self.online else "offline"
         os.environ["WANDB_MODE"] = mode
         if not self.online:
             os.environ["WANDB_ERROR_REPORTING"] = "false"

@@ -16,7 +16,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from secondguess.config.hydra_setup import CONF, plain, register_experiments, to_overrides
 from secondguess.console import note
-from secondguess.errors import SecondguessError, import_extra
+from secondguess.errors import EXPECTED, SecondguessError, exit_with, import_extra
 
 
 def main(arguments: Namespace) -> None:
@@ -55,7 +55,13 @@ def job(config: DictConfig) -> None:
     if sweeping:
         note(f"Job {settings.job.num}: {' '.join(overrides)}")
     launch = pipeline.Launch(overrides, choices, "/".join(folder.parent.parts[-2:]) if sweeping else None)
-    run = pipeline.run(plain(config), folder, launch, Cache.default())
+    try:
+        run = pipeline.run(plain(config), folder, launch, Cache.default())
+    except EXPECTED as error:
+        if not sweeping:
+            exit_with(error)  # Hydra would put a line of its own before the message.
+        note(f"Job {settings.job.num} failed: {error}")
+        raise
     answers = run_tables.answers(run) if "guarantee" in run.metrics else []
     shown = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
     terminal.show(

@@ -39,7 +39,7 @@ def read_vectors(path: Path, vocabulary: Vocabulary, size: int) -> np.ndarray:
             for word, values in (_binary_rows if binary else _text_rows)(file, size):
                 row = vocabulary.index.get(fold(word))
                 if row is not None and (word == fold(word) or not vectors[row].any()):
-                    vectors[row] = np.frombuffer(values, "<f4") if binary else np.array(values.split(), np.float32)
+                    vectors[row] = np.frombuffer(values, "<f4") if isinstance(values, bytes) else values.split()
         if not np.isfinite(vectors).all():
             raise ValueError("it holds a value that is not a finite number")
     except (ValueError, EOFError, gzip.BadGzipFile) as error:

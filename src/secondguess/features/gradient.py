@@ -87,7 +87,7 @@ class _Unrolled:
         self.x = vectors[words][places]  # [T, B, E]
         projected = linear(vectors[words], direction.w_ih, direction.b_ih)  # once for each distinct word
         self.input_sides = [projected.index_select(0, step).requires_grad_() for step in places]
-        self.hidden_sides = []
+        self.hidden_sides: list[Tensor] = []
         state = (vectors.new_zeros(len(lengths), direction.w_hh.shape[1]),) * direction.cell.states
         outputs = [state[0]]
         with torch.enable_grad():

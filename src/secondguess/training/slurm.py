@@ -1,5 +1,6 @@
 """Members as a Slurm job array, through submitit. The cache must be on a file system that the nodes share."""
 
+import os
 import shutil
 import subprocess
 import time
@@ -63,8 +64,10 @@ class Slurm(Executor):
             gpus_per_node=recipe.processes if recipe.accelerator == "cuda" else None,
             stderr_to_stdout=True,
         )
+        location = {name: value for name, value in os.environ.items() if name.startswith("SLURM_CONF")}
         try:
             with submitit.helpers.clean_env():  # This may itself be a job of a sweep.
+                os.environ.update(location)
                 tasks = executor.map_array(_Task(), jobs)
         except submitit.core.utils.FailedJobError as error:
             raise SecondguessError(f"Slurm refused the job array: {error}") from error

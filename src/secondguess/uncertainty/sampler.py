@@ -95,7 +95,7 @@ class Sampler:
         """
         running = RunningBelief()
         for network, lengths, sweeps in self._samples(ids, None):
-            scores = network.output.bias
+            scores: Tensor = network.output.bias
             for direction, (states, weight) in zip(network.recurrent.directions, sweeps, strict=True):
                 part = direction.orient(states @ weight, lengths)  # [T, B, C]
                 zero = torch.zeros_like(part[:1])
