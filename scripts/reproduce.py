@@ -19,7 +19,7 @@ FEWER = "study.corpus_texts=2500 study.sample_texts=50"
 # Each step's folder, its minutes on 2 cores after the steps above it, and the arguments of `secondguess run`.
 STEPS = {
     "default": (1, "seed=0"),
-    "confidence": (50, "-m experiment=confidence_tables"),
+    "confidence": (20, "-m experiment=confidence_tables seed=0"),
     "disfl_qa": (12, "experiment=confidence dataset=disfl_qa"),
     "architectures": (20, f"-m experiment=confidence {INTENTS},clinc150_domain model=gru,bilstm mc.passes=0"),
     "recipe_default": (2, f"-m {INTENTS}"),

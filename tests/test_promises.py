@@ -1,0 +1,92 @@
+"""What must keep working: the public surface, saved runs, the docs' commands and the order of the layers."""
+
+import ast
+import dataclasses
+import inspect
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+import toy
+
+import secondguess
+from secondguess.cli import parser
+from secondguess.config.hydra_setup import CONF, ROOT, composed
+from secondguess.runs import Run, flatten
+from secondguess.storage import read_json
+
+SAVED = Path(__file__).parent / "saved"
+LAYERS = [
+    "errors console storage seeds component cache runs provenance tracking",
+    "data",
+    "models",
+    "training uncertainty features",
+    "calibrators",
+    "scorer predictor",
+    "evaluation studies report",
+    "config",
+    "assembly fitting pipeline",
+    "commands cli __main__ __init__",
+]
+
+
+def public_surface():
+    found = {f"python {name}" for name in secondguess.__all__}
+    for function in (secondguess.load, secondguess.Predictor.predict, secondguess.Predictor.explain):
+        found |= {f"python {function.__name__} {place} {name}" for place, name in enumerate(inspect.signature(function).parameters)}
+    for record in (secondguess.Prediction, secondguess.Explanation):
+        found |= {f"python {record.__name__}.{field.name}" for field in dataclasses.fields(record)}
+    for name, command in parser()._subparsers._group_actions[0].choices.items():
+        found |= {f"flag {name} {flag}" for action in command._actions for flag in action.option_strings or [action.dest]}
+    found |= {f"option {path.parent.name}={path.stem}" for path in Path(CONF).glob("*/*.yaml")}
+    found |= {f"option hydra/launcher={path.stem}" for path in Path(CONF).glob("hydra/launcher/*.yaml")}
+    found |= {f"option experiment={path.stem}" for path in (ROOT / "experiments").glob("*.yaml")}
+    for overrides in (
+        "a.csv experiment=best executor=slurm logger=wandb callbacks=routing callbacks.routing.partner=a",
+        "experiment=word_level",
+        "dataset=snips_asr calibrator=gbdt",
+    ):
+        found |= {f"key {key}" for key in flatten(composed(*overrides.split())) if not key.endswith("_target_")}
+    return found
+
+
+def test_the_public_surface_is_the_pinned_one():
+    """Add a line to the file when you add a name. Never remove one."""
+    assert public_surface() == set((SAVED / "public_surface.txt").read_text().splitlines())
+
+
+@pytest.mark.parametrize("name", ["fused", "paper", "rewriter"])
+def test_runs_of_format_1_give_their_recorded_answers(name, cli, tmp_path):
+    folder = SAVED / "format_1" / name
+    model, recorded = secondguess.load(folder), read_json(SAVED / "format_1/answers.json")[name]
+    found = model.predict([row["text"] for row in recorded["predictions"]], max_error=0.1)
+    for prediction, expected in zip(found, recorded["predictions"], strict=True):
+        assert dataclasses.asdict(prediction) == pytest.approx(expected, abs=1e-4)
+    if model.labels:
+        assert model.explain(found[0].text).final == pytest.approx(recorded["final"], abs=1e-4)
+    assert f"{Run.open(folder).metrics['accuracy']:.3f}" in cli("tables", folder, "--output", tmp_path).out
+
+
+def test_the_docs_quick_commands_work(cli, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    toy.write_csv(tmp_path / "tickets.csv", toy.tickets(900))
+    toy.write_csv(tmp_path / "new.csv", toy.tickets(5, seed=1))
+    pages = [(ROOT / name).read_text() for name in ("README.md", "docs/your-data.md", "docs/configuration.md")]
+    commands = dict.fromkeys(line for page in pages for line in re.findall(r"^secondguess (.*)", page, re.MULTILINE))
+    assert len(commands) >= 6
+    for arguments in map(shlex.split, commands):
+        cli(*arguments, *(toy.SMALL if arguments[0] == "run" else []))
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/reference.md").read_text(), re.DOTALL)[1])
+    assert capsys.readouterr().out.startswith("delivery")
+    assert "decision" in (tmp_path / "decided.csv").read_text()
+
+
+def test_imports_run_one_way():
+    depth = {name: place for place, names in enumerate(LAYERS) for name in names.split()}
+    package = Path(secondguess.__file__).parent
+    for path in package.rglob("*.py"):
+        own = path.relative_to(package).parts[0].removesuffix(".py")
+        for node in ast.parse(path.read_text()).body:
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("secondguess."):
+                assert depth[node.module.split(".")[1]] <= depth[own], f"{path} imports {node.module}"
