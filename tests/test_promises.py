@@ -18,7 +18,7 @@ from secondguess.storage import read_json
 
 SAVED = Path(__file__).parent / "saved"
 LAYERS = [
-    "errors console storage seeds component cache runs provenance tracking",
+    "errors console storage seeds threads component cache runs provenance tracking",
     "data",
     "models",
     "training uncertainty features",
@@ -34,11 +34,16 @@ LAYERS = [
 def public_surface():
     found = {f"python {name}" for name in secondguess.__all__}
     for function in (secondguess.load, secondguess.Predictor.predict, secondguess.Predictor.explain):
-        found |= {f"python {function.__name__} {place} {name}" for place, name in enumerate(inspect.signature(function).parameters)}
+        found |= {
+            f"python {function.__name__} {place} {name}"
+            for place, name in enumerate(inspect.signature(function).parameters)
+        }
     for record in (secondguess.Prediction, secondguess.Explanation):
         found |= {f"python {record.__name__}.{field.name}" for field in dataclasses.fields(record)}
     for name, command in parser()._subparsers._group_actions[0].choices.items():
-        found |= {f"flag {name} {flag}" for action in command._actions for flag in action.option_strings or [action.dest]}
+        found |= {
+            f"flag {name} {flag}" for action in command._actions for flag in action.option_strings or [action.dest]
+        }
     found |= {f"option {path.parent.name}={path.stem}" for path in Path(CONF).glob("*/*.yaml")}
     found |= {f"option hydra/launcher={path.stem}" for path in Path(CONF).glob("hydra/launcher/*.yaml")}
     found |= {f"option experiment={path.stem}" for path in (ROOT / "experiments").glob("*.yaml")}

@@ -6,6 +6,7 @@ import torch
 import toy
 
 from secondguess import SecondguessError
+from secondguess.threads import limited_to
 from secondguess.uncertainty.sampler import Sampler, Sampling
 from secondguess.uncertainty.variance import RunningBelief
 
@@ -75,7 +76,7 @@ def test_a_bilstms_word_contributes_both_directions_changes():
     sample = one.passes[0][0]
     x = (one.networks[0].embedding(torch.tensor(ids)) * sample.embedding_mask(9))[:, None]
     ahead, behind = (
-        (h[:, 0] @ w).diff(dim=0, prepend=torch.zeros(1, 4)) for h, w in sample.sweeps(x, torch.tensor([9]))
+        (h[:, 0] @ w).diff(dim=0, prepend=torch.zeros(1, 4)) for _, h, w in sample.sweeps(x, torch.tensor([9]))
     )
     torch.testing.assert_close(next(one.trajectories([ids]))[1].score.diff(dim=0).float(), ahead + behind.flip(0))
 
@@ -84,7 +85,7 @@ def test_surviving_words_keep_their_masks():
     one, ids = sampler("lstm", passes=1), toy.MIXED[0]
     sample, places = one.passes[0][0], np.array([0, 1, 70, 71, 200])
     x = one.networks[0].embedding(torch.tensor(ids)) * sample.embedding_mask(201)[places]
-    states, weight = sample.sweeps(x[:, None], torch.tensor([5]))[0]
+    _, states, weight = sample.sweeps(x[:, None], torch.tensor([5]))[0]
     torch.testing.assert_close(
         one.whole([ids], [places]).score.float(), states[-1] @ weight + one.networks[0].output.bias
     )
@@ -96,6 +97,14 @@ def test_seeds_pooling_and_precision():
     for other in (sampler("gru", seed=1), sampler("gru", pool=True)):
         assert not torch.allclose(first, other.whole(toy.MIXED).probability, atol=1e-3)
     assert 0 < (first - sampler("gru", precision="bfloat16").whole(toy.MIXED).probability).abs().max() < 0.02
+
+
+def test_the_thread_count_changes_nothing_and_is_restored():
+    ids = [np.arange(200) % 17 + 3] * 3
+    alone = sampler("bilstm", passes=5).whole(ids)
+    with limited_to(2):
+        assert torch.equal(sampler("bilstm", passes=5).whole(ids).squared, alone.squared)
+        assert torch.get_num_threads() == 2
 
 
 def test_refusals():

@@ -15,6 +15,7 @@ from torch.multiprocessing.spawn import ProcessException
 
 from secondguess.errors import SecondguessError
 from secondguess.storage import checksum
+from secondguess.threads import limited_to
 from secondguess.training.job import Job
 from secondguess.training.module import Member
 
@@ -32,7 +33,7 @@ def train(job: Job) -> None:
 def _fit(job: Job, folder: Path) -> None:
     recipe = job.recipe
     whole = [path for path in sorted(folder.glob("*.ckpt")) if path.stem.endswith(checksum(path))]
-    with _isolated(recipe.threads):
+    with limited_to(recipe.threads), quiet_lightning(), torch.random.fork_rng(devices=[]):
         trainer = Trainer(
             accelerator=recipe.device(),
             devices=recipe.processes,
@@ -92,15 +93,3 @@ def quiet_lightning() -> Iterator[None]:
         finally:
             for logger, level in zip(loggers, levels, strict=True):
                 logger.setLevel(level)
-
-
-@contextmanager
-def _isolated(threads: int) -> Iterator[None]:
-    """Give a member the same arithmetic in any process, and leave that process as it was."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(threads)
-    try:
-        with quiet_lightning(), torch.random.fork_rng(devices=[]):
-            yield
-    finally:
-        torch.set_num_threads(before)

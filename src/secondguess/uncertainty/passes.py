@@ -1,12 +1,14 @@
 """A dropout pass is one sample of the network: its masks follow from a seed, and serve every text."""
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from secondguess.models.classifier import ClassifierNetwork
+from secondguess.models.layers import Direction
 from secondguess.seeds import generator
 
 BLOCK = 64  # positions whose embedding masks are drawn together
@@ -16,6 +18,12 @@ _COLUMNS, _POSITIONS = range(2)
 @lru_cache(maxsize=4096)
 def _kept_by_position(seed: int, block: int, size: int, rate: float) -> np.ndarray:
     return generator(seed, _POSITIONS, block).random((BLOCK, size), dtype=np.float32) >= rate
+
+
+class Sweep(NamedTuple):
+    direction: Direction
+    states: Tensor  # [T, B, H], in reading order
+    output_weight: Tensor  # [H, C], this direction's part of the output layer
 
 
 class Pass:
@@ -47,11 +55,8 @@ class Pass:
         kept = np.concatenate(blocks)[:positions].astype(np.float32)
         return torch.from_numpy(kept).to(self.network.output.weight) / (1 - design.dropout)
 
-    def sweeps(self, x: Tensor, lengths: Tensor) -> list[tuple[Tensor, Tensor]]:
-        """For each direction, its states [T, B, H] in reading order and its part of the output weights [H, C].
-
-        `x` [T, B, E] is already masked, and its type sets the precision of the recurrence.
-        """
+    def sweeps(self, x: Tensor, lengths: Tensor) -> list[Sweep]:
+        """One for each direction. `x` [T, B, E] is already masked, and its type sets the recurrence's precision."""
         parts = self.network.output.weight.chunk(len(self.masks), dim=1)
         swept = []
         for direction, (inputs, hidden, output), part in zip(
@@ -63,5 +68,5 @@ class Pass:
                 read, w_ih = read.gather(2, kept.expand(*read.shape[:2], -1)), w_ih[:, kept]
             weights = (w_ih, direction.w_hh * hidden, direction.b_ih, direction.b_hh)
             states = direction.cell.sweep(read, *(weight.to(x.dtype) for weight in weights))
-            swept.append((states.to(part.dtype), (part * output).T))
+            swept.append(Sweep(direction, states.to(part.dtype), (part * output).T))
         return swept

@@ -1,6 +1,7 @@
 """Monte Carlo dropout for whole texts and for each of their prefixes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -14,11 +15,14 @@ from secondguess.errors import SecondguessError
 from secondguess.models.classifier import ClassifierNetwork
 from secondguess.models.layers import last
 from secondguess.seeds import derive
-from secondguess.uncertainty.passes import Pass
+from secondguess.threads import side_by_side
+from secondguess.uncertainty.passes import Pass, Sweep
 from secondguess.uncertainty.variance import Belief, RunningBelief
 
 TOKENS_PER_BATCH = 8192
 MAX_PREFIX_WORDS = 1000
+MAX_THREADS = 16  # Each holds a batch's activations.
+FEW_TOKENS = 256  # Below this, threads would mostly queue for the interpreter.
 
 
 class Sampling(Settings):
@@ -47,17 +51,13 @@ class Sampler:
         """A cell that only reads forwards has seen exactly the prefix, so there one sweep gives the same answer."""
         return self.settings.decomposition == "prefix" and self.networks[0].design.bidirectional
 
-    @torch.no_grad()
     def whole(self, ids: Sequence[np.ndarray], positions: Sequence[np.ndarray] | None = None) -> Belief:
         """[N, C]. Words that name their `positions` in a longer text keep the masks that they had there."""
         batches = by_length([len(row) for row in ids], TOKENS_PER_BATCH)
-        beliefs = []
-        for rows in batches:
-            running = RunningBelief()
-            places = pad([positions[row] for row in rows]).T if positions else None
-            for network, lengths, sweeps in self._samples([ids[row] for row in rows], places):
-                running.add(sum((last(states, lengths) @ weight for states, weight in sweeps), network.output.bias))
-            beliefs.append(running.result())
+        beliefs = [
+            self._belief([ids[row] for row in rows], _final_scores, positions and [positions[row] for row in rows])
+            for rows in batches
+        ]
         return Belief(*(in_order(batches, field) for field in zip(*beliefs, strict=True)))
 
     def trajectories(self, ids: Sequence[np.ndarray]) -> Iterator[tuple[int, Belief]]:
@@ -66,7 +66,7 @@ class Sampler:
             yield from enumerate(map(self.prefixes, ids))
             return
         for rows in by_length([len(row) for row in ids], TOKENS_PER_BATCH):
-            belief = self._additive([ids[row] for row in rows])
+            belief = self._belief([ids[row] for row in rows], _running_scores)
             for column, row in enumerate(rows):
                 yield row, belief.at(slice(len(ids[row]) + 1), column)
 
@@ -87,38 +87,49 @@ class Sampler:
         belief = self.whole([text[:length] for text, lengths in zip(ids, stops, strict=True) for length in lengths])
         return [belief.at(rows) for rows in torch.arange(len(belief.score)).split([len(one) for one in stops])]
 
-    @torch.no_grad()
-    def _additive(self, ids: Sequence[np.ndarray]) -> Belief:
-        """Equation 2's running sums, [T + 1, B, C].
+    def _belief(
+        self,
+        ids: Sequence[np.ndarray],
+        read_out: Callable[[Sweep, Tensor], Tensor],
+        positions: Sequence[np.ndarray] | None = None,
+    ) -> Belief:
+        """One batch under every pass. `read_out` gives a direction's part of the scores."""
+        running, device = RunningBelief(), self.networks[0].output.weight.device
+        batch = pad(ids, device).T.contiguous()  # [T, B]
+        lengths = (batch != PAD).sum(0)
+        places = pad(positions, device).T if positions else None
 
-        Forwards, the first i words add up to W h→_i. Backwards they add up to W (h←_1 − h←_{i+1}).
-        """
-        running = RunningBelief()
-        for network, lengths, sweeps in self._samples(ids, None):
-            scores: Tensor = network.output.bias
-            for direction, (states, weight) in zip(network.recurrent.directions, sweeps, strict=True):
-                part = direction.orient(states @ weight, lengths)  # [T, B, C]
-                zero = torch.zeros_like(part[:1])
-                if direction.backwards:
-                    part = part * (torch.arange(len(part), device=part.device)[:, None] < lengths)[..., None]
-                    scores = scores + part[:1] - torch.cat([part, zero])
-                else:
-                    scores = scores + torch.cat([zero, part])
-            running.add(scores)
+        def scores(x: Tensor, sample: Pass) -> Tensor:
+            if places is None:
+                mask = sample.embedding_mask(len(x))[:, None]
+            else:
+                mask = sample.embedding_mask(int(places.max()) + 1)[places]
+            with torch.no_grad():
+                parts = [read_out(sweep, lengths) for sweep in sample.sweeps(x * mask.to(x.dtype), lengths)]
+            return sum(parts, sample.network.output.bias)
+
+        workers = min(torch.get_num_threads(), MAX_THREADS) if device.type == "cpu" else 1
+        with side_by_side(workers if batch.numel() > FEW_TOKENS else 1) as each:
+            for network, passes in zip(self.networks, self.passes, strict=True):
+                x = network.embedding(batch).to(getattr(torch, self.settings.precision))
+                for found in each(partial(scores, x), passes):
+                    running.add(found)
         return running.result()
 
-    def _samples(
-        self, ids: Sequence[np.ndarray], places: Tensor | None
-    ) -> Iterator[tuple[ClassifierNetwork, Tensor, list[tuple[Tensor, Tensor]]]]:
-        precision = getattr(torch, self.settings.precision)
-        for network, passes in zip(self.networks, self.passes, strict=True):
-            batch = pad(ids, network.output.weight.device).T.contiguous()  # [T, B]
-            lengths = (batch != PAD).sum(0)
-            x = network.embedding(batch).to(precision)
-            masked = torch.empty_like(x)
-            for sample in passes:
-                if places is None:
-                    mask = sample.embedding_mask(len(x))[:, None]
-                else:
-                    mask = sample.embedding_mask(int(places.max()) + 1)[places]
-                yield network, lengths, sample.sweeps(torch.mul(x, mask.to(precision), out=masked), lengths)
+
+def _final_scores(sweep: Sweep, lengths: Tensor) -> Tensor:
+    """[B, C]"""
+    return last(sweep.states, lengths) @ sweep.output_weight
+
+
+def _running_scores(sweep: Sweep, lengths: Tensor) -> Tensor:
+    """Equation 2's running sums, [T + 1, B, C].
+
+    Forwards, the first i words add up to W h→_i. Backwards they add up to W (h←_1 − h←_{i+1}).
+    """
+    part = sweep.direction.orient(sweep.states @ sweep.output_weight, lengths)  # [T, B, C]
+    zero = torch.zeros_like(part[:1])
+    if not sweep.direction.backwards:
+        return torch.cat([zero, part])
+    part = part * (torch.arange(len(part), device=part.device)[:, None] < lengths)[..., None]
+    return part[:1] - torch.cat([part, zero])
