@@ -14,7 +14,7 @@ from secondguess.storage import write_json
 REFERENCE = Path("outputs/reference")
 RUNS = REFERENCE / "runs"
 INTENTS = "dataset=clinc150,banking77,hwu64"
-FEWER = "study.corpus_texts=2500 study.sample_texts=50"
+FEWER = "study.corpus_texts=1000 study.sample_texts=40 mc.max_texts=200"
 
 # Each step's folder, its minutes on 2 cores after the steps above it, and the arguments of `secondguess run`.
 STEPS = {
@@ -39,7 +39,7 @@ STEPS = {
     "word_level_bilstm_prefix": (
         4,
         "experiment=word_level model=bilstm mc.decomposition=prefix "
-        "study.corpus_texts=200 study.corpus_max_words=50 study.sample_texts=15",
+        "study.corpus_texts=100 study.corpus_max_words=50 study.sample_texts=10 mc.max_texts=200",
     ),
 }
 
