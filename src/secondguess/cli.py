@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -92,6 +93,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         arguments.overrides += rest  # argparse stops gathering them at a flag.
     elif rest:
         root.error(f"unrecognized arguments: {' '.join(rest)}")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Results are UTF-8 like the input, whatever the locale.
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace", newline="")
     try:
         importlib.import_module(f"secondguess.commands.{arguments.command}").main(arguments)
     except KeyboardInterrupt:

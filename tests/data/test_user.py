@@ -118,7 +118,7 @@ def test_named_columns(tmp_path):
 
 
 def test_untidy_rows_are_dealt_with_and_reported(tmp_path):
-    extra = [(text.upper(), label) for text, label in ROWS[1:]] + [("text 0b", "NO"), ("text 1", "no")]
+    extra = [(text.upper(), label) for text, label in ROWS[1:]] + [("text 0b", "ＮO"), ("text 1", "no")]
     dataset = load(
         toy.write_csv(tmp_path / "a.csv", [*ROWS, *extra, ("", "no"), ("x", ""), ("y", "rare")]), certify=0.5
     )
@@ -126,7 +126,7 @@ def test_untidy_rows_are_dealt_with_and_reported(tmp_path):
     assert sum(map(len, splits)) == len(set.union(*splits)) == 62
     assert len(dataset.certify) == len(splits[2])
     assert set(dataset.train["label"]) == {*LABELS, "rare"}
-    for fact in ("left out: line", "'NO' as 'no'", "one example", "earlier text: 60; texts with conflicting labels: 1"):
+    for fact in ("left out: line", "'ＮO' as 'no'", "one example", "earlier text: 60; texts with conflicting labels: 1"):
         assert fact in " ".join(dataset.notes)
 
 

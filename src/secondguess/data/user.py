@@ -10,6 +10,7 @@ from secondguess.data.dataset import Dataset, Source, Task, duplicate_key, split
 from secondguess.data.files import columns
 from secondguess.data.files.columns import Wanted
 from secondguess.data.files.reading import open_table
+from secondguess.data.tokens import fold
 from secondguess.errors import SecondguessError
 from secondguess.storage import checksum
 
@@ -87,8 +88,8 @@ def _merge_spellings(parts: dict[str, pd.DataFrame], notes: list[str]) -> None:
     counts = pd.concat(rows["label"] for rows in parts.values()).value_counts()
     usual: dict[str, str] = {}
     for label in sorted(counts.index, key=lambda label: (-counts[label], label)):
-        usual.setdefault(duplicate_key(label), label)
-    merged = {label: usual[duplicate_key(label)] for label in counts.index}
+        usual.setdefault(duplicate_key(fold(label)), label)
+    merged = {label: usual[duplicate_key(fold(label))] for label in counts.index}
     if changes := [f"'{old}' as '{new}'" for old, new in merged.items() if old != new]:
         notes.append(f"Labels that differ only in case or spacing were merged, reading {_some(changes)}.")
         parts.update({name: rows.assign(label=rows["label"].map(merged)) for name, rows in parts.items()})
