@@ -4,13 +4,11 @@
 import argparse
 from pathlib import Path
 
-import numpy as np
-
 from secondguess.cache import Cache
 from secondguess.calibrators.fallback import out_of_fold
 from secondguess.config.experiment import build_experiment
 from secondguess.config.hydra_setup import composed
-from secondguess.evaluation.metrics import MEASURES, auroc
+from secondguess.evaluation.metrics import MEASURES
 from secondguess.fitting import Fitting
 from secondguess.report.run_tables import METRICS
 from secondguess.report.table import Table, number
@@ -33,12 +31,8 @@ def row(dataset: str, recipe: str) -> list[str]:
     experiment = build_experiment(composed(f"dataset={dataset}", *recipe.split()))
     fitting = Fitting(experiment, experiment.dataset.load("classification"), Cache.default())
     fitting.train()
-    dev, novelty = fitting.dev, None
+    dev, novelty = fitting.dev, fitting.novelty_auroc(fitting.model()[0], "dev")
     confidence = out_of_fold(experiment.calibrator, dev)
-    if outside := fitting.dataset.out_of_scope.get("dev"):
-        model = fitting.model()[0]
-        sides = [model.assess(scores)["novelty"] for scores in (dev, fitting.assembly.scores(outside, "out-of-scope"))]
-        novelty = auroc(np.concatenate(sides), np.repeat([0.0, 1.0], [len(side) for side in sides]))
     values = [dev.correct.mean(), *(MEASURES[name](confidence, dev.correct) for name in SHOWN), novelty]
     return [dataset, recipe, *(number(value, 4) for value in values)]
 

@@ -8,4 +8,4 @@ weight_decay: 0.05
 clip: 1.0
 accelerator: auto # cpu or cuda
 threads: 1 # for each member; another count gives other rounding, and so other weights
-processes: 1
+processes: 1 # above 1, DDP shares each batch among them

@@ -18,6 +18,7 @@ from secondguess.data.vocabulary import Vocabulary
 from secondguess.models.ensembles import Ensemble
 from secondguess.models.fusion import fit_weights
 from secondguess.models.opinion import Opinion
+from secondguess.provenance import versions
 from secondguess.scorer import Scorer
 from secondguess.seeds import derive
 from secondguess.storage import checksum, digest, read_json, write_json
@@ -56,7 +57,9 @@ class Assembly:
             )
             np.save(folder / "vectors.npy", rows)
 
-        origin = (texts, vocabulary.tokenizer.describe()) if source == "word2vec" else checksum(path)
+        origin = (
+            (texts, vocabulary.tokenizer.describe(), versions()["gensim"]) if source == "word2vec" else checksum(path)
+        )
         return self.cache.entry("vectors", digest(origin, vocabulary.words, size)).ensure(build) / "vectors.npy"
 
     @cached_property
@@ -115,6 +118,7 @@ class Assembly:
             def fit(folder: Path) -> None:
                 note(f"Fitting the {name} opinion")
                 fresh = opinion.model_copy()
+                fresh.use_device(self.device)
                 fresh.fit(texts, classes)
                 fresh.save(folder)
 
@@ -125,7 +129,10 @@ class Assembly:
     @cached_property
     def _opinion_keys(self) -> dict[str, str]:
         rows = digest(self.train["text"].tolist(), self.train["label"].tolist())
-        return {name: digest(opinion.fingerprint(), rows) for name, opinion in self.experiment.opinions.items()}
+        libraries = [versions().get(name) for name in ("scikit-learn", "sentence-transformers")]
+        return {
+            name: digest(opinion.fingerprint(), rows, libraries) for name, opinion in self.experiment.opinions.items()
+        }
 
     def cached(self, kind: str, build: Callable[[Path], object], *inputs: object) -> Path:
         """A folder that follows from the members, the opinions and `inputs`."""

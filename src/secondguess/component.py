@@ -39,6 +39,8 @@ class Component(Settings):
             _KINDS[cls.kind] = cls
 
     def describe(self) -> dict[str, Any]:
+        if "kind" not in vars(type(self)):  # It would pass for its parent, in the cache and in a saved run.
+            raise SecondguessError(f'{type(self).__name__} needs a name of its own, such as kind = "features.mine".')
         return {"kind": self.kind} | {
             name: value.describe() if isinstance(value, Component) else value for name, value in self
         }

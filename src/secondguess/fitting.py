@@ -1,4 +1,4 @@
-"""From an experiment and its data to a fitted model. Nothing here looks at the test split."""
+"""From an experiment and its data to a fitted model. Nothing is fitted on the test split."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +16,7 @@ from secondguess.config.experiment import Experiment
 from secondguess.data.dataset import Dataset, positions
 from secondguess.errors import SecondguessError
 from secondguess.evaluation.judges import SameLabel, SameMeaning, SameWords
+from secondguess.evaluation.metrics import auroc
 from secondguess.predictor import Model
 from secondguess.seeds import generator
 
@@ -93,3 +94,12 @@ class Fitting:
             guarantee = Guarantee.fit(dev, certify, experiment.guarantee.confidence)
         novelty = Novelty.fit(self.dev.familiarity) if self.classifying else None
         return Model(self.assembly.scorer, calibrator, novelty, guarantee, experiment.mc, experiment.seed), notes
+
+    def novelty_auroc(self, model: Model, split: str) -> float | None:
+        """How well novelty tells a split's out-of-scope texts from its others, if it has any."""
+        if split not in self.dataset.out_of_scope:
+            return None
+        inside = self.assembly.scores(getattr(self.dataset, split)["text"].tolist(), split, rivals=split == "test")
+        outside = self.assembly.scores(self.dataset.out_of_scope[split], "out-of-scope")
+        sides = [model.assess(scores)["novelty"] for scores in (inside, outside)]
+        return auroc(np.concatenate(sides), np.repeat([0.0, 1.0], [len(side) for side in sides]))

@@ -16,7 +16,6 @@ from secondguess.data.vectors import coverage
 from secondguess.errors import SecondguessError
 from secondguess.evaluation.decisions import decisions
 from secondguess.evaluation.loop import evaluate
-from secondguess.evaluation.metrics import auroc
 from secondguess.fitting import Fitting
 from secondguess.predictor import Model
 from secondguess.report.run_report import write_report
@@ -133,8 +132,6 @@ def _further_metrics(fitting: Fitting, model: Model, predictions: pd.DataFrame) 
         metrics["consensus_weights"] = model.scorer.weights
     if assembly.vectors:
         metrics["vector_coverage"] = coverage(np.load(assembly.vectors))
-    if outside := dataset.out_of_scope.get("test"):
-        novelty = model.assess(assembly.scores(outside, "out-of-scope"))["novelty"]
-        is_outside = np.repeat([0.0, 1.0], [len(predictions), len(outside)])
-        metrics["novelty_auroc"] = auroc(np.concatenate([predictions["novelty"], novelty]), is_outside)
+    if (novelty := fitting.novelty_auroc(model, "test")) is not None:
+        metrics["novelty_auroc"] = novelty
     return metrics

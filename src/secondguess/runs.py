@@ -65,6 +65,11 @@ class Run:
     def config(self) -> dict[str, Any]:
         return self.manifest["config"]
 
+    @property
+    def dataset_name(self) -> str:
+        dataset = self.config["dataset"]
+        return Path(dataset["path"]).name if dataset["name"] == "file" else dataset["name"]
+
     @cached_property
     def metrics(self) -> dict[str, Any]:
         return read_json(self.folder / "metrics.json")

@@ -11,6 +11,7 @@ from scipy.special import logsumexp
 
 from secondguess.calibrators.base import Scores
 from secondguess.console import track
+from secondguess.data.batches import by_length
 from secondguess.features.base import Columns, Feature
 from secondguess.models.ensembles import Ensemble
 from secondguess.models.fusion import fuse
@@ -18,7 +19,8 @@ from secondguess.models.opinion import Opinion
 from secondguess.models.outputs import Classified
 from secondguess.storage import read_json, write_json
 
-TEXTS_PER_CHUNK = {"classification": 2048, "rewriting": 64}
+# The most texts in a chunk, and the characters above which a text counts for more than one.
+CHUNKS = {"classification": (2048, 500), "rewriting": (64, 100)}
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,10 @@ class Scorer:
     opinions: dict[str, Opinion] = field(default_factory=dict)
     weights: dict[str, float] | None = None  # of each voice in the consensus
     fusion: bool = False
+
+    def __post_init__(self) -> None:
+        for opinion in self.opinions.values():
+            opinion.use_device(str(self.ensemble.device))
 
     def classify(self, texts: Sequence[str]) -> Classified:
         verdicts = {name: opinion.judge(texts) for name, opinion in self.opinions.items()}
@@ -40,10 +46,13 @@ class Scorer:
         A rival NAME that makes predictions of its own has them in NAME_prediction.
         """
         task = self.ensemble.architecture.task
-        size, score = TEXTS_PER_CHUNK[task], self._classes if task == "classification" else self._rewrites
-        order = np.argsort([len(text) for text in texts], kind="stable")
-        chunks = [[texts[row] for row in order[start : start + size]] for start in range(0, len(texts), size)]
-        scored = [score(chunk, rivals) for chunk in (track(chunks, description) if description else chunks)]
+        score = self._classes if task == "classification" else self._rewrites
+        (most, usual), order = CHUNKS[task], np.argsort([len(text) for text in texts], kind="stable")
+        chunks = by_length([max(len(texts[row]), usual) for row in order], most * usual)
+        scored = [
+            score([texts[row] for row in order[chunk]], rivals)
+            for chunk in (track(chunks, description) if description else chunks)
+        ]
         return Scores.join(scored).take(np.argsort(order))
 
     def _classes(self, texts: list[str], rivals: bool) -> Scores:

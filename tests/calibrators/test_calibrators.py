@@ -5,6 +5,7 @@ from scipy.special import log_softmax, softmax
 from scipy.stats import binom, binomtest
 from sklearn.ensemble import GradientBoostingRegressor
 
+from secondguess import SecondguessError
 from secondguess.calibrators.base import Calibrator, Scores
 from secondguess.calibrators.fallback import fit_calibrator, out_of_fold
 from secondguess.calibrators.gbdt import BoostedTrees
@@ -50,7 +51,7 @@ def test_the_trees_are_scikit_learns():
     assert list(ours.importance(["a", "b"]).values()) == pytest.approx(theirs.feature_importances_, abs=0.01)
 
 
-@pytest.mark.parametrize(("errors", "used"), [(15, "logistic"), (5, "temperature"), (0, "softmax")])
+@pytest.mark.parametrize(("errors", "used"), [(15, "logistic"), (5, "temperature"), (0, "uncalibrated")])
 def test_few_errors_get_a_simpler_calibrator(errors, used):
     calibrator, notes = fit_calibrator(
         BoostedTrees(), overconfident(200).with_columns(correct=np.arange(200) >= errors)
@@ -99,3 +100,21 @@ def test_the_guarantee_holds_as_often_as_it_says(rate):
     assert sum(true > rate for true in true_rates) <= binom.ppf(0.99, 200, 0.05)
     assert len(true_rates) > 160
     assert np.mean(true_rates) > rate / 2  # It is not bought by accepting next to nothing.
+
+
+def test_without_errors_the_consensus_is_the_confidence():
+    scores = overconfident(50).with_columns(correct=True, consensus=0.99)
+    assert set(fit_calibrator(Logistic(), scores)[0].confidence(scores)) == {0.99}
+
+
+def test_rounding_cannot_jump_across_the_copies_of_a_text():
+    novelty = Novelty.fit(pd.DataFrame({"a": [*range(100), *(50 + 1e-7 * np.arange(100))]}))
+    assert np.ptp(novelty.predict(pd.DataFrame({"a": [50 - 2e-5, 50 + 2e-5]}))) < 1e-4
+
+
+def test_a_subclass_cannot_pass_for_its_parent():
+    class Mine(Logistic):
+        pass
+
+    with pytest.raises(SecondguessError, match="Mine needs a name"):
+        Mine().describe()

@@ -108,3 +108,10 @@ def test_help_imports_nothing_heavy():
         "import sys, secondguess.cli; secondguess.cli.parser(); print({'torch', 'hydra', 'numpy'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_a_word_of_the_data_is_not_taken_for_the_header(cli, run, tmp_path):
+    (file := tmp_path / "a.csv").write_text("Anfrage\nrefund please\nquestion\nlocked\n")
+    assert "Its columns are 'Anfrage'" in cli("predict", run, file, fails=True).err
+    file.write_text("Ticket export,2024\nid,text\n1,refund\n")
+    assert json.loads(cli("predict", run, file, "--text", "text", "--json").out)["id"] == "1"

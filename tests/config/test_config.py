@@ -54,6 +54,7 @@ def test_recipes(overrides, features, opinions, fusion):
         ("model.dropout=0", "mc.passes=50 needs dropout"),
         ("model.dropout=1", "model.dropout=1"),
         ("model.hidden_size=big", "model.hidden_size='big'"),
+        ("experiment=ablation_focal", "use hydra.sweep.dir"),
         ("seed=-1", "seed=-1"),
         ("seed=1,2", "multirun"),
         ("seed=(", "Cannot read the override"),
@@ -71,8 +72,9 @@ def test_recipes(overrides, features, opinions, fusion):
         ("calibrator._target_=no.Such", "cannot import no.Such"),
     ],
 )
-def test_mistakes_fail_before_training_and_name_the_key(cli, tmp_path, overrides, named):
-    outcome = cli("run", *overrides.split(), f"hydra.run.dir={tmp_path}", fails=True)
+def test_mistakes_fail_before_training_and_name_the_key(cli, tmp_path, monkeypatch, overrides, named):
+    monkeypatch.chdir(tmp_path)
+    outcome = cli("run", *overrides.split(), "hydra.run.dir=run", fails=True)
     assert named in outcome.err
     assert "Networks:" not in outcome.err
 
@@ -90,6 +92,9 @@ def test_files_and_column_names_need_no_quoting(tmp_path):
     (path := tmp_path / "epoch=1 café (2).csv").touch()
     dataset = composed(str(path), "dataset.label=no", "dataset.text=good, but slow")["dataset"]
     assert (dataset["path"], dataset["label"], dataset["text"]) == (str(path), "no", "good, but slow")
+    assert to_overrides(["hydra.run.dir=~/r"]) == [f"hydra.run.dir='{Path.home()}/r'"]
+    with pytest.raises(SecondguessError, match="Give one FILE"):
+        to_overrides([str(path), str(path)])
     assert to_overrides(["dataset.text=a,b"], sweeping=True) == ["dataset.text='a','b'"]
 
 

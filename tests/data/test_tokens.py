@@ -39,7 +39,9 @@ def test_truncation_keeps_either_end():
 
 
 def test_joining_and_normalising():
-    assert join(["Who", "won", "(", "mid", "-", "May", ")", "?"]) == "Who won (mid-May)?"
+    assert join(["who", "won", "(", "mid", "-", "may", ")", "?"], []) == "who won (mid-may)?"
+    copied = "Pay Bob@x.com $1,000.50 at 10:30, it is -5"
+    assert join(Tokenizer().words(copied), Tokenizer().split(copied)) == copied
     assert normalise("Who  won, then?") == ["who", "won", "then"]
 
 

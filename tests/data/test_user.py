@@ -126,7 +126,12 @@ def test_untidy_rows_are_dealt_with_and_reported(tmp_path):
     assert sum(map(len, splits)) == len(set.union(*splits)) == 62
     assert len(dataset.certify) == len(splits[2])
     assert set(dataset.train["label"]) == {*LABELS, "rare"}
-    for fact in ("left out: line", "'ＮO' as 'no'", "one example", "earlier text: 60; texts with conflicting labels: 1"):
+    for fact in (
+        "left out: line",
+        "'ＮO' as 'no'",
+        "one example",
+        "earlier text: 60; texts with conflicting labels: 1",
+    ):
         assert fact in " ".join(dataset.notes)
 
 
@@ -139,4 +144,16 @@ def test_unseen_test_labels_count_as_errors(tmp_path, train):
     ]
     page = (folder / "report.html").read_text()
     assert "unseen in training count as errors: 1" in page
-    assert "The simpler calibrator=" in page
+    assert "A simpler confidence was used" in page
+
+
+def test_rare_classes_reach_the_certification_rows(tmp_path):
+    rows = [(f"common {n}", "ab"[n % 2]) for n in range(800)] + [(f"rare {n}", f"r{n % 200}") for n in range(800)]
+    dataset = load(toy.write_csv(tmp_path / "a.csv", rows), certify=0.5)
+    assert dataset.certify["text"].str.startswith("rare").mean() == pytest.approx(0.5, abs=0.1)
+
+
+def test_two_stray_quotes_swallow_no_rows(tmp_path):
+    rows = [('"I want', "a"), *((f"text {n}", "ab"[n % 2]) for n in range(40)), ('he said"', "b")]
+    (tmp_path / "a.tsv").write_text("\n".join(map("\t".join, [("text", "label"), *rows])))
+    assert rows_of(load(tmp_path / "a.tsv")) == sorted(rows)

@@ -161,6 +161,12 @@ def test_a_nan_loss_names_the_member(cli, tickets, tmp_path):
     assert "The loss of member 0 became" in outcome.err
 
 
+def test_sigterm_is_no_success(tickets, tmp_path, monkeypatch):
+    monkeypatch.setattr(module.Member, "on_train_epoch_start", lambda _: signal.raise_signal(signal.SIGTERM))
+    with pytest.raises(SecondguessError, match="member 0 was told to stop"):
+        train_member(jobs(tickets, tmp_path, *toy.SMALL)[0])
+
+
 def test_a_full_disk(cli, empty_cache, tickets, tmp_path, monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
@@ -184,7 +190,9 @@ def test_ddp_on_two_processes_follows_one_process(tickets, tmp_path):
 def test_each_worker_sees_only_its_own_gpus(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "7,2,GPU-a,5")
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
-    one, two = (Recipe(accelerator="cuda", processes=count) for count in (1, 2))
+    one, two = (
+        Recipe(**composed("trainer.accelerator=cuda", f"trainer.processes={count}")["trainer"]) for count in (1, 2)
+    )
     assert [env["CUDA_VISIBLE_DEVICES"] for env in Local().environments(one)] == ["7", "2", "GPU-a", "5"]
     assert [env["CUDA_VISIBLE_DEVICES"] for env in Local().environments(two)] == ["7,2", "GPU-a,5"]
     with pytest.raises(SecondguessError, match="4 are visible"):

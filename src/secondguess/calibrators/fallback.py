@@ -4,7 +4,7 @@ import numpy as np
 
 from secondguess.calibrators.base import Calibrator, Scores
 from secondguess.calibrators.logistic import Logistic
-from secondguess.calibrators.softmax import Softmax
+from secondguess.calibrators.softmax import Uncalibrated
 from secondguess.calibrators.temperature import Temperature
 
 
@@ -14,7 +14,7 @@ def fit_calibrator(wanted: Calibrator, scores: Scores) -> tuple[Calibrator, list
     wrong = len(scores.correct) - right
     chosen = next(
         candidate
-        for candidate in (wanted.model_copy(), Logistic(), Temperature(), Softmax())
+        for candidate in (wanted.model_copy(), Logistic(), Temperature(), Uncalibrated())
         if min(right, wrong) >= candidate.min_errors and (scores.classes.shape[1] or not candidate.needs_classes)
     )
     chosen.fit(scores)
@@ -23,7 +23,7 @@ def fit_calibrator(wanted: Calibrator, scores: Scores) -> tuple[Calibrator, list
     asked, used = (calibrator.kind.rpartition(".")[2] for calibrator in (wanted, chosen))
     return chosen, [
         f"The calibration rows hold {wrong} wrong and {right} right answers, and calibrator={asked} needs "
-        f"{wanted.min_errors} of each. The simpler calibrator={used} was used."
+        f"{wanted.min_errors} of each. A simpler confidence was used: {used}."
     ]
 
 

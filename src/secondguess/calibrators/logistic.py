@@ -5,6 +5,7 @@ from scipy.special import expit, logit, ndtri
 from sklearn.linear_model import LogisticRegression
 
 from secondguess.calibrators.base import Calibrator, Scores
+from secondguess.calibrators.ranks import rank
 from secondguess.component import Positive
 
 LEVELS = np.linspace(0.005, 0.995, 34)
@@ -35,5 +36,5 @@ class Logistic(Calibrator):
 
     def _inputs(self, scores: Scores) -> np.ndarray:
         columns = zip(scores.features.to_numpy().T, self._state["quantiles"].T, strict=True)
-        ranks = [np.interp(values, quantiles, ndtri(LEVELS)) for values, quantiles in columns]
+        ranks = [rank(values, quantiles, ndtri(LEVELS)) for values, quantiles in columns]
         return np.column_stack([FREE * logit(scores.probability.clip(1e-9, 1 - 1e-9)), *ranks])

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from secondguess.calibrators.ranks import rank
 from secondguess.storage import read_json, write_json
 
 LEVELS = np.linspace(0, 1, 201)
@@ -28,7 +29,7 @@ class Novelty:
         return replace(unranked, quantiles=np.quantile(unranked._strangeness(familiarity), LEVELS).tolist())
 
     def predict(self, familiarity: pd.DataFrame) -> np.ndarray:
-        return np.interp(self._strangeness(familiarity), self.quantiles, LEVELS)
+        return rank(self._strangeness(familiarity), self.quantiles, LEVELS)
 
     def _strangeness(self, familiarity: pd.DataFrame) -> np.ndarray:
         return familiarity[list(self.weights)].to_numpy() @ np.array(list(self.weights.values()))

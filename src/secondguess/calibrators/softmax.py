@@ -13,3 +13,12 @@ class Softmax(Calibrator):
 
     def predict(self, scores: Scores) -> np.ndarray:
         return scores.rows["baseline"].to_numpy()
+
+
+class Uncalibrated(Softmax):
+    """The last resort. Where second opinions had a say, the RNN's posterior alone would misjudge the answer."""
+
+    kind = "calibrators.uncalibrated"
+
+    def predict(self, scores: Scores) -> np.ndarray:
+        return scores.probability

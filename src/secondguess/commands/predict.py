@@ -38,6 +38,8 @@ def main(arguments: Namespace) -> None:
     with TemporaryDirectory() as scratch:
         if arguments.file == "-":  # The readers look at a file's top before they read it through.
             path = Path(scratch) / "stdin.txt"
+            if not arguments.format:
+                note("Reading one text a line from stdin. For a table, add --format.")
             with path.open("wb") as file:
                 shutil.copyfileobj(sys.stdin.buffer, file)
         with open_table(path, [wanted], arguments.format, "stdin" if arguments.file == "-" else None) as table:

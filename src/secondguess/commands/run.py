@@ -52,6 +52,10 @@ def job(config: DictConfig) -> None:
     overrides: Any = OmegaConf.to_container(settings.overrides.task)
     choices = {group: option for group, option in settings.runtime.choices.items() if not group.startswith("hydra")}
     folder, sweeping = Path(OmegaConf.to_container(settings.runtime)["output_dir"]), settings.mode == RunMode.MULTIRUN  # type: ignore
+    given: Any = OmegaConf.to_container(settings.overrides.hydra)
+    right, wrong = ("hydra.sweep.dir", "hydra.run.dir") if sweeping else ("hydra.run.dir", "hydra.sweep.dir")
+    if {right, wrong} & {override.partition("=")[0] for override in given} == {wrong}:
+        exit_with(SecondguessError(f"This is {'a sweep' if sweeping else 'one run'}: use {right}, not {wrong}."))
     if sweeping:
         note(f"Job {settings.job.num}: {' '.join(overrides)}")
     launch = pipeline.Launch(overrides, choices, "/".join(folder.parent.parts[-2:]) if sweeping else None)

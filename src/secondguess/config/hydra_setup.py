@@ -1,5 +1,6 @@
 """Where the configs are, and how a user's words get through Hydra's grammar unchanged."""
 
+import os
 import re
 from collections.abc import Sequence
 from itertools import product
@@ -46,9 +47,12 @@ def to_overrides(arguments: Sequence[str], sweeping: bool = False) -> list[str]:
     for place, argument in enumerate(arguments):
         key, equals, value = argument.partition("=")
         if Path(argument).is_file() or (place == 0 and not equals and not re.match(r"~\w[\w.]*$", argument)):
+            if "dataset=file" in overrides:
+                raise SecondguessError(f"Give one FILE. To score on {argument}, write dataset.test={argument}.")
             overrides += ["dataset=file", f"dataset.path={quote(argument)}"]
         elif _TEXT_KEYS.fullmatch(key) and value != "null" and not re.fullmatch(r"'.*'|\".*\"", value):
             folder = key.startswith("hydra.")  # It may use ${now:...}.
+            value = os.path.expanduser(value)  # noqa: PTH111  (Path would also rewrite a column's name)
             values = value.split(",") if sweeping and not folder and not Path(value).exists() else [value]
             overrides.append(f"{key}={','.join(quote(one, interpolate=folder) for one in values)}")
         else:

@@ -48,7 +48,8 @@ class Source(Settings):
         dataset = self.read(task)
         if not self.certify:
             return dataset
-        dev, certify = split(dataset.dev, self.certify, stratify=task == "classification")
+        # Not stratified: that would keep a rare class's only dev row, and its errors, out of the guarantee.
+        dev, certify = split(dataset.dev, self.certify, stratify=False)
         # The guarantee needs independent rows, which the copies of a text are not.
         certify = certify[~certify["text"].map(duplicate_key).duplicated()].reset_index(drop=True)
         if dev.empty:

@@ -2,6 +2,7 @@
 
 import unicodedata
 from functools import lru_cache
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import regex
@@ -15,7 +16,7 @@ _WORD = rf"<unk>|{_LETTERS}(?:['’]{_LETTERS})*|(?=\w)\X"
 _LINE_BREAK = r"<br\s?/?>(*SKIP)(*FAIL)"
 _WORDS = regex.compile(rf"{_LINE_BREAK}|{_WORD}", regex.V1)
 _WORDS_AND_MARKS = regex.compile(rf"{_LINE_BREAK}|{_WORD}|(?=[^\s\p{{Cc}}\p{{Cf}}\p{{Cs}}])\X", regex.V1)
-_GLUED = regex.compile(rf" (?=[.,;:!?%)\]}}])|(?<=[(\[{{$]) | ?([-/]) ?|(?<=[{_UNSPACED}]) (?=[{_UNSPACED}])")
+_GLUED = regex.compile(rf"^[-/(\[{{$] | [-/.,;:!?%)\]}}]$|^[{_UNSPACED}]\S* [{_UNSPACED}]")
 
 
 class Token(NamedTuple):
@@ -35,9 +36,12 @@ def normalise(text: str) -> list[str]:
     return [fold(word) for word in _WORDS.findall(text)]
 
 
-def join(words: list[str]) -> str:
-    """Write tokens as running text."""
-    return _GLUED.sub(lambda match: match[1] or "", " ".join(words))
+def join(words: list[str], source: list[Token]) -> str:
+    """Write folded words as running text, with the spelling and spacing that they have in `source`, if any."""
+    spelling = {fold(token.text): token.text for token in source}
+    spaced = {(fold(left.text), fold(right.text)): left.end < right.start for left, right in pairwise(source)}
+    gaps = [" " * spaced.get(pair, not _GLUED.search(" ".join(pair))) for pair in pairwise(words)]
+    return "".join(gap + spelling.get(word, word) for gap, word in zip(["", *gaps], words, strict=False))
 
 
 class Tokenizer(Component):

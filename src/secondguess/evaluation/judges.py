@@ -59,7 +59,19 @@ class SameMeaning(SameWords):
         self.intents = sorted(set(dataset.train["intent"]))
         self.tags = sorted({tag for tags in self._gold_tags(dataset.train) for tag in tags})
         sizes = {"words": len(self.vocabulary), "intents": len(self.intents), "tags": len(self.tags)}
-        own = Recipe(max_epochs=8, learning_rate=6e-3, accelerator=recipe.accelerator)
+        own = Recipe(
+            max_epochs=8,
+            patience=3,
+            monitor="accuracy",
+            batch_size=64,
+            learning_rate=6e-3,
+            anneal=True,
+            weight_decay=0,
+            clip=1,
+            accelerator=recipe.accelerator,
+            threads=1,
+            processes=1,
+        )
         train, dev = self._examples(dataset.train), self._examples(dataset.dev)
         job = Job("the NLU tagger", Tagger(hidden_size=96, dropout=0.2), sizes, own, train, dev, 0, cache)
         executor.train([job])

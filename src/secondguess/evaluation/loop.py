@@ -27,7 +27,7 @@ def confidence_scores(predictions: pd.DataFrame) -> dict[str, tuple[np.ndarray, 
     for name, column in columns.items():
         rows = predictions[predictions[column].notna()]
         correct = rows.get(f"{name}_correct", rows["correct"])
-        scores[name] = rows[column].to_numpy(dtype=float).clip(0, 1), correct.to_numpy(dtype=float)
+        scores[name] = rows[column].to_numpy(dtype=float), correct.to_numpy(dtype=float)
     return scores
 
 

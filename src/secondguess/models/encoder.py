@@ -26,10 +26,14 @@ class Encoder(Opinion):
     max_index: Count = 20_000  # A larger training set is sampled, so that a text's cost does not grow with it.
 
     _encoder: Any = None
+    _device: str = "cpu"
     _arrays: dict[str, np.ndarray]
 
     def check(self) -> None:
         import_extra("sentence_transformers", "encoder")
+
+    def use_device(self, device: str) -> None:
+        self._device = device
 
     def fingerprint(self) -> object:
         folder = Path(self.model)
@@ -80,7 +84,9 @@ class Encoder(Opinion):
             ) from error
 
     def _embed(self, texts: Sequence[str], progress: bool = False) -> np.ndarray:
-        return self._encoder.encode(list(texts), batch_size=64, normalize_embeddings=True, show_progress_bar=progress)
+        return self._encoder.encode(
+            list(texts), batch_size=64, device=self._device, normalize_embeddings=True, show_progress_bar=progress
+        )
 
     def save_state(self, folder: Path) -> None:
         self._encoder.save(str(folder / "encoder"), create_model_card=False)

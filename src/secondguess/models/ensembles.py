@@ -37,6 +37,8 @@ class Ensemble:
         return self.networks[0].embedding.weight.device
 
     def with_members(self, weights: Sequence[Path], device: str) -> Self:
+        if device == "cuda":  # With TF32's short mantissa, a text's result would depend on its batch.
+            torch.backends.cudnn.allow_tf32 = False
         return replace(self, networks=[self.architecture.trained(path, **self.sizes).to(device) for path in weights])
 
     @torch.no_grad()
@@ -52,8 +54,8 @@ class Ensemble:
         """Decode `texts` as one batch, then replay the result to get each member's distributions."""
         assert isinstance(self.architecture, PointerGenerator)
         tokenizer = self.vocabulary.tokenizer
-        spelled = [[token.text for token in tokenizer.split(text)[tokenizer.window()]] for text in texts]
-        folded = [[fold(word) for word in words] for words in spelled]
+        tokens = [tokenizer.split(text)[tokenizer.window()] for text in texts]
+        folded = [[fold(token.text) for token in row] for row in tokens]
         sources = [number_words(self.vocabulary, words, words) for words in folded]
         batch = pad(sources, self.device)
         targets = beam_search(self.networks, batch, self.architecture.beam_size)
@@ -62,7 +64,7 @@ class Ensemble:
         p_gen = torch.stack([step.gate[..., 0] for step in steps]).mean(0).cpu().numpy()
         rewrites = [
             Rewrite(
-                self._spell(spelled[row], source, target),
+                join(self._words(target, folded[row]), tokens[row]),
                 source,
                 target,
                 distributions[row, :, : len(target), : len(self.vocabulary) + len(source)],
@@ -72,10 +74,9 @@ class Ensemble:
         ]
         return Rewritten(self.networks, rewrites)
 
-    def _spell(self, words: list[str], source: np.ndarray, target: np.ndarray) -> str:
-        """A word that the source has is written as it stands there."""
-        spelling = dict(zip(source.tolist(), words, strict=False))
-        return join([spelling.get(word) or self.vocabulary.words[word] for word in target.tolist() if word != END])
+    def _words(self, target: np.ndarray, source: list[str]) -> list[str]:
+        known = self.vocabulary.words
+        return [known[word] if word < len(known) else source[word - len(known)] for word in target if word != END]
 
     def save(self, folder: Path) -> None:
         description = {"architecture": self.architecture.describe(), "members": len(self.networks)}

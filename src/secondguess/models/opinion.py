@@ -18,6 +18,9 @@ class Opinion(Component):
     def check(self) -> None:
         """Fail now, before any training, if something that `fit` needs is missing."""
 
+    def use_device(self, device: str) -> None:
+        """Compute on `device` from now on, if that helps."""
+
     def fingerprint(self) -> object:
         """What determines the fit, apart from the data."""
         return self.describe()

@@ -54,10 +54,9 @@ def write_report(run: Run, model: Model, findings: Findings | None) -> None:
         linear = model.sampling.model_copy(update={"decomposition": "additive"})
         sampler = Sampler(model.scorer.ensemble.networks, linear, model.seed)
         explanations = [model.explain(text, sampler=sampler) for text in doubtful["text"]]
-    dataset = run.config["dataset"]
     page = render(
         "report.html",
-        name=Path(dataset["path"]).name if "path" in dataset else dataset["name"],
+        name=run.dataset_name,
         manifest=run.manifest,
         accuracy=run_tables.percent(metrics["accuracy"]),
         answers=run_tables.answers(run),

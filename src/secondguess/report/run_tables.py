@@ -35,7 +35,7 @@ def confidence_table(run: Run) -> Table:
         if one["rows"] < rows
     }
     return Table(
-        f"Confidence on {rows:,} test rows of {run.config['dataset']['name']}",
+        f"Confidence on {rows:,} test rows of {run.dataset_name}",
         ["score", *(METRICS[name] for name in shown)],
         [[score, *(number(values[name]) for name in shown)] for score, values in scores.items()],
         list(notes),

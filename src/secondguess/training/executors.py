@@ -20,10 +20,8 @@ from secondguess.component import Count, Settings
 from secondguess.console import note, progress_display
 from secondguess.errors import SecondguessError
 from secondguess.storage import read_json
-from secondguess.training.fit import train
+from secondguess.training.fit import RETRY, train
 from secondguess.training.job import HISTORY, Job, Recipe
-
-RETRY = "Run the same command again: finished members are kept, and the others resume."
 
 
 class Executor(Settings):

@@ -11,6 +11,7 @@ import torch
 from pytorch_lightning import LightningModule, Trainer
 from pytorch_lightning.callbacks import Checkpoint
 from pytorch_lightning.plugins.environments import LightningEnvironment
+from pytorch_lightning.utilities.exceptions import SIGTERMException
 from torch.multiprocessing.spawn import ProcessException
 
 from secondguess.errors import SecondguessError
@@ -19,6 +20,7 @@ from secondguess.threads import limited_to
 from secondguess.training.job import Job
 from secondguess.training.module import Member
 
+RETRY = "Run the same command again: finished members are kept, and the others resume."
 _LIGHTNING = "pytorch_lightning|lightning_fabric"
 
 
@@ -50,7 +52,12 @@ def _fit(job: Job, folder: Path) -> None:
             reload_dataloaders_every_n_epochs=1,
             use_distributed_sampler=False,
         )
-        trainer.fit(Member(job, folder), ckpt_path=whole[-1] if whole else None, weights_only=True)
+        try:
+            trainer.fit(Member(job, folder), ckpt_path=whole[-1] if whole else None, weights_only=True)
+        except SIGTERMException as error:  # Lightning would exit with 0, as if all were well.
+            raise SecondguessError(f"The process training {job.name} was told to stop. {RETRY}") from error
+        except SystemExit as error:  # Lightning's answer to Ctrl-C
+            raise KeyboardInterrupt from error
     for path in folder.glob("*.ckpt"):
         path.unlink()
 

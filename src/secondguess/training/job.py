@@ -20,19 +20,19 @@ HISTORY = "history.json"
 
 
 class Recipe(Settings):
-    """How a member is trained: the `trainer` group."""
+    """How a member is trained: the `trainer` group, whose default.yaml explains each key."""
 
-    max_epochs: Count = 10
-    patience: Count | None = 3  # None trains to the end, and keeps the last weights
-    monitor: Literal["accuracy", "loss"] = "accuracy"
-    batch_size: Count | None = 64  # None suits it to the number of rows
-    learning_rate: Positive = 4e-3
-    anneal: bool = True
-    weight_decay: NonNegativeFloat = 0.0
-    clip: Positive | None = 1.0
-    accelerator: Literal["auto", "cpu", "cuda"] = "auto"
-    threads: Count = 1  # It changes the rounding, so it is part of a member's identity.
-    processes: Count = 1  # Above 1, Lightning's DDP shares each batch among them.
+    max_epochs: Count
+    patience: Count | None
+    monitor: Literal["accuracy", "loss"]
+    batch_size: Count | None
+    learning_rate: Positive
+    anneal: bool
+    weight_decay: NonNegativeFloat
+    clip: Positive | None
+    accelerator: Literal["auto", "cpu", "cuda"]
+    threads: Count
+    processes: Count
 
     def device(self) -> str:
         if self.accelerator == "auto":

@@ -10,8 +10,8 @@ from typing import Any
 from secondguess.component import Count, Positive
 from secondguess.console import note
 from secondguess.errors import SecondguessError, import_extra
-from secondguess.training.executors import RETRY, Executor
-from secondguess.training.fit import train
+from secondguess.training.executors import Executor
+from secondguess.training.fit import RETRY, train
 from secondguess.training.job import Job, Recipe
 
 

@@ -1,7 +1,6 @@
 """Delimited text and spreadsheets, where the header has to be found."""
 
 import csv
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from io import BytesIO
@@ -25,13 +24,18 @@ def _filled(cells: Sequence[Any]) -> int:
 def _find_header(top: list[Row], wanted: Sequence[Wanted]) -> tuple[int, int]:
     """The header's place among the first rows, and how many of the wanted columns it names.
 
-    A single name could be a mere word of the data, so it counts only while the rows above it look like titles.
+    One obvious name could be a mere word of the data. So it counts only under rows that look like titles,
+    and alone in its row only if it is the most obvious one.
     """
     ranked = []
     for place, (_, cells) in enumerate(top):
-        names = sum(bool(column.matches([literal(cell).strip() for cell in cells])) for column in wanted)
-        titled = all(_filled(above) < max(2, _filled(cells)) for _, above in top[:place])
-        ranked.append((names if names > 1 or titled else 0, min(_filled(cells), 2), -place))
+        header, filled = [literal(cell).strip() for cell in cells], _filled(cells)
+        found = [column for column in wanted if column.matches(header)]
+        if place and len(found) == 1 and not found[0].chosen:
+            titled = all(_filled(above) < max(2, filled) for _, above in top[:place])
+            if not (titled and (filled > 1 or found[0]._replace(obvious=found[0].obvious[:1]).matches(header))):
+                found = []
+        ranked.append((len(found), min(filled, 2), -place))
     names, _, place = max(ranked, default=(0, 0, 0))
     return -place, names
 
@@ -52,7 +56,7 @@ def _under_header(name: str, rows: Iterable[Row], wanted: Sequence[Wanted]) -> T
                         f"{name}, {where}: {len(cells)} cells, but the header has {len(header)}. "
                         "Put a text that holds the separator in double quotes, and give every row all its cells."
                     )
-                if cells != top[place][1]:  # Joined files repeat their header.
+                if len(header) == 1 or cells != top[place][1]:  # Joined files repeat their header.
                     yield where, cells
 
     notes = [f"{name}: the header is on {top[place][0]}; what stands above it was skipped."] if place else []
@@ -70,8 +74,8 @@ def _records(path: Path, name: str, separator: str, quoting: Any, strict: bool =
                 line = reader.line_num + 1
         except csv.Error as error:
             raise SecondguessError(
-                f"{name}, line {line}: {error}. A quoted text must be closed, have its own quotes doubled, "
-                f"and be at most {MAX_CHARACTERS:,} characters long."
+                f"{name}, line {line}: {error}. A quoted text must be closed right before the separator, with no space "
+                f"between, have its own quotes doubled, and be at most {MAX_CHARACTERS:,} characters long."
             ) from error
 
 
@@ -86,13 +90,21 @@ def read_delimited(path: Path, name: str, wanted: Sequence[Wanted]) -> Table:
         widths = [len(cells) for _, cells in top[place:]] or [0]
         return names, widths[0] > 1, widths.count(widths[0])
 
-    separator, quoting = max(SEPARATORS, key=fit), csv.QUOTE_MINIMAL
-    if separator == "\t":  # Spreadsheets quote the cells of such files, but most programs write quotes as they come.
-        try:
-            deque(_records(path, name, separator, quoting), maxlen=0)
-        except SecondguessError:
-            return _under_header(name, _records(path, name, separator, csv.QUOTE_NONE), wanted)
-    return _under_header(name, _records(path, name, separator, quoting), wanted)
+    separator = max(SEPARATORS, key=fit)
+    bare = separator == "\t" and _has_bare_quotes(path, name)
+    return _under_header(name, _records(path, name, separator, csv.QUOTE_NONE if bare else csv.QUOTE_MINIMAL), wanted)
+
+
+def _has_bare_quotes(path: Path, name: str) -> bool:
+    """Spreadsheets quote the cells of tab-separated files, but most programs write quotes as they come.
+
+    Read as quoting, those either fail or swallow whole rows into one cell.
+    """
+    try:
+        rows = _records(path, name, "\t", csv.QUOTE_MINIMAL)
+        return any("\t" in cell and "\n" in cell for _, cells in rows for cell in cells)
+    except SecondguessError:
+        return True
 
 
 def read_lines(path: Path, name: str, wanted: Sequence[Wanted]) -> Table:

@@ -42,5 +42,5 @@ def literal(value: Any) -> str:
     elif isinstance(value, float) and value.is_integer():
         value = int(value)
     elif isinstance(value, bytes):
-        value = value.decode()
+        value = value.decode(errors="backslashreplace")
     return str(value).encode(errors="replace").decode()  # JSON can spell half of a surrogate pair.
