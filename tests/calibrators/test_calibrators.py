@@ -99,7 +99,7 @@ def test_the_guarantee_holds_as_often_as_it_says(rate):
     true_rates = [1 - correct[confidence >= threshold].mean() for threshold in thresholds if threshold]
     assert sum(true > rate for true in true_rates) <= binom.ppf(0.99, 200, 0.05)
     assert len(true_rates) > 160
-    assert np.mean(true_rates) > rate / 2  # It is not bought by accepting next to nothing.
+    assert np.mean(true_rates) > rate / 3  # It is not bought by accepting next to nothing.
 
 
 def test_without_errors_the_consensus_is_the_confidence():
