@@ -69,7 +69,8 @@ def publish() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("steps", nargs="*", metavar="STEP", help=f"only these: {', '.join(STEPS)}")
-    steps = parser.parse_args().steps or list(STEPS)
+    chosen = parser.parse_args().steps
+    steps = chosen or list(STEPS)
     if unknown := set(steps) - set(STEPS):
         parser.error(f"no such step: {', '.join(unknown)}")
     minutes = sum(STEPS[step][0] for step in steps)
@@ -78,6 +79,9 @@ def main() -> None:
         print(f"\n$ {shlex.join(command(step))}", file=sys.stderr)
         if code := subprocess.run([sys.executable, "-m", *command(step)]).returncode:
             sys.exit(code)
+    if not chosen:
+        compare = [sys.executable, "scripts/compare_recipes.py", "--output", str(REFERENCE / "recipes_on_dev")]
+        subprocess.run(compare, check=True)
     publish()
 
 

@@ -46,7 +46,7 @@ def main(arguments: Namespace) -> None:
 def job(config: DictConfig) -> None:
     from secondguess import pipeline  # A misspelt key is refused before torch has been imported.
     from secondguess.cache import Cache
-    from secondguess.report import run_tables, terminal
+    from secondguess.report import terminal
 
     settings: Any = HydraConfig.get()
     overrides: Any = OmegaConf.to_container(settings.overrides.task)
@@ -66,8 +66,4 @@ def job(config: DictConfig) -> None:
             exit_with(error)  # Hydra would put a line of its own before the message.
         note(f"Job {settings.job.num} failed: {error}")
         raise
-    answers = run_tables.answers(run) if "guarantee" in run.metrics else []
-    shown = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
-    terminal.show(
-        run_tables.confidence_table(run), *run_tables.facts(run), *answers, f"Report: {shown / 'report.html'}"
-    )
+    terminal.show_run(run)

@@ -1,12 +1,18 @@
 """Results on stdout."""
 
+from pathlib import Path
+
 from rich.console import Console
 from rich.style import Style
 from rich.text import Text
 
 from secondguess.console import printable
+from secondguess.predictor import Model
+from secondguess.report import run_tables
 from secondguess.report.heatmap import View, caption, pieces
 from secondguess.report.table import Table
+from secondguess.runs import Run
+from secondguess.studies.word_level import FIGURE_3_TEXT
 from secondguess.uncertainty.explanation import Explanation
 
 
@@ -24,6 +30,17 @@ def show(*items: str | Table) -> None:
             console.print(item.terminal())
         for line in item.notes if isinstance(item, Table) else [item]:
             console.print(printable(line), soft_wrap=True)
+
+
+def show_run(run: Run) -> None:
+    show(run_tables.confidence_table(run), *run_tables.facts(run))
+    if "guarantee" in run.metrics:
+        show(*run_tables.answers(run))
+    if "word_level" in run.metrics:
+        show(*(f"{one['claim']}: {one['verdict']}" for one in run.metrics["word_level"]["claims"].values()), "")
+        show_explanation(Model.load(run).explain(FIGURE_3_TEXT, run.config["study"]["positive"]), "paper")
+    report, here = run.folder / "report.html", Path.cwd()
+    show(f"Report: {report.relative_to(here) if report.is_relative_to(here) else report}")
 
 
 def show_explanation(explanation: Explanation, palette: str) -> None:
