@@ -64,7 +64,8 @@ class Pass:
         ):
             read, w_ih = direction.orient(x, lengths), direction.w_ih * inputs
             if self.network.design.input_dropout and inputs.any():  # Leaving columns out beats multiplying by zero.
-                kept = inputs.nonzero()[:, 0]
+                # A round width lets passes share a compiled kernel; the columns that fill it up have zero weights.
+                kept = inputs.argsort(descending=True, stable=True)[: -(-int(inputs.count_nonzero()) // 16) * 16]
                 read, w_ih = read.gather(2, kept.expand(*read.shape[:2], -1)), w_ih[:, kept]
             weights = (w_ih, direction.w_hh * hidden, direction.b_ih, direction.b_hh)
             states = direction.cell.sweep(read, *(weight.to(x.dtype) for weight in weights))
