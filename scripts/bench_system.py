@@ -4,7 +4,7 @@
 default   the default run
 clinc     a CLINC150 run, and the same with another calibrator
 workers   four CLINC150 members on one worker and on two
-scale     runs on 15,000 and 150,000 made-up rows, and `predict` on 1,000,000
+scale     two-member runs on 15,000 and 150,000 made-up rows, and `predict` on 1,000,000
 kills     a run killed at 10 random moments, each time followed by a check and a new attempt
 """
 
@@ -85,7 +85,7 @@ def scale() -> dict[str, Any]:
     for rows in (15_000, 150_000, 1_000_000):
         with Path(f"{rows}.csv").open("w", newline="") as file:
             csv.writer(file).writerows([("text", "label"), *made_up(rows)])
-    small, large = (measured(f"run {rows}.csv hydra.run.dir=run{rows}") for rows in (15_000, 150_000))
+    small, large = (measured(f"run {rows}.csv ensemble.size=2 hydra.run.dir=run{rows}") for rows in (15_000, 150_000))
     return {
         "15000": small,
         "150000": large,
@@ -95,7 +95,9 @@ def scale() -> dict[str, Any]:
 
 
 def kills() -> dict[str, Any]:
-    command = "run ensemble.size=2 trainer.max_epochs=3 model.hidden_size=32 model.embedding_size=32 hydra.run.dir="
+    command = (
+        "run ensemble.size=2 features=ensemble mc.passes=0 model.hidden_size=16 model.embedding_size=16 hydra.run.dir="
+    )
     seconds, draw, identical = measured(f"{command}whole")["seconds"], random.Random(0), 0
     for attempt in range(10):
         process = start(f"{command}run{attempt}", f"cache{attempt}")

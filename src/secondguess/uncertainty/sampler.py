@@ -19,7 +19,7 @@ from secondguess.threads import side_by_side
 from secondguess.uncertainty.passes import Pass, Sweep
 from secondguess.uncertainty.variance import Belief, RunningBelief
 
-TOKENS_PER_BATCH = 8192
+TOKENS_PER_BATCH = 4096
 MAX_PREFIX_WORDS = 1000
 MAX_THREADS = 16  # Each holds a batch's activations.
 FEW_TOKENS = 256  # Below this, threads would mostly queue for the interpreter.
