@@ -19,15 +19,14 @@ FEWER = "study.corpus_texts=1000 study.sample_texts=40 mc.max_texts=200"
 # Each step's folder, its minutes on 2 cores after the steps above it, and the arguments of `secondguess run`.
 STEPS = {
     "default": (1, "seed=0"),
-    "confidence": (20, "-m experiment=confidence_tables seed=0"),
+    "confidence": (55, "-m experiment=confidence_tables"),
     "disfl_qa": (12, "experiment=confidence dataset=disfl_qa"),
-    "architectures": (20, f"-m experiment=confidence {INTENTS},clinc150_domain model=gru,bilstm mc.passes=0"),
     "recipe_default": (2, f"-m {INTENTS}"),
     "recipe_encoder": (4, f"-m {INTENTS} features=encoder"),
     "recipe_best": (2, f"-m {INTENTS} experiment=best"),
     "ablation_features": (1, "-m experiment=ablation_features"),
     "ablation_size": (3, "-m experiment=ablation_size"),
-    "ablation_architecture": (1, "-m experiment=ablation_architecture"),
+    "ablation_architecture": (4, "-m experiment=ablation_architecture"),
     "ablation_calibrator": (1, "-m experiment=ablation_calibrator"),
     "ablation_rows": (1, "-m experiment=ablation_rows"),
     "ablation_overconfident": (3, "-m experiment=ablation_overconfident"),
