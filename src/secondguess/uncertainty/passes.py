@@ -1,5 +1,6 @@
 """A dropout pass is one sample of the network: its masks follow from a seed, and serve every text."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -55,13 +56,24 @@ class Pass:
         kept = np.concatenate(blocks)[:positions].astype(np.float32)
         return torch.from_numpy(kept).to(self.network.output.weight) / (1 - design.dropout)
 
-    def sweeps(self, x: Tensor, lengths: Tensor) -> list[Sweep]:
-        """One for each direction. `x` [T, B, E] is already masked, and its type sets the recurrence's precision."""
+    def masked(self, x: Tensor, places: Tensor | None = None) -> Tensor:
+        """The word vectors `x` [T, B, E] after dropout. `places` [T, B] names other positions for them."""
+        if places is None:
+            return x * self.embedding_mask(len(x))[:, None].to(x.dtype)
+        return x * self.embedding_mask(int(places.max()) + 1)[places].to(x.dtype)
+
+    def directions(self) -> Iterator[tuple[Direction, Tensor, Tensor, Tensor]]:
+        """Each with its masks on W_ih and W_hh, and its masked part of the output layer, [H, C]."""
         parts = self.network.output.weight.chunk(len(self.masks), dim=1)
-        swept = []
         for direction, (inputs, hidden, output), part in zip(
             self.network.recurrent.directions, self.masks, parts, strict=True
         ):
+            yield direction, inputs, hidden, (part * output).T
+
+    def sweeps(self, x: Tensor, lengths: Tensor) -> list[Sweep]:
+        """One for each direction. `x` [T, B, E] is already masked, and its type sets the recurrence's precision."""
+        swept = []
+        for direction, inputs, hidden, output_weight in self.directions():
             read, w_ih = direction.orient(x, lengths), direction.w_ih * inputs
             if self.network.design.input_dropout and inputs.any():  # Leaving columns out beats multiplying by zero.
                 # A round width lets passes share a compiled kernel; the columns that fill it up have zero weights.
@@ -69,5 +81,5 @@ class Pass:
                 read, w_ih = read.gather(2, kept.expand(*read.shape[:2], -1)), w_ih[:, kept]
             weights = (w_ih, direction.w_hh * hidden, direction.b_ih, direction.b_hh)
             states = direction.cell.sweep(read, *(weight.to(x.dtype) for weight in weights))
-            swept.append(Sweep(direction, states.to(part.dtype), (part * output).T))
+            swept.append(Sweep(direction, states.to(output_weight.dtype), output_weight))
         return swept
