@@ -34,7 +34,7 @@ def reliability_figure(panels: dict[str, dict[str, list[dict[str, float]]]]) -> 
             bottom.bar_label(bars, fontsize=6.5, rotation=90, padding=2)
         top.set(ylabel="accuracy", xlim=(-0.02, 1.02), ylim=(-0.03, 1.03))
         top.set_title(title, parse_math=False)
-        top.legend(frameon=False, loc="upper left")
+        top.legend(frameon=False)
         bottom.set(xlabel="confidence", ylabel="rows", yscale="log")
         bottom.set_ylim(0.7, bottom.get_ylim()[1] * 30)
     return figure
