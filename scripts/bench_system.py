@@ -17,12 +17,13 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import chdir, suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import psutil
-from benchmarking import report
+from benchmarking import best_seconds, report
 
 from secondguess.assembly import Assembly
 from secondguess.cache import Cache, Entry
@@ -60,14 +61,13 @@ def clinc() -> dict[str, Any]:
 
 
 def workers() -> dict[str, Any]:
-    seconds = {}
-    for count in ("1", "2"):
+    def train(count: str) -> None:
         experiment = build_experiment(composed("dataset=clinc150", "ensemble.size=4", f"executor.workers={count}"))
-        dataset = experiment.dataset.load("classification")
-        jobs = Assembly(experiment, Cache(Path(count).absolute()), dataset.train, dataset.dev).jobs
-        started = time.perf_counter()
-        experiment.executor.train(jobs)
-        seconds[count] = time.perf_counter() - started
+        with TemporaryDirectory() as cache:
+            experiment.executor.train(Assembly(experiment, Cache(Path(cache)), dataset.train, dataset.dev).jobs)
+
+    dataset = build_experiment(composed("dataset=clinc150")).dataset.load("classification")
+    seconds = best_seconds({count: partial(train, count) for count in ("1", "2")}, rounds=2)
     return {"seconds": seconds, "speedup": seconds["1"] / seconds["2"]}
 
 
