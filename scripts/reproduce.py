@@ -19,10 +19,10 @@ FEWER = "study.corpus_texts=1000 study.sample_texts=40 mc.max_texts=200"
 # Each step's folder, its minutes on 2 cores after the steps above it, and the arguments of `secondguess run`.
 STEPS = {
     "default": (1, "seed=0"),
-    "confidence": (55, "-m experiment=confidence_tables"),
+    "confidence": (50, "-m experiment=confidence_tables"),
     "disfl_qa": (12, "experiment=confidence dataset=disfl_qa"),
     "recipe_default": (2, f"-m {INTENTS}"),
-    "recipe_encoder": (4, f"-m {INTENTS} features=encoder"),
+    "recipe_encoder": (5, f"-m {INTENTS} features=encoder"),
     "recipe_best": (2, f"-m {INTENTS} experiment=best"),
     "ablation_features": (1, "-m experiment=ablation_features"),
     "ablation_size": (3, "-m experiment=ablation_size"),
@@ -32,7 +32,7 @@ STEPS = {
     "ablation_overconfident": (3, "-m experiment=ablation_overconfident"),
     "ablation_focal": (2, "-m experiment=ablation_focal"),
     "ablation_crossfit": (5, "-m experiment=ablation_crossfit"),
-    "word_level_lstm": (20, "experiment=word_level"),
+    "word_level_lstm": (16, "experiment=word_level"),
     "word_level_gru": (11, f"experiment=word_level model=gru {FEWER}"),
     "word_level_bilstm": (20, f"experiment=word_level model=bilstm {FEWER}"),
     "word_level_bilstm_prefix": (
