@@ -36,7 +36,9 @@ def test_the_experiment_finds_the_words_that_were_planted(studied):
 
 
 def test_studies_are_tabulated(cli, studied, tmp_path):
-    assert "| Epistemic is smaller than aleatoric uncertainty | +0." in cli("tables", studied, "--output", tmp_path).out
+    table = cli("tables", studied, "--output", tmp_path).out
+    assert "|  | 1: bilstm |\n| --- | --- |\n| Decomposition | additive |" in table
+    assert "| Epistemic is smaller than aleatoric uncertainty | +0." in table
 
 
 def test_an_unknown_positive_class_fails_before_training(cli, tickets, tmp_path):

@@ -40,23 +40,30 @@ def sweep_table(title: str, groups: list[Group]) -> Table:
 
 def word_level_table(groups: list[Group]) -> Table:
     """A column for each run, since its intervals are over that run's own texts and words."""
-    columns = {}
-    for label, group in zip(_varied(groups)[1], groups, strict=True):
+    keys, labels = _varied(groups)
+    columns, settings = {}, []
+    for label, group in zip(labels, groups, strict=True):
+        name = f"{len(settings) + 1}: {group.first.manifest['choices']['model']}"
+        varied = [f"{key}={value}" for key, value in zip(keys, label, strict=True) if value != "(default)"]
+        settings.append(f"Column {len(settings) + 1}: {', '.join(varied) or 'the defaults'}.")
         for seed, run in group.by_seed.items():
             numbers = run.metrics["word_level"]
-            column = {"Test accuracy": f"{run.metrics['accuracy']:.3f}"}
+            column = {
+                "Decomposition": run.config["mc"]["decomposition"],
+                "Test accuracy": f"{run.metrics['accuracy']:.3f}",
+            }
             column |= {f"Texts: {name}": f"{count:,}" for name, count in numbers["texts"].items()}
             for claim in numbers["claims"].values():
                 column[claim["claim"]] = f"{with_interval(claim['interval'], 4)} {claim['verdict']}"
             for row in numbers["deletion"][:-1]:
                 quantity = "uncertainty" if "uncertainty" in row["ranking"] else "probability"
-                name = f"Deleting by {row['ranking']}: change in {quantity} beyond random"
-                column[name] = with_interval(row[f"{quantity}_beyond_random"])
+                measure = f"Deleting by {row['ranking']}: change in {quantity} beyond random"
+                column[measure] = with_interval(row[f"{quantity}_beyond_random"])
             for row in numbers["stability"]:
                 cells = (f"{row[name][0]:.2f}" if row[name] else MISSING for name in ("relevance", "total"))
                 column[f"Stability of relevance / uncertainty, {row['passes']} passes"] = " / ".join(cells)
-            name = ", ".join(value for value in label if value != "(default)") or "default"
             columns[name + f", seed {seed}" * (len(group.runs) > 1)] = column
     names = next(iter(columns.values()))
     rows = [[name, *(column.get(name, MISSING) for column in columns.values())] for name in names]
-    return Table("The word-level experiment", ["", *columns], rows, ["Brackets hold 95% bootstrap intervals."])
+    notes = [*settings, "Brackets hold 95% bootstrap intervals."]
+    return Table("The word-level experiment", ["", *columns], rows, notes)
