@@ -55,7 +55,7 @@ class Local(Executor):
         """One for each worker. With GPUs, it hides the other workers' devices."""
         if recipe.device() == "cpu":
             # oneDNN would keep a kernel for every batch shape, which adds 170 MB to each worker and saves little time.
-            lean = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "128"}
+            lean = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "16"}
             return [lean] * (self.workers or max(1, joblib.cpu_count() // (recipe.threads * recipe.processes)))
         count, size = torch.cuda.device_count(), recipe.processes
         visible = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(count)))).split(",")
