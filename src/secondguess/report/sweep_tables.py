@@ -41,7 +41,8 @@ def sweep_table(title: str, groups: list[Group]) -> Table:
 def word_level_table(groups: list[Group]) -> Table:
     """A column for each run, since its intervals are over that run's own texts and words."""
     keys, labels = _varied(groups)
-    columns, settings = {}, []
+    columns = {}
+    settings: list[str] = []
     for label, group in zip(labels, groups, strict=True):
         name = f"{len(settings) + 1}: {group.first.manifest['choices']['model']}"
         varied = [f"{key}={value}" for key, value in zip(keys, label, strict=True) if value != "(default)"]
