@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -79,12 +80,18 @@ def wait_for(condition):
 def start_and_interrupt(arguments, cache, interrupt):
     """Call `interrupt(process)` once a member has a checkpoint. Every process must then end."""
     command = [sys.executable, "-m", "secondguess", "run", *map(str, arguments)]
-    process = psutil.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True)
-    wait_for(lambda: list(cache.glob("*/members/*/0*.ckpt")) or process.poll() is not None)
-    children = process.children(recursive=True)
-    interrupt(process)
-    errors = process.communicate(timeout=120)[1]
-    wait_for(lambda: not any(child.is_running() and child.status() != psutil.STATUS_ZOMBIE for child in children))
+    # A shell starts background jobs with Ctrl-C ignored, and the run would inherit that.
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    process = psutil.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True, preexec_fn=heed_ctrl_c)
+    try:
+        wait_for(lambda: list(cache.glob("*/members/*/0*.ckpt")) or process.poll() is not None)
+        children = process.children(recursive=True)
+        interrupt(process)
+        errors = process.communicate(timeout=120)[1]
+        wait_for(lambda: not any(child.is_running() and child.status() != psutil.STATUS_ZOMBIE for child in children))
+    finally:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
     assert "Traceback" not in errors
     return process.returncode, errors
 
