@@ -17,14 +17,14 @@ from benchmarking import arguments, best_seconds, report
 from torch import Tensor
 from torch.nn.functional import dropout, pad
 
-from secondguess.config.experiment import build_experiment
-from secondguess.config.hydra_setup import composed
+from secondguess.api import Model
+from secondguess.classifiers.recurrent.network import ClassifierNetwork
+from secondguess.classifiers.recurrent.sampler import Sampler, Sampling
 from secondguess.data import batches
 from secondguess.data.vocabulary import Vocabulary
-from secondguess.models.classifier import ClassifierNetwork
-from secondguess.predictor import Model
-from secondguess.runs import Run
-from secondguess.uncertainty.sampler import Sampler, Sampling
+from secondguess.experiment.compose import composed
+from secondguess.experiment.config import build_experiment
+from secondguess.store.runs import Run
 
 
 def fresh_masks(network: ClassifierNetwork, x: Tensor) -> Tensor:

@@ -13,12 +13,12 @@ import numpy as np
 from benchmarking import arguments, best_seconds, report
 
 import secondguess
+from secondguess.api import Model
+from secondguess.classifiers.recurrent.sampler import Sampler, Sampling
 from secondguess.data.public import Imdb
-from secondguess.predictor import Model
-from secondguess.runs import Run
-from secondguess.studies.corpus import word_totals
-from secondguess.studies.word_level import FIGURE_3_TEXT
-from secondguess.uncertainty.sampler import Sampler, Sampling
+from secondguess.papers.corpus import word_totals
+from secondguess.papers.word_level import FIGURE_3_TEXT
+from secondguess.store.runs import Run
 
 
 def since(started: float) -> dict[str, float]:

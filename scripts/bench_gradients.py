@@ -14,14 +14,14 @@ import torch
 from benchmarking import arguments, best_seconds, report
 from torch import Tensor, nn
 
-from secondguess.config.experiment import build_experiment
-from secondguess.config.hydra_setup import composed
+from secondguess.classifiers import moments
+from secondguess.classifiers.recurrent.gradients import by_word, classifier_statistics, gradient_statistics
+from secondguess.classifiers.recurrent.network import ClassifierNetwork
 from secondguess.data.batches import in_order, pad
 from secondguess.data.vocabulary import Vocabulary
 from secondguess.errors import import_extra
-from secondguess.features import moments
-from secondguess.features.gradient import by_word, classifier_statistics, gradient_statistics
-from secondguess.models.classifier import ClassifierNetwork
+from secondguess.experiment.compose import composed
+from secondguess.experiment.config import build_experiment
 
 OPACUS_BATCHES = (8, 16, 32, 64, 128)
 

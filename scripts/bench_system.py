@@ -25,11 +25,11 @@ from typing import Any
 import psutil
 from benchmarking import best_seconds, report
 
-from secondguess.assembly import Assembly
-from secondguess.cache import Cache, Entry
-from secondguess.config.experiment import build_experiment
-from secondguess.config.hydra_setup import composed
-from secondguess.runs import MANIFEST, Run
+from secondguess.experiment.compose import composed
+from secondguess.experiment.config import build_experiment
+from secondguess.experiment.training import Assembly
+from secondguess.store.cache import Cache, Entry
+from secondguess.store.runs import MANIFEST, Run
 
 
 def start(arguments: str, cache: str) -> psutil.Popen:

@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from secondguess import provenance
-from secondguess.runs import flatten
+from secondguess.store import provenance
+from secondguess.store.runs import flatten
 
 
 def arguments(description: str | None, **defaults: int | str) -> argparse.Namespace:

@@ -4,14 +4,14 @@
 import argparse
 from pathlib import Path
 
-from secondguess.cache import Cache
-from secondguess.calibrators.fallback import out_of_fold
-from secondguess.config.experiment import build_experiment
-from secondguess.config.hydra_setup import composed
+from secondguess.confidence.calibrators.fallback import out_of_fold
 from secondguess.evaluation.metrics import MEASURES
-from secondguess.fitting import Fitting
+from secondguess.experiment.compose import composed
+from secondguess.experiment.config import build_experiment
+from secondguess.experiment.fit import Fitting
 from secondguess.report.run_tables import METRICS
 from secondguess.report.table import Table, number
+from secondguess.store.cache import Cache
 
 DATASETS = ("clinc150", "banking77", "hwu64")
 RECIPES = (

@@ -8,8 +8,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from secondguess.runs import MANIFEST, Run
-from secondguess.storage import write_json
+from secondguess.store.files import write_json
+from secondguess.store.runs import MANIFEST, Run
 
 REFERENCE = Path("outputs/reference")
 RUNS = REFERENCE / "runs"

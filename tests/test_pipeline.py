@@ -9,8 +9,8 @@ import toy
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
 import secondguess
-from secondguess.features.gradient import NAMES
-from secondguess.runs import Run
+from secondguess.classifiers.recurrent.gradients import NAMES
+from secondguess.store.runs import Run
 
 PAPER = ("features=paper", "calibrator=gbdt")
 
@@ -109,8 +109,8 @@ def test_a_rewriter_copies_unknown_words(rewriter_run):
 
 PLUGIN = """
 import numpy as np
-from secondguess.calibrators.base import Calibrator
-from secondguess.features.base import Feature
+from secondguess.confidence.calibrators.base import Calibrator
+from secondguess.confidence.features import Feature
 
 class Length(Feature):
     kind = "features.length"

@@ -12,9 +12,9 @@ import toy
 
 import secondguess
 from secondguess.cli import parser
-from secondguess.config.hydra_setup import CONF, ROOT, composed
-from secondguess.runs import Run, flatten
-from secondguess.storage import read_json
+from secondguess.experiment.compose import CONF, ROOT, composed
+from secondguess.store.files import read_json
+from secondguess.store.runs import Run, flatten
 
 SAVED = Path(__file__).parent / "saved"
 LAYERS = [

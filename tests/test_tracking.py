@@ -6,7 +6,7 @@ import sys
 import pytest
 import toy
 
-from secondguess.runs import Run
+from secondguess.store.runs import Run
 
 
 def records(folder):

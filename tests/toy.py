@@ -6,8 +6,8 @@ import random
 import numpy as np
 import torch
 
-from secondguess.models.cells import Gru, Lstm
-from secondguess.models.classifier import Classifier
+from secondguess.classifiers.recurrent.cells import Gru, Lstm
+from secondguess.classifiers.recurrent.network import Classifier
 
 TOPICS = {
     "billing": "invoice refund charge payment receipt price bill fee",

@@ -1,1 +1,1 @@
-_target_: secondguess.calibrators.isotonic.Isotonic
+_target_: secondguess.confidence.calibrators.isotonic.Isotonic

@@ -1,2 +1,2 @@
-_target_: secondguess.calibrators.logistic.Logistic
+_target_: secondguess.confidence.calibrators.logistic.Logistic
 c: 0.003 # smaller values lean more on the probability alone

@@ -1,1 +1,1 @@
-_target_: secondguess.calibrators.softmax.Softmax
+_target_: secondguess.confidence.calibrators.softmax.Softmax

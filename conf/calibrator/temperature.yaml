@@ -1,1 +1,1 @@
-_target_: secondguess.calibrators.temperature.Temperature
+_target_: secondguess.confidence.calibrators.temperature.Temperature

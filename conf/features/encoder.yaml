@@ -4,7 +4,7 @@ defaults:
 
 opinions:
   encoder:
-    _target_: secondguess.models.encoder.Encoder
+    _target_: secondguess.classifiers.encoder.Encoder
     model: sentence-transformers/all-MiniLM-L6-v2 # a name on the Hugging Face hub, or a folder
     c: 30
     neighbours: 3

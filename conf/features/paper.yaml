@@ -2,4 +2,4 @@ defaults:
   - ensemble
 
 gradient:
-  _target_: secondguess.features.gradient.Gradients
+  _target_: secondguess.classifiers.recurrent.gradients.Gradients

@@ -1,1 +1,1 @@
-_target_: secondguess.tracking.Csv
+_target_: secondguess.experiment.tracking.Csv

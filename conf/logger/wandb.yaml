@@ -1,4 +1,4 @@
-_target_: secondguess.tracking.Wandb
+_target_: secondguess.experiment.tracking.Wandb
 project: secondguess
 entity: null
 online: false # true uploads, and needs `wandb login` or WANDB_API_KEY beforehand

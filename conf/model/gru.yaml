@@ -2,4 +2,4 @@ defaults:
   - lstm
 
 cell:
-  _target_: secondguess.models.cells.Gru
+  _target_: secondguess.classifiers.recurrent.cells.Gru

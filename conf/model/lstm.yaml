@@ -1,6 +1,6 @@
-_target_: secondguess.models.classifier.Classifier
+_target_: secondguess.classifiers.recurrent.network.Classifier
 cell:
-  _target_: secondguess.models.cells.Lstm
+  _target_: secondguess.classifiers.recurrent.cells.Lstm
   memory_bias: 1.0 # the forget gate's starting bias
 bidirectional: false
 embedding_size: 128

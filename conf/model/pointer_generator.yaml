@@ -3,7 +3,7 @@ defaults:
   - override /features: paper
 
 model:
-  _target_: secondguess.models.pointer.PointerGenerator
+  _target_: secondguess.rewriting.pointer.PointerGenerator
   embedding_size: 128
   embedding_scale: 0.3
   hidden_size: 128

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from secondguess.errors import SecondguessError
 
 if TYPE_CHECKING:
-    from secondguess.predictor import Prediction, Predictor, load
-    from secondguess.uncertainty.explanation import Explanation
+    from secondguess.api import Prediction, Predictor, load
+    from secondguess.explain.explanation import Explanation
 
 __all__ = ["Explanation", "Prediction", "Predictor", "SecondguessError", "load"]
 
@@ -19,4 +19,4 @@ def __getattr__(name: str) -> Any:
     """Import torch on first use, so that `secondguess --help` answers at once."""
     if name not in __all__:
         raise AttributeError(f"module 'secondguess' has no attribute '{name}'")
-    return getattr(importlib.import_module("secondguess.predictor"), name)
+    return getattr(importlib.import_module("secondguess.api"), name)

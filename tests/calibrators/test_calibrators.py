@@ -6,14 +6,14 @@ from scipy.stats import binom, binomtest
 from sklearn.ensemble import GradientBoostingRegressor
 
 from secondguess import SecondguessError
-from secondguess.calibrators.base import Calibrator, Scores
-from secondguess.calibrators.fallback import fit_calibrator, out_of_fold
-from secondguess.calibrators.gbdt import BoostedTrees
-from secondguess.calibrators.guarantee import Guarantee, upper_bound
-from secondguess.calibrators.isotonic import Isotonic
-from secondguess.calibrators.logistic import Logistic
-from secondguess.calibrators.novelty import Novelty
-from secondguess.calibrators.temperature import Temperature
+from secondguess.confidence.calibrators.base import Calibrator, Scores
+from secondguess.confidence.calibrators.fallback import fit_calibrator, out_of_fold
+from secondguess.confidence.calibrators.gbdt import BoostedTrees
+from secondguess.confidence.calibrators.isotonic import Isotonic
+from secondguess.confidence.calibrators.logistic import Logistic
+from secondguess.confidence.calibrators.temperature import Temperature
+from secondguess.confidence.guarantee import Guarantee, upper_bound
+from secondguess.confidence.novelty import Novelty
 from secondguess.evaluation.metrics import brier, ece
 
 

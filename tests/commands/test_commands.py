@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 import toy
 
-from secondguess.commands import predict
-from secondguess.runs import Run
+from secondguess.cli import predict
+from secondguess.store.runs import Run
 
 ROWS = [("007", "=refund my invoice", "old"), ("-5", "parcel, late\nagain", "@x"), ("NA", "", "")]
 

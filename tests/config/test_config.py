@@ -6,8 +6,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from secondguess import SecondguessError
-from secondguess.config.experiment import build_experiment
-from secondguess.config.hydra_setup import CONF, ROOT, composed, quote, to_overrides
+from secondguess.experiment.compose import CONF, ROOT, composed, quote, to_overrides
+from secondguess.experiment.config import build_experiment
 
 OPTIONS = [
     f"{path.parent.name}={path.stem}"

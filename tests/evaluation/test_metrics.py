@@ -11,7 +11,7 @@ from secondguess.evaluation import metrics
 from secondguess.evaluation.bootstrap import interval, mean_interval
 from secondguess.evaluation.callbacks import ConfidenceMetric, Metrics, Reliability
 from secondguess.evaluation.loop import evaluate
-from secondguess.evaluation.routing import SCORES, shares
+from secondguess.papers.routing import SCORES, shares
 
 
 def measured(confidence, correct, **binning):

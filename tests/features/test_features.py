@@ -5,16 +5,16 @@ import pytest
 import torch
 import toy
 
+from secondguess.classifiers import moments
+from secondguess.classifiers.base import Verdict
+from secondguess.classifiers.outputs import Classified, Rewrite, Rewritten
+from secondguess.classifiers.recurrent.gradients import NAMES, Gradients, classifier_statistics, rewriter_statistics
 from secondguess.data.batches import pad
 from secondguess.data.vocabulary import END
-from secondguess.features import moments
 from secondguess.features.agreement import Agreement
 from secondguess.features.ensemble import Disagreement
-from secondguess.features.gradient import NAMES, Gradients, classifier_statistics, rewriter_statistics
 from secondguess.features.posterior import Posterior
-from secondguess.models.opinion import Verdict
-from secondguess.models.outputs import Classified, Rewrite, Rewritten
-from secondguess.models.pointer import PointerGenerator
+from secondguess.rewriting.pointer import PointerGenerator
 
 MEMBERS = np.array([[0.7, 0.2, 0.1], [0.5, 0.3, 0.2], [0.1, 0.6, 0.3]])
 

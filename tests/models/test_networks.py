@@ -5,13 +5,13 @@ import pytest
 import torch
 import toy
 
+from secondguess.classifiers.recurrent.cells import Cell
 from secondguess.data.batches import pad
 from secondguess.data.tokens import Tokenizer
 from secondguess.data.vocabulary import END, UNKNOWN, Vocabulary
-from secondguess.models.cells import Cell
-from secondguess.models.decoding import beam_search
-from secondguess.models.pointer import PointerGenerator, number_words
-from secondguess.models.tagger import spans
+from secondguess.rewriting.decoding import beam_search
+from secondguess.rewriting.pointer import PointerGenerator, number_words
+from secondguess.rewriting.tagger import spans
 
 
 @pytest.mark.parametrize("name", toy.ARCHITECTURES)

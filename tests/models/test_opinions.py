@@ -11,11 +11,11 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import LinearSVC
 
 import secondguess
-from secondguess.models.encoder import Encoder
-from secondguess.models.fusion import fit_weights
-from secondguess.models.lexical import Lexical
-from secondguess.models.opinion import Verdict
-from secondguess.models.outputs import Classified
+from secondguess.classifiers.base import Verdict
+from secondguess.classifiers.encoder import Encoder
+from secondguess.classifiers.fused import fit_weights
+from secondguess.classifiers.lexical import Lexical
+from secondguess.classifiers.outputs import Classified
 
 
 def test_the_lexical_opinion_equals_scikit_learns_pipeline():

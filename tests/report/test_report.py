@@ -4,9 +4,9 @@ import pytest
 import toy
 
 import secondguess
-from secondguess.report.heatmap import PALETTES, pieces
+from secondguess.explain.heatmap import PALETTES, pieces
 from secondguess.report.run_tables import percent
-from secondguess.runs import Run
+from secondguess.store.runs import Run
 
 
 class Page(HTMLParser):

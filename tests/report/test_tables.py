@@ -8,7 +8,7 @@ import toy
 
 from secondguess.data.files.writing import inert
 from secondguess.report.table import Bold, Table, with_interval
-from secondguess.runs import Run
+from secondguess.store.runs import Run
 
 NASTY = Table("50% & $x_1$", ["a|b", "*c*"], [["[x](y) \\input{z} <b>", Bold("=1+1")], ["[1] 日本 é ~^#", "−0.1 ± 2"]])
 needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")

@@ -3,13 +3,13 @@ import pandas as pd
 import pytest
 import toy
 
+from secondguess.classifiers.recurrent.sampler import Sampler, Sampling
 from secondguess.data.tokens import Tokenizer
 from secondguess.data.vocabulary import Vocabulary
 from secondguess.evaluation.bootstrap import Interval
-from secondguess.runs import Run
-from secondguess.studies import corpus
-from secondguess.studies.claims import verdict
-from secondguess.uncertainty.sampler import Sampler, Sampling
+from secondguess.papers import corpus
+from secondguess.papers.claims import verdict
+from secondguess.store.runs import Run
 
 STUDY = ("experiment=word_level", "ensemble.size=1", "study.mask_seeds=2", "study.sample_texts=12", "mc.passes=8")
 

@@ -14,12 +14,12 @@ import torch
 import toy
 
 from secondguess import SecondguessError
-from secondguess.assembly import Assembly
-from secondguess.cache import Cache
-from secondguess.config.experiment import build_experiment
-from secondguess.config.hydra_setup import composed
-from secondguess.runs import Run
-from secondguess.storage import read_json
+from secondguess.experiment.compose import composed
+from secondguess.experiment.config import build_experiment
+from secondguess.experiment.training import Assembly
+from secondguess.store.cache import Cache
+from secondguess.store.files import read_json
+from secondguess.store.runs import Run
 from secondguess.training import module
 from secondguess.training.executors import Local
 from secondguess.training.fit import train as train_member

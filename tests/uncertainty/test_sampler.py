@@ -6,9 +6,9 @@ import torch
 import toy
 
 from secondguess import SecondguessError
+from secondguess.classifiers.recurrent.sampler import Sampler, Sampling
+from secondguess.classifiers.variance import RunningBelief
 from secondguess.threads import limited_to
-from secondguess.uncertainty.sampler import Sampler, Sampling
-from secondguess.uncertainty.variance import RunningBelief
 
 RATES = {"dropout": 0.5, "input_dropout": 0.2, "recurrent_dropout": 0.2, "output_dropout": 0.2}
 EVERY = pytest.mark.parametrize("name", toy.ARCHITECTURES)

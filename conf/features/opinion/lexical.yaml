@@ -4,6 +4,6 @@ features:
 
 opinions:
   lexical:
-    _target_: secondguess.models.lexical.Lexical
+    _target_: secondguess.classifiers.lexical.Lexical
     c: 0.5
     max_terms: 50000

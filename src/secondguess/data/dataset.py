@@ -7,9 +7,9 @@ from typing import ClassVar, Literal
 import numpy as np
 import pandas as pd
 
-from secondguess.component import Rate, Settings
 from secondguess.errors import SecondguessError
-from secondguess.storage import digest
+from secondguess.store.component import Rate, Settings
+from secondguess.store.files import digest
 
 Task = Literal["classification", "rewriting"]
 

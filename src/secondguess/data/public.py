@@ -10,7 +10,7 @@ import pandas as pd
 
 from secondguess.data.dataset import Dataset, Source, Task, split
 from secondguess.data.downloads import Remote, fetch
-from secondguess.storage import checksum, read_json
+from secondguess.store.files import checksum, read_json
 
 DEV_SHARE = 0.2
 

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import regex
 
-from secondguess.component import Component, Count
+from secondguess.store.component import Component, Count
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _LETTERS = rf"[\w--[{_UNSPACED}]]+"

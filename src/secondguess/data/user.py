@@ -5,14 +5,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from secondguess.component import Share
 from secondguess.data.dataset import Dataset, Source, Task, duplicate_key, split
 from secondguess.data.files import columns
 from secondguess.data.files.columns import Wanted
 from secondguess.data.files.reading import open_table
 from secondguess.data.tokens import fold
 from secondguess.errors import SecondguessError
-from secondguess.storage import checksum
+from secondguess.store.component import Share
+from secondguess.store.files import checksum
 
 MAX_BYTES = 1 << 30
 MAX_ROWS = 1_000_000

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from secondguess.data.tokens import Tokenizer
-from secondguess.storage import read_json, write_json
+from secondguess.store.files import read_json, write_json
 
 PAD, UNKNOWN, END = range(3)
 RESERVED = ["[pad]", "[unknown]", "[end]"]  # The tokenizer splits brackets off, so no word can collide with these.

@@ -13,10 +13,11 @@ from torch import Tensor
 from torchmetrics import Metric
 from torchmetrics.utilities import dim_zero_cat
 
-from secondguess.component import Count, Settings
-from secondguess.evaluation import metrics, routing
-from secondguess.predictor import Model
-from secondguess.runs import Run
+from secondguess.api import Model
+from secondguess.evaluation import metrics
+from secondguess.papers import routing
+from secondguess.store.component import Count, Settings
+from secondguess.store.runs import Run
 
 
 class ConfidenceMetric(Metric):

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from secondguess.calibrators.guarantee import Guarantee
+from secondguess.confidence.guarantee import Guarantee
 
 RATES = (0.01, 0.02, 0.05)
 

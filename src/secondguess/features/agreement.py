@@ -1,7 +1,7 @@
 """What the second opinions think of the predicted class."""
 
-from secondguess.features.base import Columns, Feature
-from secondguess.models.outputs import Classified
+from secondguess.classifiers.outputs import Classified
+from secondguess.confidence.features import Columns, Feature
 
 
 class Agreement(Feature):

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from secondguess.features.base import Columns, Feature, pooled
-from secondguess.models.outputs import Classified, Rewritten
+from secondguess.classifiers.outputs import Classified, Rewritten
+from secondguess.confidence.features import Columns, Feature, pooled
 
 
 def divergences(members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

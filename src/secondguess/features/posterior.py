@@ -1,7 +1,7 @@
 """What the ensemble's own output says."""
 
-from secondguess.features.base import Columns, Feature, pooled
-from secondguess.models.outputs import Classified, Rewritten
+from secondguess.classifiers.outputs import Classified, Rewritten
+from secondguess.confidence.features import Columns, Feature, pooled
 
 
 class Posterior(Feature):

@@ -12,8 +12,8 @@ from secondguess.evaluation.bootstrap import Interval, interval
 from secondguess.evaluation.loop import confidence_scores
 from secondguess.evaluation.metrics import MEASURES
 from secondguess.report.table import MISSING
-from secondguess.runs import MANIFEST, UNFINISHED, Run, recipe
-from secondguess.storage import digest
+from secondguess.store.files import digest
+from secondguess.store.runs import MANIFEST, UNFINISHED, Run, recipe
 
 DRAWS = 500
 

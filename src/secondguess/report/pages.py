@@ -4,11 +4,11 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from secondguess.explain.explanation import Explanation
+from secondguess.explain.heatmap import caption, pieces
 from secondguess.report.canvas import data_uri
-from secondguess.report.heatmap import caption, pieces
 from secondguess.report.table import Bold
 from secondguess.report.word_figures import reading_figures
-from secondguess.uncertainty.explanation import Explanation
 
 _TEMPLATES = Environment(
     loader=PackageLoader("secondguess.report"),

@@ -4,17 +4,17 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
+from secondguess.api import Model
+from secondguess.classifiers.recurrent.sampler import Sampler
 from secondguess.data.files.writing import write_csv
-from secondguess.predictor import Model
+from secondguess.explain.heatmap import PALETTES
+from secondguess.papers.word_level import Findings
 from secondguess.report import run_tables
 from secondguess.report.canvas import save_figures
 from secondguess.report.confidence_figures import compared, importance_figure, reliability_figure, risk_figure
-from secondguess.report.heatmap import PALETTES
 from secondguess.report.pages import explanation_page, render
 from secondguess.report.word_figures import reading_figures, scatter_figure, text_figure
-from secondguess.runs import Run
-from secondguess.studies.word_level import Findings
-from secondguess.uncertainty.sampler import Sampler
+from secondguess.store.runs import Run
 
 MISTAKES, DOUBTFUL = 10, 5
 TERMS = {

@@ -4,10 +4,10 @@ from typing import Any
 
 import pandas as pd
 
-from secondguess.evaluation.routing import SCORES
+from secondguess.papers.faithfulness import DELETED_WORDS
+from secondguess.papers.routing import SCORES
 from secondguess.report.table import Table, number, with_interval
-from secondguess.runs import Run
-from secondguess.studies.faithfulness import DELETED_WORDS
+from secondguess.store.runs import Run
 
 METRICS = {
     "accuracy": "accuracy",

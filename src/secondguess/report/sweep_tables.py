@@ -1,8 +1,8 @@
 """Any runs side by side, named by the overrides that varied among them."""
 
+from secondguess.papers.confidence_tables import READING
 from secondguess.report.collection import Group
 from secondguess.report.confidence_figures import compared
-from secondguess.report.paper_tables import READING
 from secondguess.report.run_tables import METRICS
 from secondguess.report.table import MISSING, Table, with_interval
 

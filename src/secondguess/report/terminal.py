@@ -6,14 +6,14 @@ from rich.console import Console
 from rich.style import Style
 from rich.text import Text
 
+from secondguess.api import Model
 from secondguess.console import printable
-from secondguess.predictor import Model
+from secondguess.explain.explanation import Explanation
+from secondguess.explain.heatmap import View, caption, pieces
+from secondguess.papers.word_level import FIGURE_3_TEXT
 from secondguess.report import run_tables
-from secondguess.report.heatmap import View, caption, pieces
 from secondguess.report.table import Table
-from secondguess.runs import Run
-from secondguess.studies.word_level import FIGURE_3_TEXT
-from secondguess.uncertainty.explanation import Explanation
+from secondguess.store.runs import Run
 
 
 def _stdout() -> Console:

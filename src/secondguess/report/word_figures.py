@@ -6,10 +6,10 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
+from secondguess.classifiers.variance import percent_of_maximum
+from secondguess.explain.explanation import Explanation
+from secondguess.explain.heatmap import View, caption, pieces
 from secondguess.report.canvas import BLUE, GREEN, GREY, ORANGE, canvas
-from secondguess.report.heatmap import View, caption, pieces
-from secondguess.uncertainty.explanation import Explanation
-from secondguess.uncertainty.variance import percent_of_maximum
 
 
 def reading_figures(explanation: Explanation, boundary: int | None = None) -> tuple[Figure, Figure]:

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from secondguess.classifiers.recurrent.ensemble import Ensemble
 from secondguess.data.batches import Examples
-from secondguess.models.ensembles import Ensemble
-from secondguess.models.pointer import number_words
+from secondguess.rewriting.pointer import number_words
 
 
 def class_numbers(labels: list[str], rows: pd.DataFrame) -> np.ndarray:

@@ -16,10 +16,10 @@ import torch
 from joblib.externals.loky import ProcessPoolExecutor
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 
-from secondguess.component import Count, Settings
 from secondguess.console import note, progress_display
 from secondguess.errors import SecondguessError
-from secondguess.storage import read_json
+from secondguess.store.component import Count, Settings
+from secondguess.store.files import read_json
 from secondguess.training.fit import RETRY, train
 from secondguess.training.job import HISTORY, Job, Recipe
 

@@ -15,7 +15,7 @@ from pytorch_lightning.utilities.exceptions import SIGTERMException
 from torch.multiprocessing.spawn import ProcessException
 
 from secondguess.errors import SecondguessError
-from secondguess.storage import checksum
+from secondguess.store.files import checksum
 from secondguess.threads import limited_to
 from secondguess.training.job import Job
 from secondguess.training.module import Member

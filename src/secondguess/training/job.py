@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from pydantic import NonNegativeFloat
 
-from secondguess.cache import Cache, Entry
-from secondguess.component import Count, Positive, Settings
+from secondguess.classifiers.network import Architecture, Network
 from secondguess.data.batches import Examples
-from secondguess.models.network import Architecture, Network
-from secondguess.storage import checksum, digest
+from secondguess.store.cache import Cache, Entry
+from secondguess.store.component import Count, Positive, Settings
+from secondguess.store.files import checksum, digest
 
 WEIGHTS = "weights.safetensors"
 HISTORY = "history.json"

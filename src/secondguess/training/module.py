@@ -15,7 +15,7 @@ from torch.utils.data import DataLoader
 from secondguess.data.batches import Batch, Examples, by_length, shuffled
 from secondguess.errors import SecondguessError
 from secondguess.seeds import derive, generator
-from secondguess.storage import write_json
+from secondguess.store.files import write_json
 from secondguess.training.job import HISTORY, WEIGHTS, Job
 
 

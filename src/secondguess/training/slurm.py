@@ -7,9 +7,9 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from secondguess.component import Count, Positive
 from secondguess.console import note
 from secondguess.errors import SecondguessError, import_extra
+from secondguess.store.component import Count, Positive
 from secondguess.training.executors import Executor
 from secondguess.training.fit import RETRY, train
 from secondguess.training.job import Job, Recipe

@@ -13,7 +13,7 @@ import regex
 
 from secondguess.data.files.table import literal
 from secondguess.errors import SecondguessError
-from secondguess.storage import replacing
+from secondguess.store.files import replacing
 
 Chunks = Iterable[Sequence[Sequence[Any]]]
 

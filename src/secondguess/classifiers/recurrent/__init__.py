@@ -1,0 +1,1 @@
+"""The papers' recurrent classifier, with its dropout passes and gradients."""

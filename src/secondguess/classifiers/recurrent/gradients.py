@@ -1,0 +1,160 @@
+"""Algorithm 2: how hard a member would have to relearn, were its own answer the label."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import linear, pad
+
+from secondguess.classifiers import moments
+from secondguess.classifiers.outputs import Classified, Rewritten
+from secondguess.classifiers.recurrent.layers import Direction, last
+from secondguess.classifiers.recurrent.network import ClassifierNetwork
+from secondguess.confidence.features import Columns, Feature
+from secondguess.data import batches
+from secondguess.data.vocabulary import PAD, UNKNOWN
+from secondguess.rewriting.pointer import PointerNetwork
+
+NAMES = [f"{part}_{name}" for part in ("grad", "emb_grad") for name in moments.STATISTICS]
+TOKENS_PER_BATCH = 4096
+
+
+class Gradients(Feature):
+    kind = "features.gradient"
+
+    def of_classes(self, outputs: Classified) -> Columns:
+        return _member_mean([classifier_statistics(network, outputs.ids) for network in outputs.networks])
+
+    def of_rewrites(self, outputs: Rewritten) -> Columns:
+        return _member_mean(
+            [
+                torch.cat(
+                    [rewriter_statistics(network, rewrite.source, rewrite.target) for rewrite in outputs.rewrites]
+                )
+                for network in outputs.networks
+            ]
+        )
+
+
+def _member_mean(members: list[Tensor]) -> Columns:
+    return dict(zip(NAMES, torch.stack(members).mean(0).cpu().numpy().T, strict=True))
+
+
+def classifier_statistics(network: ClassifierNetwork, ids: Sequence[np.ndarray]) -> Tensor:
+    """`NAMES` for each text, [N, 10], with no loop over texts."""
+    groups = batches.by_length([len(row) for row in ids], TOKENS_PER_BATCH)
+    padded = (batches.pad([ids[row] for row in rows], network.output.weight.device) for rows in groups)
+    with torch.inference_mode(False), torch.no_grad():
+        return batches.in_order(groups, (_batch_statistics(network, batch.T) for batch in padded))
+
+
+def _batch_statistics(network: ClassifierNetwork, ids: Tensor) -> Tensor:
+    """An example's gradient for a block of recurrent weights is Σ_t δ_t z_tᵀ, with z the block's input and a 1."""
+    lengths = (ids != PAD).sum(0)  # ids is [T, B]
+    sweeps = [
+        _Unrolled(direction, network.embedding.weight, ids, lengths) for direction in network.recurrent.directions
+    ]
+    final = torch.cat([sweep.final for sweep in sweeps], dim=1)
+    error, scale = _output_error(network.output(final))
+
+    blocks = [moments.of_outer_product(error, _with_one(final))]
+    embedded = torch.zeros((), device=ids.device)  # becomes [T, B, E], the gradient at each word's vector
+    for sweep, final_error in zip(sweeps, (error @ network.output.weight).chunk(len(sweeps), dim=1), strict=True):
+        pairs = sweep.backward(final_error)
+        blocks += [moments.of_summed_products(delta, z) for delta, z in pairs]
+        embedded = embedded + sweep.direction.orient(pairs[0][0] @ sweep.direction.w_ih, lengths)
+    return gradient_statistics(network, blocks, by_word(embedded, ids), scale)
+
+
+def _output_error(scores: Tensor) -> tuple[Tensor, Tensor]:
+    """p - onehot(argmax), as a direction [B, C] and its scale 1 - max p [B].
+
+    Subtracting 1 from a confident p would leave only rounding error, and squares of the result would underflow.
+    """
+    predicted = scores.argmax(1, keepdim=True)
+    others = scores.double().scatter(1, predicted, -torch.inf)
+    scale = (others.logsumexp(1) - scores.double().logsumexp(1)).exp()
+    return others.softmax(1).scatter(1, predicted, -1.0).to(scores.dtype), scale
+
+
+class _Unrolled:
+    """One direction, a step at a time, because the fused kernels hide the gradients at the gates."""
+
+    def __init__(self, direction: Direction, vectors: Tensor, ids: Tensor, lengths: Tensor) -> None:
+        self.direction = direction
+        words, places = direction.orient(ids, lengths).unique(return_inverse=True)
+        self.x = vectors[words][places]  # [T, B, E]
+        projected = linear(vectors[words], direction.w_ih, direction.b_ih)  # once for each distinct word
+        self.input_sides = [projected.index_select(0, step).requires_grad_() for step in places]
+        self.hidden_sides: list[Tensor] = []
+        state = (vectors.new_zeros(len(lengths), direction.w_hh.shape[1]),) * direction.cell.states
+        outputs = [state[0]]
+        with torch.enable_grad():
+            for input_side in self.input_sides:
+                if self.hidden_sides:
+                    self.hidden_sides.append(linear(state[0], direction.w_hh, direction.b_hh))
+                else:
+                    self.hidden_sides.append(direction.b_hh.detach().expand_as(input_side).requires_grad_())
+                state = direction.cell.step(input_side, self.hidden_sides[-1], state)
+                outputs.append(state[0])
+            self.states = torch.stack(outputs)  # [T + 1, B, H]
+            self.final = last(self.states[1:], lengths)
+
+    def backward(self, final_error: Tensor) -> list[tuple[Tensor, Tensor]]:
+        """The pairs (δ, z), the input side's first. δ is zero on padding, which comes after the final state."""
+        deltas = torch.autograd.grad(self.final, self.input_sides + self.hidden_sides, final_error)
+        steps, previous = len(self.x), self.states[:-1]
+        if self.direction.cell.adds_sides:  # One δ serves both blocks.
+            ones = self.x.new_ones(*self.x.shape[:2], 2)
+            return [(torch.stack(deltas[:steps]), torch.cat([self.x, previous, ones], dim=2))]
+        return [(torch.stack(deltas[:steps]), _with_one(self.x)), (torch.stack(deltas[steps:]), _with_one(previous))]
+
+
+def _with_one(z: Tensor) -> Tensor:
+    return pad(z, (0, 1), value=1.0)
+
+
+def by_word(embedded: Tensor, ids: Tensor) -> moments.Moments:
+    """Add up the gradients [T, B, E] of each text's repeated words."""
+    ordered, order = ids.T.sort(dim=1, stable=True)
+    rank = pad(ordered.diff(dim=1).ne(0).cumsum(1), (1, 0))  # [B, T], the same for the same word
+    rows = (
+        torch.empty_like(rank).scatter_(1, order, rank) + len(ids) * torch.arange(len(rank), device=ids.device)[:, None]
+    )
+    summed = embedded.new_zeros(ids.numel(), embedded.shape[2]).index_add_(0, rows.T.flatten(), embedded.flatten(0, 1))
+    return moments.of_entries(summed.view(len(rank), -1))
+
+
+def gradient_statistics(
+    network: ClassifierNetwork | PointerNetwork, blocks: list[moments.Moments], touched: moments.Moments, scale: Tensor
+) -> Tensor:
+    """`NAMES`, [B, 10], from the moments of the other parameters' blocks and of the embedding's touched rows."""
+    embedding_entries = network.embedding.weight.numel()
+    other_entries = sum(parameter.numel() for parameter in network.parameters()) - embedding_entries
+    untouched = moments.of_entries(scale.new_zeros(len(scale), 1).to(touched.total))
+    return torch.cat(
+        [
+            moments.statistics(blocks, other_entries, scale),
+            moments.statistics([touched, untouched], embedding_entries, scale),
+        ],
+        dim=1,
+    )
+
+
+def rewriter_statistics(network: PointerNetwork, source: np.ndarray, target: np.ndarray) -> Tensor:
+    """`NAMES` for one decoded sequence's loss, [1, 10], by autograd."""
+    with torch.inference_mode(False), torch.enable_grad():
+        ids, chosen = (batches.pad([row], network.embedding.weight.device) for row in (source, target))
+        weights = {name: value.detach().requires_grad_() for name, value in network.named_parameters()}
+        distribution = torch.func.functional_call(network, weights, (ids, chosen)).distribution(ids)[0]  # [T, V + S]
+        probability = distribution.gather(1, chosen.T)[:, 0]
+        others = distribution.scatter(1, chosen.T, 0.0).sum(1)
+        # -log p has the slope -dp / p. Near 1, dp is taken from the other words, which rounding leaves intact.
+        surrogate = torch.where(probability > 0.5, others, -probability) / probability.detach().clamp(min=1e-30)
+        gradients = dict(zip(weights, torch.autograd.grad(surrogate.sum(), list(weights.values())), strict=True))
+    embedding = gradients.pop("embedding.weight")
+    present = torch.cat([ids[0], chosen[0], ids.new_tensor([UNKNOWN])]).clamp(max=len(embedding) - 1).unique()
+    blocks = [moments.of_entries(gradient.reshape(1, -1)) for gradient in gradients.values()]
+    scale = torch.ones(1, dtype=torch.float64, device=ids.device)
+    return gradient_statistics(network, blocks, moments.of_entries(embedding[present].view(1, -1)), scale)

@@ -1,0 +1,85 @@
+"""A dropout pass is one sample of the network: its masks follow from a seed, and serve every text."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from secondguess.classifiers.recurrent.layers import Direction
+from secondguess.classifiers.recurrent.network import ClassifierNetwork
+from secondguess.seeds import generator
+
+BLOCK = 64  # positions whose embedding masks are drawn together
+_COLUMNS, _POSITIONS = range(2)
+
+
+@lru_cache(maxsize=4096)
+def _kept_by_position(seed: int, block: int, size: int, rate: float) -> np.ndarray:
+    return generator(seed, _POSITIONS, block).random((BLOCK, size), dtype=np.float32) >= rate
+
+
+class Sweep(NamedTuple):
+    direction: Direction
+    states: Tensor  # [T, B, H], in reading order
+    output_weight: Tensor  # [H, C], this direction's part of the output layer
+
+
+class Pass:
+    def __init__(self, network: ClassifierNetwork, seed: int) -> None:
+        self.network = network
+        self.seed = seed
+        design, random = network.design, generator(seed, _COLUMNS)
+
+        def mask(size: int, rate: float) -> Tensor:
+            return torch.from_numpy((random.random(size) >= rate) / (1 - rate)).to(network.output.weight)
+
+        # For each direction, masks on the columns of W_ih, of W_hh and of its part of the output layer.
+        self.masks = [
+            (
+                mask(design.embedding_size, design.input_dropout),
+                mask(design.hidden_size, design.recurrent_dropout),
+                mask(design.hidden_size, design.output_dropout),
+            )
+            for _ in network.recurrent
+        ]
+
+    def embedding_mask(self, positions: int) -> Tensor:
+        """[positions, E]. A position's mask is the same however long the text is."""
+        design = self.network.design
+        blocks = [
+            _kept_by_position(self.seed, block, design.embedding_size, design.dropout)
+            for block in range(-(-positions // BLOCK))
+        ]
+        kept = np.concatenate(blocks)[:positions].astype(np.float32)
+        return torch.from_numpy(kept).to(self.network.output.weight) / (1 - design.dropout)
+
+    def masked(self, x: Tensor, places: Tensor | None = None) -> Tensor:
+        """The word vectors `x` [T, B, E] after dropout. `places` [T, B] names other positions for them."""
+        if places is None:
+            return x * self.embedding_mask(len(x))[:, None].to(x.dtype)
+        return x * self.embedding_mask(int(places.max()) + 1)[places].to(x.dtype)
+
+    def directions(self) -> Iterator[tuple[Direction, Tensor, Tensor, Tensor]]:
+        """Each with its masks on W_ih and W_hh, and its masked part of the output layer, [H, C]."""
+        parts = self.network.output.weight.chunk(len(self.masks), dim=1)
+        for direction, (inputs, hidden, output), part in zip(
+            self.network.recurrent.directions, self.masks, parts, strict=True
+        ):
+            yield direction, inputs, hidden, (part * output).T
+
+    def sweeps(self, x: Tensor, lengths: Tensor) -> list[Sweep]:
+        """One for each direction. `x` [T, B, E] is already masked, and its type sets the recurrence's precision."""
+        swept = []
+        for direction, inputs, hidden, output_weight in self.directions():
+            read, w_ih = direction.orient(x, lengths), direction.w_ih * inputs
+            if self.network.design.input_dropout and inputs.any():  # Leaving columns out beats multiplying by zero.
+                # A round width lets passes share a compiled kernel; the columns that fill it up have zero weights.
+                kept = inputs.argsort(descending=True, stable=True)[: -(-int(inputs.count_nonzero()) // 16) * 16]
+                read, w_ih = read.gather(2, kept.expand(*read.shape[:2], -1)), w_ih[:, kept]
+            weights = (w_ih, direction.w_hh * hidden, direction.b_ih, direction.b_hh)
+            states = direction.cell.sweep(read, *(weight.to(x.dtype) for weight in weights))
+            swept.append(Sweep(direction, states.to(output_weight.dtype), output_weight))
+        return swept

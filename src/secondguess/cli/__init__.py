@@ -1,0 +1,107 @@
+"""The command line. It imports nothing heavy, so that help comes at once."""
+
+import argparse
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from secondguess.errors import EXPECTED, exit_with
+
+RUN_EXAMPLES = """\
+common overrides:
+  dataset=      rotten_tomatoes, imdb, clinc150, clinc150_domain, banking77, hwu64, snips_asr, disfl_qa
+  model=        lstm, gru, bilstm, pointer_generator
+  features=     fused, paper, posterior, ensemble, gradient, lexical, encoder
+  calibrator=   logistic, gbdt, temperature, isotonic, softmax
+  experiment=   best, confidence, confidence_tables, word_level, word_level_paper, ablation_...
+  executor=     local, slurm          logger=  csv, wandb          trainer=  default, ddp
+  ensemble.size=5  mc.passes=50  seed=0  trainer.max_epochs=10  executor.workers=2  hydra.run.dir=FOLDER
+  with FILE:    dataset.text=COLUMN  dataset.label=COLUMN  dataset.dev=FILE  dataset.test=FILE
+
+examples:
+  secondguess run tickets.csv hydra.run.dir=outputs/tickets
+  secondguess run -m dataset=hwu64 calibrator=gbdt,logistic seed=0,1,2
+"""
+
+
+def parser() -> argparse.ArgumentParser:
+    root = argparse.ArgumentParser(
+        prog="secondguess", description="How far to trust a text classifier's answer, and which words make it doubt."
+    )
+    commands = root.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, *runs: str, epilog: str | None = None) -> argparse.ArgumentParser:
+        formatter = argparse.RawDescriptionHelpFormatter
+        one = commands.add_parser(
+            name, help=summary, description=summary, epilog=epilog, formatter_class=formatter, allow_abbrev=False
+        )
+        for run in runs:
+            one.add_argument(run.lower(), metavar=run, type=Path, help="a finished run's folder")
+        return one
+
+    run = command("run", "train, calibrate, evaluate and write a run folder", epilog=RUN_EXAMPLES)
+    run.add_argument("overrides", nargs="*", metavar="[FILE] OVERRIDE", help="your labelled file, then KEY=VALUE pairs")
+    run.add_argument("-m", "--multirun", action="store_true", help="sweep over comma-separated values")
+    run.add_argument("--show-config", action="store_true", help="print every key with its value, and stop")
+    run.add_argument("--config-dir", metavar="DIR", help="a folder of further config groups of your own")
+
+    predict = command("predict", "give each text of a file a prediction and a confidence", "RUN")
+    predict.add_argument("file", metavar="FILE", help="a table, a .txt file with a text a line, or - for stdin")
+    predict.add_argument("--json", action="store_true", help="print JSON Lines instead of CSV")
+    predict.add_argument("--output", metavar="PATH", type=Path, help="write a .csv, .jsonl or .parquet file instead")
+    predict.add_argument("--max-error", metavar="RATE", type=float, help="accept or review each row, e.g. at 0.02")
+    predict.add_argument("--text", metavar="COLUMN", help="the column that holds the texts")
+    formats = ["csv", "tsv", "txt", "jsonl", "json", "parquet", "xlsx"]
+    predict.add_argument("--format", choices=formats, help="FILE's format (default: by its name; txt for stdin)")
+
+    explain = command("explain", "show which words decide a text's class, and which add doubt", "RUN")
+    explain.add_argument("text", metavar="TEXT", help="the text, or - for stdin")
+    explain.add_argument("--json", action="store_true", help="print every value as JSON")
+    explain.add_argument("--html", metavar="PATH", type=Path, help="also write a page with heatmaps and curves")
+    explain.add_argument("--class", dest="label", metavar="LABEL", help="the class to explain (default: the predicted)")
+    explain.add_argument("--passes", metavar="N", type=int, help="dropout passes (default: the run's)")
+    explain.add_argument("--pool", action="store_true", default=None, help="sample every member, not just the first")
+    explain.add_argument("--decomposition", choices=["additive", "prefix"], help="for a BiLSTM (default: the run's)")
+    explain.add_argument("--palette", choices=["paper", "colorblind"], default="paper", help="the heatmaps' colours")
+    for one in (predict, explain):
+        one.add_argument("--device", choices=["cpu", "cuda"], default="cpu", help="where to compute (default: cpu)")
+
+    route = command("route", "let two classifiers compete for each other's test texts", "RUN_A", "RUN_B")
+    route.add_argument("--json", action="store_true", help="print the shares as JSON")
+
+    tables = command("tables", "make tables and figures from the finished runs under a folder")
+    tables.add_argument("folder", metavar="DIR", type=Path, help="a sweep's folder, or any folder above runs")
+    tables.add_argument("--output", metavar="DIR", type=Path, help="where to write them (default: DIR/tables)")
+
+    rerun = command(
+        "rerun", "repeat a run without the cache, and report what differs (exit 1 if data or metrics do)", "RUN"
+    )
+    rerun.add_argument("--output", metavar="DIR", type=Path, help="keep the repeated run there")
+
+    cache = command("cache", "show where the cache is and how large")
+    cache.add_argument("--clear", action="store_true", help="empty it; datasets and run folders stay")
+    return root
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    root = parser()
+    arguments, rest = root.parse_known_args(argv)
+    if arguments.command == "run" and not any(word.startswith("-") for word in rest):
+        arguments.overrides += rest  # argparse stops gathering them at a flag.
+    elif rest:
+        root.error(f"unrecognized arguments: {' '.join(rest)}")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Results are UTF-8 like the input, whatever the locale.
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace", newline="")
+    try:
+        importlib.import_module(f"secondguess.cli.{arguments.command}").main(arguments)
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        sys.exit(130)
+    except BrokenPipeError:  # `| head` has seen enough; keep Python from complaining as it flushes.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except EXPECTED as error:
+        exit_with(error)

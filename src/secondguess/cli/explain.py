@@ -1,0 +1,30 @@
+"""`secondguess explain`"""
+
+import json
+import sys
+from argparse import Namespace
+
+from secondguess.api import load
+from secondguess.console import note
+from secondguess.report.terminal import show_explanation
+from secondguess.store.files import replacing
+
+
+def main(arguments: Namespace) -> None:
+    explanation = load(arguments.run, device=arguments.device).explain(
+        sys.stdin.read() if arguments.text == "-" else arguments.text,
+        arguments.label,
+        passes=arguments.passes,
+        pool=arguments.pool,
+        decomposition=arguments.decomposition,
+    )
+    if arguments.html:
+        from secondguess.report.pages import explanation_page  # matplotlib is slow to import
+
+        with replacing(arguments.html) as scratch:
+            scratch.write_text(explanation_page(explanation, arguments.palette), encoding="utf-8")
+        note(f"Wrote {arguments.html}")
+    if arguments.json:
+        print(json.dumps(explanation.to_dict()))
+    else:
+        show_explanation(explanation, arguments.palette)

@@ -1,0 +1,56 @@
+"""`secondguess tables`: it reads finished runs, and trains nothing."""
+
+import re
+from argparse import Namespace
+
+from secondguess.console import note, printable
+from secondguess.experiment.compose import planned_jobs
+from secondguess.papers import confidence_tables as paper_tables
+from secondguess.report.canvas import save_figures
+from secondguess.report.collection import Group, collect
+from secondguess.report.sweep_tables import sweep_table, word_level_table
+from secondguess.report.table import Table
+from secondguess.store.files import digest
+
+LATEX = (
+    "\\documentclass{article}\n\\usepackage[landscape,margin=1.5cm]{geometry}\n\\usepackage{booktabs,graphicx}\n"
+    "\\begin{document}\n%s\\end{document}\n"
+)
+
+
+def main(arguments: Namespace) -> None:
+    root, output = arguments.folder, arguments.output or arguments.folder / "tables"
+    groups, problems = collect(root, planned_jobs(root))
+    output.mkdir(parents=True, exist_ok=True)
+
+    tables: dict[str, Table] = {}
+    chosen, amiss = paper_tables.choose(groups)
+    if chosen:
+        tables |= {"table_1": paper_tables.table_1(chosen), "table_2": paper_tables.table_2(chosen)}
+        tables["table_2_baselines"] = paper_tables.baselines_table(chosen)
+        if len(scores := paper_tables.routing_scores(chosen)):
+            scores.to_parquet(output / "table_3_scores.parquet")
+            tables["table_3"] = paper_tables.table_3(scores)
+        save_figures(paper_tables.figures(chosen), output)
+    if studied := [group for group in groups if "word_level" in group.first.metrics]:
+        tables["word_level"] = word_level_table(studied)
+
+    sweeps: dict[str, list[Group]] = {}
+    for group in groups:
+        if "word_level" not in group.first.metrics:
+            sweeps.setdefault("/".join(group.first.folder.relative_to(root).parts[:-1]), []).append(group)
+    for name, members in sweeps.items():
+        stem = f"sweep_{name}".rstrip("_") if re.fullmatch(r"[a-z0-9_-]*", name) else f"sweep_{digest(name)[:8]}"
+        tables[stem] = sweep_table(f"Runs in {name or root.resolve().name}", members)
+
+    for name, table in tables.items():
+        table.save(output / name)
+    (output / "all.tex").write_text(
+        LATEX % "".join(f"\\input{{{name}}}\\clearpage\n" for name in tables), encoding="utf-8"
+    )
+    problems += amiss
+    (output / "problems.txt").write_text("".join(f"{printable(line)}\n" for line in problems), encoding="utf-8")
+    print("\n".join(table.markdown() for table in tables.values()))
+    for problem in problems:
+        note(problem)
+    note(f"Wrote {output}")

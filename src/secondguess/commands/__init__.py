@@ -1,1 +1,0 @@
-"""What each subcommand does. `cli` imports only the one that was asked for."""

@@ -1,1 +1,0 @@
-"""From Hydra's configs to checked, typed values."""

@@ -1,1 +1,0 @@
-"""Plain networks, their ensembles and the second opinions."""

@@ -1,0 +1,149 @@
+"""Tables 1 to 3 and Figures 1 and 2 of the confidence paper, from our runs."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from secondguess.evaluation.bootstrap import mean_interval
+from secondguess.evaluation.loop import confidence_scores
+from secondguess.evaluation.metrics import reliability
+from secondguess.papers import routing
+from secondguess.papers.published import LABEL, ROUTING, TASKS
+from secondguess.report.collection import Group, mean_and_spread
+from secondguess.report.confidence_figures import importance_figure, reliability_figure
+from secondguess.report.run_tables import METRICS
+from secondguess.report.table import MISSING, Table, with_interval
+
+READING = (
+    "Cells are the mean ± the standard deviation over seeds. A difference has a paired 95% bootstrap interval "
+    "over test rows, and is bold only if that excludes zero."
+)
+PAPER_METRICS = ("pearson", "pas", "soft_f1")
+
+
+def choose(groups: list[Group]) -> tuple[dict[str, Group], list[str]]:
+    """For each dataset, the runs of the paper's recipe with the fewest changes to it; and what is amiss."""
+    wanted = dict.fromkeys([*(task.dataset for task in TASKS.values()), *ROUTING])
+
+    def follows_paper(group: Group) -> bool:
+        choices = group.first.manifest["choices"]
+        ablation = str(choices.get("experiment")).startswith("ablation")
+        return (choices.get("features"), choices.get("calibrator")) == ("paper", "gbdt") and not ablation
+
+    chosen: dict[str, Group] = {}
+    problems = []
+    for group in sorted(filter(follows_paper, groups), key=lambda one: (len(one.overrides), -len(one.runs))):
+        if group.dataset in chosen:
+            problems.append(
+                f"{group.first.folder} is not comparable with {chosen[group.dataset].first.folder}, "
+                "and is in the table of its sweep but not in the paper's tables."
+            )
+        elif group.dataset in wanted:
+            chosen[group.dataset] = group
+    seeds = {seed for group in chosen.values() for seed in group.by_seed}
+    for dataset in wanted:
+        if absent := sorted(seeds - set(chosen[dataset].by_seed if dataset in chosen else ())):
+            problems.append(f"The paper's tables lack experiment=confidence dataset={dataset} for the seeds {absent}.")
+    return chosen, problems
+
+
+def table_1(chosen: dict[str, Group]) -> Table:
+    columns = []
+    for task in TASKS.values():
+        ours = [MISSING] * 4
+        if task.dataset in chosen:
+            data = chosen[task.dataset].first.manifest["data"]
+            counts = [*(data["rows"][split] for split in ("train", "dev", "test")), data["classes"]]
+            ours = [f"{count:,}" if count else MISSING for count in counts]
+        columns.append([task.dataset, *(f"{mine} ({theirs})" for mine, theirs in zip(ours, task.sizes, strict=True))])
+    names = ["Dataset", "Train examples", "Dev examples", "Test examples", "Output classes"]
+    rows = [list(row) for row in zip(names, *columns, strict=True)]
+    return Table("Table 1: dataset statistics", ["Measure", *TASKS], rows, ["In brackets: the paper's private data."])
+
+
+def table_2(chosen: dict[str, Group]) -> Table:
+    header = [f"{METRICS[name]}: {part}" for name in PAPER_METRICS for part in ("baseline", "GBDT", "difference")]
+    rows = []
+    for name, task in TASKS.items():
+        ours = [MISSING] * len(header)
+        if group := chosen.get(task.dataset):
+            ours = [
+                cell
+                for metric in PAPER_METRICS
+                for cell in (
+                    group.metric("baseline", metric),
+                    group.metric("calibrated", metric),
+                    with_interval(group.gain(metric)),
+                )
+            ]
+        quoted = [cell for pair in task.scores.values() for cell in (f"{pair[0]:.4f}", f"{pair[1]:.4f}", "")]
+        rows += [[name, f"{task.dataset}, seeds: {len(group.runs) if group else 0}", *ours], ["", LABEL, *quoted]]
+    return Table("Table 2: confidence calibration", ["Task", "Data", *header], rows, [READING])
+
+
+def baselines_table(chosen: dict[str, Group]) -> Table:
+    names = ["accuracy", *PAPER_METRICS, "ece", "aurc"]
+    rows = [
+        [dataset, score, *(group.metric(score, name) for name in names)]
+        for dataset, group in chosen.items()
+        for score in group.first.metrics["confidence"]
+    ]
+    note = "first_member and mc_dropout are held to the correctness of their own predictions."
+    return Table("Table 2 with every baseline", ["Data", "Score", *(METRICS[name] for name in names)], rows, [note])
+
+
+def routing_scores(chosen: dict[str, Group]) -> pd.DataFrame:
+    """Both sides' scores for every test text, pairing runs of one seed. Empty if a side is missing."""
+    a, b = (chosen[name].by_seed if name in chosen else {} for name in ROUTING)
+    parts = [
+        scores.assign(dataset=name, seed=seed)
+        for seed in sorted(a.keys() & b.keys())
+        for name, scores in zip(ROUTING, routing.cross_scores(a[seed], b[seed]).values(), strict=True)
+    ]
+    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
+
+
+def table_3(scores: pd.DataFrame) -> Table:
+    rows = []
+    for dataset, (side, *quoted) in ROUTING.items():
+        seeds = [part for _, part in scores[scores["dataset"] == dataset].groupby("seed")]
+        leads = {name: np.stack([routing.lead(part, name) for part in seeds]) for name in routing.SCORES}  # [seeds, N]
+        shares = [routing.shares(part) for part in seeds]
+
+        def cells(score: str, outcome: str | None = None, shares: list = shares) -> list[str]:
+            values = 100 * np.array([(one[outcome] if outcome else one)[score] for one in shares])
+            return [mean_and_spread(column.tolist(), 1) for column in values.T]
+
+        gains = [(leads["calibrated"] > t).mean(0) - (leads["baseline"] > t).mean(0) for t in routing.THRESHOLDS]
+        lines = {
+            "baseline": cells("baseline"),
+            "GBDT": cells("calibrated"),
+            "difference": [with_interval(mean_interval(gain), 1, 100) for gain in gains],
+            f"baseline, {LABEL}": [str(share) for share in quoted[0]],
+            f"GBDT, {LABEL}": [str(share) for share in quoted[1]],
+            "baseline, wrong model": cells("baseline", "wrong"),
+            "GBDT, wrong model": cells("calibrated", "wrong"),
+            "baseline, ask again": cells("baseline", "ask_again"),
+            "GBDT, ask again": cells("calibrated", "ask_again"),
+            "by novelty instead": cells("novelty"),
+        }
+        rows += [[f"{side} ({dataset})" * (name == "baseline"), name, *line] for name, line in lines.items()]
+    title = "Table 3: percent of texts whose own model is surer than the other by more than the threshold"
+    return Table(title, ["Data", "Score", *map(str, routing.THRESHOLDS)], rows, [READING])
+
+
+def figures(chosen: dict[str, Group]) -> dict[str, Figure]:
+    """The bins pool the seeds' predictions, and the importances are their mean."""
+    tasks = {
+        f"{name}\n({task.dataset})": chosen[task.dataset] for name, task in TASKS.items() if task.dataset in chosen
+    }
+    if not tasks:
+        return {}
+    bins, importances = {}, {}
+    for title, group in tasks.items():
+        scores = confidence_scores(pd.concat(run.predictions for run in group.runs))
+        bins[title] = {
+            name: [one._asdict() for one in reliability(*scores[name])] for name in ("baseline", "calibrated")
+        }
+        importances[title] = pd.DataFrame(run.metrics["importance"] for run in group.runs).mean().to_dict()
+    return {"figure_1": reliability_figure(bins), "figure_2": importance_figure(importances)}

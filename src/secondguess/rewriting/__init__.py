@@ -1,0 +1,1 @@
+"""The query rewriter, and the judges of its answers."""

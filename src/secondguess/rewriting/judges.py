@@ -1,0 +1,127 @@
+"""Whether a prediction is right: the same label, the same words, or the same meaning to an NLU model."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from secondguess.data.batches import Examples, by_length, pad
+from secondguess.data.dataset import Dataset
+from secondguess.data.tokens import Tokenizer, normalise
+from secondguess.data.vocabulary import Vocabulary
+from secondguess.rewriting.tagger import Tagger, spans
+from secondguess.store.cache import Cache
+from secondguess.training.executors import Executor
+from secondguess.training.job import Job, Recipe
+
+
+class SameLabel:
+    def readings(self, answers: Sequence[str]) -> list[Any]:
+        """What must be equal for two answers to count as the same."""
+        return list(answers)
+
+    def correct(self, predictions: Sequence[str], references: Sequence[str]) -> np.ndarray:
+        return np.array([a == b for a, b in zip(self.readings(predictions), self.readings(references), strict=True)])
+
+    def summary(self, predictions: pd.DataFrame, test: pd.DataFrame) -> dict[str, Any]:
+        """Further entries for metrics.json."""
+        return {}
+
+
+class SameWords(SameLabel):
+    """Exact match, apart from letter case and punctuation."""
+
+    def readings(self, answers: Sequence[str]) -> list[Any]:
+        return [normalise(answer) for answer in answers]
+
+    def summary(self, predictions: pd.DataFrame, test: pd.DataFrame) -> dict[str, Any]:
+        rewrites, sources, references = (predictions[name].tolist() for name in ("prediction", "text", "label"))
+        return {
+            "exact_match": float(SameWords().correct(rewrites, references).mean()),
+            "copy_input": {
+                "exact_match": float(SameWords().correct(sources, references).mean()),
+                "accuracy": float(self.correct(sources, references).mean()),
+            },
+        }
+
+
+class SameMeaning(SameWords):
+    """The confidence paper's test: the same intent and slot values.
+
+    The tagger learns from the reference texts of the training split, and is the same for every seed.
+    """
+
+    def __init__(self, dataset: Dataset, recipe: Recipe, executor: Executor, cache: Cache) -> None:
+        self.vocabulary = Vocabulary.fit(Tokenizer(punctuation=False, min_count=2), dataset.train["label"])
+        self.intents = sorted(set(dataset.train["intent"]))
+        self.tags = sorted({tag for tags in self._gold_tags(dataset.train) for tag in tags})
+        sizes = {"words": len(self.vocabulary), "intents": len(self.intents), "tags": len(self.tags)}
+        own = Recipe(
+            max_epochs=8,
+            patience=3,
+            monitor="accuracy",
+            batch_size=64,
+            learning_rate=6e-3,
+            anneal=True,
+            weight_decay=0,
+            clip=1,
+            accelerator=recipe.accelerator,
+            threads=1,
+            processes=1,
+        )
+        train, dev = self._examples(dataset.train), self._examples(dataset.dev)
+        job = Job("the NLU tagger", Tagger(hidden_size=96, dropout=0.2), sizes, own, train, dev, 0, cache)
+        executor.train([job])
+        self.network = job.trained()
+
+    def _gold_tags(self, rows: pd.DataFrame) -> list[list[str]]:
+        """The published tags go with pieces between spaces. Each passes to the tokens within its piece."""
+        split = self.vocabulary.tokenizer.split
+        return [
+            [
+                re.sub("^B-", "I-", tag) if place else tag
+                for piece, tag in zip(text.split(), slots.split(), strict=True)
+                for place in range(len(split(piece)))
+            ]
+            for text, slots in zip(rows["label"], rows["slots"], strict=True)
+        ]
+
+    def _examples(self, rows: pd.DataFrame) -> Examples:
+        number = {tag: place for place, tag in enumerate(self.tags)}
+        return Examples(
+            {
+                "ids": self.vocabulary.encode(rows["label"]),
+                "intent": [np.array([self.intents.index(intent)]) for intent in rows["intent"]],
+                "tags": [np.array([number.get(tag, number["O"]) for tag in tags]) for tags in self._gold_tags(rows)],
+            }
+        )
+
+    @torch.no_grad()
+    def _parse(self, texts: Sequence[str]) -> list[tuple[str, list[tuple[str, int, int]]]]:
+        ids, parsed = self.vocabulary.encode(texts), {}
+        for rows in by_length([len(row) for row in ids], 4096):
+            intents, tags = (scores.argmax(-1).tolist() for scores in self.network(pad([ids[row] for row in rows])))
+            for row, intent, numbers in zip(rows, intents, tags, strict=True):
+                parsed[row] = self.intents[intent], spans([self.tags[number] for number in numbers[: len(ids[row])]])
+        return [parsed[row] for row in range(len(ids))]
+
+    def readings(self, answers: Sequence[str]) -> list[Any]:
+        return [
+            (intent, sorted((slot, words[start:end]) for slot, start, end in slots))
+            for words, (intent, slots) in zip(super().readings(answers), self._parse(answers), strict=True)
+        ]
+
+    def summary(self, predictions: pd.DataFrame, test: pd.DataFrame) -> dict[str, Any]:
+        intents, slots = zip(*self._parse(test["label"].tolist()), strict=True)
+        found, gold = (
+            {(row, *span) for row, sentence in enumerate(sentences) for span in sentence}
+            for sentences in (slots, map(spans, self._gold_tags(test)))
+        )
+        tagger = {
+            "intent_accuracy": float((test["intent"] == list(intents)).mean()),
+            "slot_f1": 2 * len(found & gold) / max(1, len(found) + len(gold)),
+        }
+        return super().summary(predictions, test) | {"tagger": tagger}

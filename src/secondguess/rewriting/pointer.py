@@ -1,0 +1,109 @@
+"""The query rewriter: an encoder and a decoder with attention and a copy gate (See et al., 2017)."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from secondguess.classifiers.network import Architecture, Network
+from secondguess.classifiers.recurrent.cells import Lstm
+from secondguess.classifiers.recurrent.layers import Recurrent, dropout, embedding, forget_words
+from secondguess.data.batches import Batch
+from secondguess.data.vocabulary import END, PAD, UNKNOWN, Vocabulary
+from secondguess.store.component import Count
+
+State = tuple[Tensor, Tensor]  # each [1, B, H]
+
+
+class PointerGenerator(Architecture):
+    kind = "models.pointer_generator"
+    task = "rewriting"
+    inference_only = ("beam_size",)
+
+    beam_size: Count = 1
+
+    def build(self, **sizes: int) -> "PointerNetwork":
+        return PointerNetwork(self, **sizes)
+
+
+def number_words(vocabulary: Vocabulary, source: list[str], words: list[str]) -> np.ndarray:
+    """Ids for `words`, then END. A word that only the source has is V plus its first place there."""
+    places = {word: len(vocabulary) + place for place, word in reversed(list(enumerate(source)))}
+    return np.array([vocabulary.index.get(word, places.get(word, UNKNOWN)) for word in words] + [END], dtype=np.int32)
+
+
+class Memory(NamedTuple):
+    ids: Tensor  # [B, S]
+    states: Tensor  # [B, S, H]
+
+
+class Steps(NamedTuple):
+    generated: Tensor  # [B, T, V], a distribution over the vocabulary
+    attention: Tensor  # [B, T, S]
+    gate: Tensor  # [B, T, 2]: p_gen and 1 - p_gen
+
+    def distribution(self, source: Tensor) -> Tensor:
+        """[B, T, V + S]"""
+        generated = nn.functional.pad(self.generated * self.gate[..., :1], (0, source.shape[1]))
+        return generated.scatter_add(2, source[:, None].expand_as(self.attention), self.attention * self.gate[..., 1:])
+
+    def probability(self, source: Tensor, target: Tensor) -> Tensor:
+        """The distribution's value at `target` [B, T], without building it."""
+        known = target < self.generated.shape[2]
+        generated = self.generated.gather(2, (target * known)[..., None])[..., 0] * known
+        copied = (self.attention * (source[:, None] == target[..., None])).sum(2)
+        return generated * self.gate[..., 0] + copied * self.gate[..., 1]
+
+
+class PointerNetwork(Network):
+    def __init__(self, design: PointerGenerator, words: int) -> None:
+        super().__init__()
+        self.design = design
+        size, hidden = design.embedding_size, design.hidden_size
+        self.embedding = embedding(words, size, design.embedding_scale)
+        self.encoder = Recurrent(Lstm(), size, hidden, bidirectional=True)
+        self.remember = nn.Linear(2 * hidden, hidden)
+        self.bridge = nn.Linear(2 * hidden, 2 * hidden)
+        self.decoder = nn.LSTM(size + hidden, hidden, batch_first=True)
+        self.query = nn.Linear(hidden, hidden)
+        self.combine = nn.Linear(2 * hidden, hidden)
+        self.generate = nn.Linear(hidden, words)
+        self.gate = nn.Linear(2 * hidden, 2)
+
+    def embed(self, ids: Tensor) -> Tensor:
+        known = ids.masked_fill(ids >= self.embedding.num_embeddings, UNKNOWN)
+        x = self.embedding(forget_words(known, self.design.word_dropout, self.training))
+        return dropout(x, self.design.dropout, self.training)
+
+    def encode(self, ids: Tensor) -> tuple[Memory, State]:
+        states, final = self.encoder(self.embed(ids.T), (ids != PAD).sum(1))
+        hidden, cell = self.bridge(final)[None].chunk(2, dim=2)
+        return Memory(ids, self.remember(states).transpose(0, 1)), (hidden.tanh(), cell.contiguous())
+
+    def decode(self, previous: Tensor, memory: Memory, state: State) -> tuple[Steps, State]:
+        """One step after each word of `previous` [B, T].
+
+        Beside that word, the decoder gets the encoder's states at the places where it stands in the source.
+        They tell where copying has got to, even among unknown words.
+        """
+        places = (previous[..., None] == memory.ids[:, None]).to(memory.states.dtype)  # [B, T, S]
+        read = (places / places.sum(2, keepdim=True).clamp(min=1)) @ memory.states
+        with torch.backends.cudnn.flags(enabled=self.training):  # cuDNN has no backward pass in eval mode
+            outputs, state = self.decoder(torch.cat([self.embed(previous), read], dim=2), state)
+        affinity = self.query(outputs) @ memory.states.mT
+        attention = affinity.masked_fill((memory.ids == PAD)[:, None], -torch.inf).softmax(2)
+        both = dropout(torch.cat([outputs, attention @ memory.states], dim=2), self.design.dropout, self.training)
+        return Steps(self.generate(self.combine(both)).softmax(2), attention, self.gate(both).softmax(2)), state
+
+    def forward(self, ids: Tensor, target: Tensor) -> Steps:
+        """The steps that lead to `target` [B, T]. END also serves as the word before the first."""
+        return self.decode(nn.functional.pad(target[:, :-1], (1, 0), value=END), *self.encode(ids))[0]
+
+    def assess(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        ids, target = batch["ids"], batch["target"]
+        steps, real = self(ids, target), target != PAD
+        loss = -((steps.probability(ids, target) + 1e-12).log() * real).sum(1)
+        if self.training:  # Nothing reads a training batch's hits, and they need the whole distribution.
+            return loss, torch.zeros_like(loss)
+        return loss, ((steps.distribution(ids).argmax(2) == target) | ~real).all(1)

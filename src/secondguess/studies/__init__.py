@@ -1,1 +1,0 @@
-"""The word-level paper's experiments."""

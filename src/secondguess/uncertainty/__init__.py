@@ -1,1 +1,0 @@
-"""Monte Carlo dropout and its decomposition over words."""
