@@ -13,6 +13,8 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
+tuned: {} # a dataset's defaults for the RNNs, which model=lstm and trainer=default look up. Override those keys, not these.
+
 seed: 0
 
 ensemble:
@@ -24,6 +26,7 @@ tokens:
   keep: first # or last
   min_count: 1
   max_words: 30000
+  fold_apostrophes: true # read don´t as don't
 
 embeddings:
   vectors: null # word2vec trains them on the training texts; anything else is a file's path
@@ -41,6 +44,9 @@ fusion: false # let the opinions take part in the prediction
 calibration:
   rows: null # fit the calibrator on a sample of this size
   folds: 0 # 2 or more add out-of-fold rows for the whole training split
+
+novelty:
+  signals: null # the names of those to add up; null takes every signal of typicality
 
 guarantee:
   confidence: 0.95

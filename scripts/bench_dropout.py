@@ -48,7 +48,7 @@ def folded(network: ClassifierNetwork, ids: Sequence[np.ndarray], passes: int, s
 
 
 def ours(network: ClassifierNetwork, ids: Sequence[np.ndarray], settings: Sampling) -> dict[int, Tensor]:
-    return {row: belief.probability for row, belief in Sampler([network], settings, 0).trajectories(ids)}
+    return {row: means.probability for row, means in Sampler([network], settings, 0).trajectories(ids)}
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from secondguess.store import provenance
-from secondguess.store.runs import flatten
+from secondguess.store.files import flatten
 
 
 def arguments(description: str | None, **defaults: int | str) -> argparse.Namespace:

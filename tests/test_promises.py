@@ -14,7 +14,8 @@ import secondguess
 from secondguess.cli import parser
 from secondguess.experiment.compose import CONF, ROOT, composed
 from secondguess.store.files import read_json
-from secondguess.store.runs import Run, flatten
+from secondguess.store.runs import Run
+from secondguess.store.files import flatten
 
 SAVED = Path(__file__).parent / "saved"
 LAYERS = [

@@ -5,5 +5,5 @@ dataset:
   certify: 0.0 # the share of dev to set aside for the guarantee
   domains: true
 
-trainer:
+tuned:
   max_epochs: 6

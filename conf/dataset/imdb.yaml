@@ -9,19 +9,18 @@ tokens:
   max_length: 500
   keep: last
 
-model:
-  cell:
-    memory_bias: 2.0
+tuned:
+  memory_bias: 2.0
   word_dropout: 0.0
   dropout: 0.5
   output_dropout: 0.0
-
-trainer:
   max_epochs: 4
-  patience: 2
-  batch_size: 50
   learning_rate: 0.002
   weight_decay: 0.0
+
+trainer:
+  patience: 2
+  batch_size: 50
 
 mc:
   max_texts: 1000

@@ -4,10 +4,8 @@ dataset:
   name: rotten_tomatoes
   certify: 0.0 # the share of dev to set aside for the guarantee
 
-model:
+tuned:
   dropout: 0.5
   embedding_scale: 0.1
-
-trainer:
   max_epochs: 3
   learning_rate: 0.003

@@ -2,4 +2,4 @@ defaults:
   - posterior
 
 ensemble:
-  _target_: secondguess.features.ensemble.Disagreement
+  _target_: secondguess.confidence.features.Disagreement

@@ -1,2 +1,2 @@
 posterior:
-  _target_: secondguess.features.posterior.Posterior
+  _target_: secondguess.confidence.features.Posterior

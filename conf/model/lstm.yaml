@@ -1,14 +1,14 @@
-_target_: secondguess.classifiers.recurrent.network.Classifier
+_target_: secondguess.classifiers.recurrent.ensemble.RecurrentEnsemble
 cell:
   _target_: secondguess.classifiers.recurrent.cells.Lstm
-  memory_bias: 1.0 # the forget gate's starting bias
+  memory_bias: ${oc.select:tuned.memory_bias,1.0} # the forget gate's starting bias
 bidirectional: false
 embedding_size: 128
-embedding_scale: 0.3 # the standard deviation that it starts with
+embedding_scale: ${oc.select:tuned.embedding_scale,0.3} # the standard deviation that it starts with
 hidden_size: 128
-word_dropout: 0.05 # words replaced by the unknown token, in training only
-dropout: 0.3 # after the embedding
+word_dropout: ${oc.select:tuned.word_dropout,0.05} # words replaced by the unknown token, in training only
+dropout: ${oc.select:tuned.dropout,0.3} # after the embedding
 input_dropout: 0.0
 recurrent_dropout: 0.0
-output_dropout: ${.dropout} # before the output layer
+output_dropout: ${oc.select:tuned.output_dropout,${.dropout}} # before the output layer
 focal_gamma: 0.0 # 0 is cross entropy

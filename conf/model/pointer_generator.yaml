@@ -3,7 +3,7 @@ defaults:
   - override /features: paper
 
 model:
-  _target_: secondguess.rewriting.pointer.PointerGenerator
+  _target_: secondguess.rewriting.rewriter.Rewriter
   embedding_size: 128
   embedding_scale: 0.3
   hidden_size: 128

@@ -1,10 +1,10 @@
-max_epochs: 10
+max_epochs: ${oc.select:tuned.max_epochs,10}
 patience: 4 # epochs without a better dev score; null trains to the end and keeps the last weights
 monitor: accuracy # or loss
 batch_size: 64 # null suits it to the number of rows
-learning_rate: 0.008
+learning_rate: ${oc.select:tuned.learning_rate,0.008}
 anneal: true # the rate falls to zero over the second half of the epochs
-weight_decay: 0.05
+weight_decay: ${oc.select:tuned.weight_decay,0.05}
 clip: 1.0
 accelerator: auto # cpu or cuda
 threads: 1 # for each member; another count gives other rounding, and so other weights

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from secondguess.api import Prediction, Predictor, load
     from secondguess.explain.explanation import Explanation
 
+__version__ = "0.2.0"
 __all__ = ["Explanation", "Prediction", "Predictor", "SecondguessError", "load"]
 
 

@@ -1,27 +1,19 @@
 """A finished run at work: predictions to act on, and explanations."""
 
-import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal
 
-import pandas as pd
-import torch
 from pydantic import ValidationError
 
-from secondguess.classifiers.recurrent.sampler import Sampler, Sampling
-from secondguess.confidence.calibrators.base import Calibrator, Scores
-from secondguess.confidence.guarantee import Guarantee
-from secondguess.confidence.novelty import Novelty
-from secondguess.confidence.pipeline import Scorer
+from secondguess.classifiers.sampling import Sampling
+from secondguess.confidence.pipeline import Pipeline
 from secondguess.data.files.table import MAX_CHARACTERS, literal
-from secondguess.data.vocabulary import UNKNOWN
 from secondguess.errors import SecondguessError
-from secondguess.explain.explanation import Explanation, decompose
-from secondguess.store.files import read_json, write_json
+from secondguess.explain.explainer import explain
+from secondguess.explain.explanation import Explanation
 from secondguess.store.runs import Run
 
 
@@ -38,102 +30,10 @@ class Prediction:
         return self.prediction
 
 
-@dataclass(frozen=True)
-class Model:
-    """All that a run has fitted. `Predictor` is its public face."""
-
-    scorer: Scorer
-    calibrator: Calibrator
-    novelty: Novelty | None
-    guarantee: Guarantee | None
-    sampling: Sampling
-    seed: int
-
-    @property
-    def labels(self) -> list[str]:
-        return self.scorer.ensemble.labels
-
-    def assess(self, scores: Scores) -> pd.DataFrame:
-        """The scores' rows, with `confidence` and, for a classifier, `novelty`."""
-        rows = scores.rows.assign(confidence=self.calibrator.confidence(scores))
-        return rows.assign(novelty=self.novelty.predict(scores.familiarity)) if self.novelty else rows
-
-    def threshold(self, max_error: float) -> float | None:
-        if not 0 < max_error < 1:
-            raise SecondguessError(f"The error rate must lie between 0 and 1, such as 0.02 for 2%; got {max_error}.")
-        if self.guarantee is None:
-            raise SecondguessError(
-                "This run set no rows aside to certify an error rate on. Run it again with dataset.certify=0.5."
-            )
-        return self.guarantee.threshold(max_error)
-
-    @cached_property
-    def sampler(self) -> Sampler:
-        return Sampler(self.scorer.ensemble.networks, self.sampling, self.seed)
-
-    def explain(self, text: str, label: str | None = None, sampler: Sampler | None = None) -> Explanation:
-        ensemble, sampler = self.scorer.ensemble, sampler or self.sampler
-        if label is not None and label not in ensemble.labels:
-            close = difflib.get_close_matches(label, ensemble.labels, n=10, cutoff=0)
-            raise SecondguessError(f"There is no class '{label}'. The nearest are: {', '.join(close)}.")
-        tokens = ensemble.vocabulary.tokenizer.split(text)
-        read = tokens[ensemble.vocabulary.tokenizer.window()]
-        ids = ensemble.vocabulary.encode([text])
-        _, belief = next(sampler.trajectories(ids))
-        row = self.assess(self.scorer.score([text])).iloc[0]
-
-        notes, unread = [], []
-        if len(read) < len(tokens):
-            first = read[0] == tokens[0]
-            unread = [(read[-1].end, len(text)) if first else (0, read[0].start)]
-            notes.append(f"The RNN read only the {'first' if first else 'last'} {len(read)} of {len(tokens)} words.")
-        if not read:
-            notes.append("The text has no words, so the answer is the model's prior.")
-        elif (ids[0] == UNKNOWN).all():
-            notes.append("None of the words is in the RNN's vocabulary.")
-        if row.get("ensemble_prediction", row["prediction"]) != row["prediction"]:
-            notes.append(
-                f"A second opinion changed the answer from the RNN's '{row['ensemble_prediction']}' to "
-                f"'{row['prediction']}'. The words show the RNN's view only."
-            )
-        return Explanation(
-            text=text,
-            prediction=row["prediction"],
-            confidence=float(row["confidence"]),
-            members=list(range(len(sampler.networks))),
-            unread=unread,
-            notes=notes,
-            **decompose(read, belief, ensemble.labels, row["prediction"] if label is None else label),
-        )
-
-    def save(self, folder: Path) -> None:
-        self.scorer.save(folder)
-        self.calibrator.save(folder / "calibrator")
-        for part in (self.novelty, self.guarantee):
-            if part:
-                part.save(folder)
-        write_json(folder / "sampling.json", {"settings": self.sampling.model_dump(), "seed": self.seed})
-
-    @classmethod
-    def load(cls, run: Run, device: str = "cpu") -> Self:
-        if device == "cuda" and not torch.cuda.is_available():
-            raise SecondguessError("No GPU is visible. Use the device cpu.")
-        folder = run.folder / "model"
-        sampling = read_json(folder / "sampling.json")
-        return cls(
-            Scorer.load(folder, device),
-            Calibrator.load(folder / "calibrator"),
-            Novelty.load(folder),
-            Guarantee.load(folder),
-            Sampling(**sampling["settings"]),
-            sampling["seed"],
-        )
-
-
 class Predictor:
     """What `secondguess.load` returns."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Pipeline) -> None:
         self._model = model
 
     @property
@@ -147,7 +47,7 @@ class Predictor:
         Where that rate cannot be certified, or a text is blank, the decision is `review`.
         """
         texts = [_checked(text) for text in ([texts] if isinstance(texts, str) else texts)]
-        threshold = None if max_error is None else self._model.threshold(max_error)
+        threshold = None if max_error is None else self._model.guarantee.threshold(max_error)
         if not texts:
             return []
 
@@ -156,11 +56,10 @@ class Predictor:
                 return None
             return "accept" if threshold is not None and confidence >= threshold and text.strip() else "review"
 
-        rows = self._model.assess(self._model.scorer.score(texts)).to_dict("records")
-        return [
-            Prediction(text, row["prediction"], row["confidence"], row.get("novelty"), decide(text, row["confidence"]))
-            for text, row in zip(texts, rows, strict=True)
-        ]
+        scored = self._model.score(texts)
+        novelty = [None] * len(texts) if scored.novelty is None else scored.novelty.tolist()
+        rows = zip(texts, scored.outputs.answers, scored.confidence.tolist(), novelty, strict=True)
+        return [Prediction(*row, decide(row[0], row[2])) for row in rows]
 
     def explain(
         self,
@@ -184,8 +83,7 @@ class Predictor:
             sampling = Sampling.model_validate(model.sampling.model_dump() | changes)
         except ValidationError as error:
             raise SecondguessError(f"{error.errors()[0]['loc'][0]}: {error.errors()[0]['msg']}.") from error
-        sampler = Sampler(model.scorer.ensemble.networks, sampling, model.seed) if changes else None
-        return model.explain(_checked(text), label, sampler)
+        return explain(model, _checked(text), label, sampling)
 
 
 def _checked(text: object) -> str:
@@ -198,4 +96,4 @@ def _checked(text: object) -> str:
 
 def load(run: str | PathLike[str], *, device: Literal["cpu", "cuda"] = "cpu") -> Predictor:
     """Open a finished run's folder. It needs neither the cache nor the data."""
-    return Predictor(Model.load(Run.open(Path(run).expanduser()), device))
+    return Predictor(Pipeline.load(Run.open(Path(run).expanduser()), device))

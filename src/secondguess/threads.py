@@ -22,7 +22,7 @@ def limited_to(threads: int) -> Iterator[None]:
 
 
 @contextmanager
-def side_by_side(workers: int) -> Iterator[Callable[[Callable[[A], B], Sequence[A]], Iterator[B]]]:
+def thread_pool(workers: int) -> Iterator[Callable[[Callable[[A], B], Sequence[A]], Iterator[B]]]:
     """Yield a `map` that gives each call one thread, and holds no more results than there are `workers`.
 
     Threads that share one recurrent sweep wait for each other at every word. With a sweep each, they do not,

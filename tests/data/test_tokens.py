@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from secondguess.data.batches import by_length, shuffled
+from secondguess.data.lengths import by_length
+from secondguess.data.batches import shuffled
 from secondguess.data.tokens import Tokenizer, fold, join, normalise
 from secondguess.data.vocabulary import UNKNOWN, Vocabulary
 

@@ -7,7 +7,7 @@ import toy
 
 from secondguess import SecondguessError
 from secondguess.classifiers.recurrent.sampler import Sampler, Sampling
-from secondguess.classifiers.variance import RunningBelief
+from secondguess.classifiers.variance import RunningMeans
 from secondguess.threads import limited_to
 
 RATES = {"dropout": 0.5, "input_dropout": 0.2, "recurrent_dropout": 0.2, "output_dropout": 0.2}
@@ -24,7 +24,7 @@ def assert_same(first, second):
 
 
 def test_the_worked_example():
-    running = RunningBelief()
+    running = RunningMeans()
     for row in ([0.7, 0.2, 0.1], [0.5, 0.3, 0.2], [0.1, 0.6, 0.3]):
         running.add(torch.tensor(row).log())
     assert running.result().quantities(0)[1:].tolist() == pytest.approx([0.54, 0.097778, 0.637778], abs=1e-6)
@@ -56,11 +56,11 @@ def test_masks_have_their_rate_and_keep_the_mean():
 def test_a_trajectory_runs_from_the_bias_to_the_whole_text_whatever_the_batch(name, decomposition):
     one = sampler(name, decomposition=decomposition)
     whole = one.whole(toy.MIXED)
-    for row, belief in one.trajectories(toy.MIXED):
-        assert len(belief.score) == len(toy.MIXED[row]) + 1
-        torch.testing.assert_close(belief.score[0].float(), one.networks[0].output.bias)
-        assert_same(belief.at(-1), whole.at(row))
-        assert_same(belief, next(one.trajectories([toy.MIXED[row]]))[1])
+    for row, means in one.trajectories(toy.MIXED):
+        assert len(means.score) == len(toy.MIXED[row]) + 1
+        torch.testing.assert_close(means.score[0].float(), one.networks[0].output.bias)
+        assert_same(means.at(-1), whole.at(row))
+        assert_same(means, next(one.trajectories([toy.MIXED[row]]))[1])
 
 
 @EVERY
@@ -71,8 +71,8 @@ def test_a_wide_batch_agrees_with_the_fused_kernel(name):
     together = dict(one.trajectories(ids))
     assert sorted(together) == list(range(len(ids)))
     for start in range(0, len(ids), 100):
-        for row, belief in one.trajectories(ids[start : start + 100]):
-            assert_same(together[start + row], belief)
+        for row, means in one.trajectories(ids[start : start + 100]):
+            assert_same(together[start + row], means)
 
 
 @EVERY

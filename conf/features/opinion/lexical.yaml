@@ -1,9 +1,10 @@
 features:
   agreement:
-    _target_: secondguess.features.agreement.Agreement
+    _target_: secondguess.confidence.features.Agreement
 
 opinions:
   lexical:
     _target_: secondguess.classifiers.lexical.Lexical
     c: 0.5
     max_terms: 50000
+    fold_apostrophes: ${tokens.fold_apostrophes}

@@ -1,36 +1,92 @@
-"""A second opinion: a classifier of another kind, whose mistakes differ from the ensemble's."""
+"""A classifier that a config can name and a run can store, and what only some classifiers can do."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, Literal, Protocol, Self, runtime_checkable
 
 import numpy as np
 
+from secondguess.classifiers.outputs import Outputs
+from secondguess.classifiers.sampling import Sampling
+from secondguess.console import track
+from secondguess.data.lengths import by_length
+from secondguess.data.tokens import Token
 from secondguess.store.component import Component
 
-
-class Verdict(NamedTuple):
-    scores: dict[str, np.ndarray]  # each [N, C], larger for a likelier class
-    familiarity: dict[str, np.ndarray]  # each [N], larger for a text more like the training texts
+if TYPE_CHECKING:
+    from secondguess.classifiers.variance import PassMeans
 
 
-class Opinion(Component):
-    def check(self) -> None:
-        """Fail now, before any training, if something that `fit` needs is missing."""
+class Classifier(Component):
+    """A `TextClassifier` with settings. A subclass implements `classify`, and `fit` if it learns."""
+
+    task: ClassVar[Literal["classification", "rewriting"]] = "classification"
+    role: ClassVar[str] = "model"  # its name among the parts of a fusion, unless it is a second opinion
+    chunk: ClassVar[tuple[int, int]] = (2048, 500)  # the most texts at once, and a usual text's characters
+
+    _labels: list[str]
+
+    @property
+    def labels(self) -> list[str]:
+        return self._labels
+
+    def for_labels(self, labels: list[str]) -> Self:
+        """A copy, ready to `fit`."""
+        copy = self.model_copy()
+        copy._labels, copy._state = labels, {}
+        return copy
+
+    def fit(self, texts: Sequence[str], classes: np.ndarray) -> None:
+        """`classes` [N] holds places among `labels`, each at least once."""
+
+    @abstractmethod
+    def classify(self, texts: Sequence[str]) -> Outputs: ...
 
     def use_device(self, device: str) -> None:
         """Compute on `device` from now on, if that helps."""
 
-    def fingerprint(self) -> object:
-        """What determines the fit, apart from the data."""
-        return self.describe()
+    def outputs(self, texts: Sequence[str], gradients: bool = False, description: str = "") -> Outputs:
+        """`classify` for any number of texts, in chunks of similar length so that memory stays bounded."""
+        classify: Callable[[Sequence[str]], Outputs] = self.classify
+        if gradients and isinstance(self, HasGradients):
+            classify = self.classify_with_gradients
+        if len(texts) == 1:
+            return classify(texts)
+        (most, usual), order = self.chunk, np.argsort([len(text) for text in texts], kind="stable")
+        chunks = by_length([max(len(texts[row]), usual) for row in order], most * usual)
+        shown = track(chunks, description) if description else chunks
+        return Outputs.join([classify([texts[row] for row in order[chunk]]) for chunk in shown], np.argsort(order))
 
-    @abstractmethod
-    def fit(self, texts: Sequence[str], classes: np.ndarray) -> None:
-        """`classes` [N] numbers the labels from 0, and has each at least once."""
+    @classmethod
+    def open(cls, folder: Path, labels: list[str], device: str) -> Self:
+        classifier = cls.described_in(folder).for_labels(labels)
+        classifier.load_state(folder)
+        classifier.use_device(device)
+        return classifier
 
-    @abstractmethod
-    def judge(self, texts: Sequence[str]) -> Verdict: ...
+
+@runtime_checkable
+class HasGradients(Protocol):
+    def classify_with_gradients(self, texts: Sequence[str]) -> Outputs:
+        """Its signals include `moments.NAMES`."""
+
+
+@runtime_checkable
+class HasEmbeddings(Protocol):
+    def embed(self, texts: Sequence[str]) -> np.ndarray:
+        """The last hidden layer, [N, D]."""
+
+
+@runtime_checkable
+class HasDropout(Protocol):
+    def has_dropout(self) -> bool: ...
+
+    def sample(self, texts: Sequence[str], settings: Sampling, seed: int) -> "PassMeans":
+        """[N, C], for whole texts."""
+
+    def sample_prefixes(self, text: str, settings: Sampling, seed: int) -> tuple[list[Token], "PassMeans"]:
+        """The T words that it reads, and the means after 0, 1, … T of them, [T + 1, C]."""
 
 
 def linear_head(coefficients: np.ndarray, intercepts: np.ndarray) -> dict[str, np.ndarray]:

@@ -10,15 +10,17 @@ from safetensors.numpy import load_file, save
 from sklearn.covariance import ledoit_wolf
 from sklearn.linear_model import LogisticRegression
 
-from secondguess.classifiers.base import Opinion, Verdict, linear_head
+from secondguess.classifiers.base import Classifier, linear_head
+from secondguess.classifiers.outputs import Outputs
 from secondguess.console import stderr
 from secondguess.errors import SecondguessError, import_extra
 from secondguess.store.component import Count, Positive
 from secondguess.store.files import checksums
 
 
-class Encoder(Opinion):
-    kind = "models.encoder"
+class Encoder(Classifier):
+    kind = "classifiers.encoder"
+    libraries = ("torch", "scikit-learn", "sentence-transformers", "transformers")
 
     model: str = "sentence-transformers/all-MiniLM-L6-v2"  # a name on the Hugging Face hub, or a folder
     c: Positive = 30.0
@@ -37,7 +39,7 @@ class Encoder(Opinion):
 
     def fingerprint(self) -> object:
         folder = Path(self.model)
-        return self.describe(), checksums(folder, folder.rglob("*")) if folder.is_dir() else None
+        return super().fingerprint(), checksums(folder, folder.rglob("*")) if folder.is_dir() else None
 
     def fit(self, texts: Sequence[str], classes: np.ndarray) -> None:
         self._open(self.model)
@@ -55,7 +57,7 @@ class Encoder(Opinion):
             "centres": centres @ whitening,
         }
 
-    def judge(self, texts: Sequence[str]) -> Verdict:
+    def classify(self, texts: Sequence[str]) -> Outputs:
         arrays = {name: torch.from_numpy(array) for name, array in self._arrays.items()}
         vectors = torch.from_numpy(self._embed(texts))
         scores = vectors @ arrays["weight"] + arrays["bias"]
@@ -68,9 +70,13 @@ class Encoder(Opinion):
             similarity.append(cosines.topk(min(self.neighbours, cosines.shape[1])).values.mean(1))
         by_class = {"score": scores, "nearest": torch.cat(nearest)}
         overall = {"similarity": torch.cat(similarity), "closeness": -distance.amin(1), "top_score": scores.amax(1)}
-        return Verdict(
-            *({name: value.double().numpy() for name, value in part.items()} for part in (by_class, overall))
+        class_scores, typicality = (
+            {name: value.double().numpy() for name, value in part.items()} for part in (by_class, overall)
         )
+        return Outputs.of_scores(self.labels, class_scores["score"], class_scores=class_scores, typicality=typicality)
+
+    def embed(self, texts: Sequence[str]) -> np.ndarray:
+        return self._embed(texts)
 
     def _open(self, name: str) -> None:
         library = import_extra("sentence_transformers", "encoder")

@@ -1,41 +1,97 @@
-"""The consensus of the ensemble and the second opinions: a softmax over a weighted sum of everyone's class scores."""
+"""A classifier with its second opinions. Their consensus is a softmax over a weighted sum of all class scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import log_softmax
 
-from secondguess.classifiers.outputs import Classified
+from secondguess.classifiers.base import Classifier
+from secondguess.classifiers.outputs import Columns, Outputs, log_softmax
 
-
-def _voices(outputs: Classified) -> dict[str, np.ndarray]:
-    return {"ensemble": outputs.ensemble} | {
-        f"{opinion}_{name}": scores
-        for opinion, verdict in outputs.opinions.items()
-        for name, scores in verdict.scores.items()
-    }
+Parts = dict[str, Outputs]  # the main classifier's first
 
 
-def fit_weights(outputs: Classified, classes: np.ndarray) -> dict[str, float]:
-    """The non-negative weights of greatest likelihood. Rows of class -1, unseen in training, are left out.
+@dataclass(frozen=True)
+class FusedOutputs(Outputs):
+    """`members` and the unprefixed signals are the main classifier's, and `posterior` is its own, for this answer."""
 
-    A weak Gaussian prior keeps the weights finite when dev has no mistakes.
-    """
-    voices, seen = _voices(outputs), classes >= 0
-    scores = np.stack(list(voices.values()), axis=2)[seen]  # [N, C, K]
-    spread = (scores - scores.mean((0, 1))).std((0, 1)) + 1e-9
-    scores, rows = scores / spread, np.arange(len(scores))
-    truth = scores[rows, classes[seen]].sum(0)
+    parts: Parts = field(default_factory=dict)
+    consensus: np.ndarray | None = None  # [N, C] log probabilities
 
-    def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        fused = log_softmax(scores @ weights, axis=1)
-        slope = np.einsum("nc,nck->k", np.exp(fused), scores) - truth
-        return -fused[rows, classes[seen]].sum() + (weights - 1) @ (weights - 1) / 2, slope + weights - 1
-
-    best = minimize(objective, np.ones(len(voices)), jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(voices))
-    return dict(zip(voices, (best.x / spread).tolist(), strict=True))
+    @property
+    def probability(self) -> np.ndarray:
+        """[N], the best uncalibrated probability of the answer."""
+        if self.consensus is None:
+            return self.posterior
+        return np.exp(self.of_answer(self.consensus)) * (self.predicted >= 0)
 
 
-def fuse(outputs: Classified, weights: dict[str, float]) -> np.ndarray:
+@dataclass(frozen=True)
+class Fused:
+    main: Classifier
+    opinions: dict[str, Classifier] = field(default_factory=dict)
+    weights: dict[str, float] | None = None  # of each of `class_scores`
+    decides: bool = False  # whether the consensus gives the answer
+
+    @property
+    def labels(self) -> list[str]:
+        return self.main.labels
+
+    def classify(self, texts: Sequence[str], gradients: bool = False, given: Outputs | None = None) -> FusedOutputs:
+        """`given` stands in for the main classifier's outputs, where they come from a log."""
+        opinions = {name: opinion.outputs(texts) for name, opinion in self.opinions.items()}
+        return self.combine({self.main.role: given or self.main.outputs(texts, gradients)} | opinions)
+
+    def combine(self, parts: Parts) -> FusedOutputs:
+        (_, main), *opinions = parts.items()
+        signals, typicality = dict(main.signals), dict(main.typicality)
+        for name, opinion in opinions:
+            signals |= _prefixed(name, opinion.signals)
+            typicality |= _prefixed(name, opinion.typicality)
+        answers, deciding, posterior = main.answers, main.log_probabilities, main.own_probability
+        consensus = fuse(class_scores(parts), self.weights) if self.weights else None
+        if consensus is not None and (self.decides or deciding is None):
+            if self.decides:
+                top = consensus.argmax(1)
+                answers = [main.labels[place] for place in top.tolist()]
+                posterior = None if deciding is None else np.exp(deciding[np.arange(len(top)), top])
+            deciding = consensus
+        return FusedOutputs(
+            answers, main.labels, deciding, main.members, signals, typicality, {}, posterior, parts, consensus
+        )
+
+    def save(self, folder: Path) -> dict[str, Any]:
+        """Write the parts, and return what `load` needs besides."""
+        self.main.save(folder)
+        for name, opinion in self.opinions.items():
+            opinion.save(folder / "opinions" / name)
+        return {"opinions": [*self.opinions], "weights": self.weights, "fusion": self.decides}
+
+    @classmethod
+    def load(cls, folder: Path, saved: dict[str, Any], labels: list[str], device: str) -> Self:
+        opinions = {name: Classifier.open(folder / "opinions" / name, labels, device) for name in saved["opinions"]}
+        return cls(Classifier.open(folder, labels, device), opinions, saved["weights"], saved["fusion"])
+
+
+def class_scores(parts: Parts) -> Columns:
+    """Everything that a consensus weighs, each [N, C]. A part that gives only answers casts a vote."""
+    scores = {}
+    for name, part in parts.items():
+        if part.class_scores:
+            scores |= _prefixed(name, part.class_scores)
+        elif part.log_probabilities is not None:
+            scores[name] = part.log_probabilities
+        else:
+            scores[name] = (part.predicted[:, None] == np.arange(len(part.labels))).astype(float)
+    return scores
+
+
+def fuse(scores: Columns, weights: dict[str, float]) -> np.ndarray:
     """Log probabilities, [N, C]."""
-    voices = _voices(outputs)
-    return log_softmax(np.sum([weight * voices[name] for name, weight in weights.items()], axis=0), axis=1)
+    return log_softmax(np.sum([weight * scores[name] for name, weight in weights.items()], axis=0))
+
+
+def _prefixed(name: str, columns: Columns) -> Columns:
+    return {f"{name}_{key}": values for key, values in columns.items()}

@@ -2,10 +2,12 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 STATISTICS = ("max", "min", "mean", "var", "abs_sum")
+NAMES = [f"{part}_{name}" for part in ("grad", "emb_grad") for name in STATISTICS]
 ENTRIES_IN_CACHE = 1 << 20  # for each thread; more would spill from a CPU's cache, and fewer cost more calls
 
 
@@ -61,3 +63,22 @@ def statistics(blocks: list[Moments], entries: int, scale: Tensor) -> Tensor:
     return (
         torch.stack([largest.amax(0), smallest.amin(0), mean, variance * scale, magnitude.sum(0)], 1) * scale[:, None]
     )
+
+
+def of_network(network: torch.nn.Module, blocks: list[Moments], touched: Moments, scale: Tensor) -> Tensor:
+    """`NAMES`, [B, 10], from the moments of the other parameters' blocks and of the embedding's touched rows."""
+    embedding_entries = network.get_parameter("embedding.weight").numel()
+    other_entries = sum(parameter.numel() for parameter in network.parameters()) - embedding_entries
+    untouched = of_entries(scale.new_zeros(len(scale), 1).to(touched.total))
+    return torch.cat(
+        [
+            statistics(blocks, other_entries, scale),
+            statistics([touched, untouched], embedding_entries, scale),
+        ],
+        dim=1,
+    )
+
+
+def member_mean(members: list[Tensor]) -> dict[str, np.ndarray]:
+    """Each member's `NAMES` [N, 10], averaged, as signals."""
+    return dict(zip(NAMES, torch.stack(members).mean(0).cpu().numpy().T, strict=True))

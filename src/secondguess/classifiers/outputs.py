@@ -1,74 +1,125 @@
-"""What an ensemble made of some texts: all that a feature may look at."""
+"""The seam: what any classifier makes of some texts. All that comes after it is NumPy."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
+from pathlib import Path
+from typing import Any, Protocol, Self
 
 import numpy as np
-from scipy.special import log_softmax, logsumexp
+from safetensors.numpy import load_file, save
 
-from secondguess.classifiers.base import Verdict
-from secondguess.classifiers.recurrent.network import ClassifierNetwork
-from secondguess.rewriting.pointer import PointerNetwork
+from secondguess.store.files import read_json, write_json
+
+Columns = dict[str, np.ndarray]  # each has a row for each text
 
 
 @dataclass(frozen=True)
-class Classified:
-    networks: Sequence[ClassifierNetwork]
-    ids: list[np.ndarray]
-    logits: np.ndarray  # [M, N, C]
-    opinions: dict[str, Verdict] = field(default_factory=dict)
-    consensus: np.ndarray | None = None  # [N, C] log probabilities, pooled from the ensemble and the opinions
-    fused: bool = False  # whether the consensus makes the prediction
+class Outputs:
+    answers: list[str]  # a label, or a rewritten text
+    labels: list[str]  # the classes; none for a rewriter
+    log_probabilities: np.ndarray | None = None  # [N, C]
+    members: np.ndarray | None = None  # [M, N, C], each member's log probabilities
+    signals: Columns = field(default_factory=dict)  # each [N]: gradient statistics, a decoder's pooled steps, ...
+    typicality: Columns = field(default_factory=dict)  # each [N]: signals that fall on text unlike the training texts
+    class_scores: Columns = field(default_factory=dict)  # each [N, C]: what a fusion weighs, if not log_probabilities
+    own_probability: np.ndarray | None = None  # [N], of the answer, if log_probabilities does not give it
+
+    @classmethod
+    def of_scores(cls, labels: list[str], scores: np.ndarray, **others: Any) -> Self:
+        """Answer with the class of the highest of `scores` [N, C]."""
+        return cls([labels[place] for place in scores.argmax(1).tolist()], labels, **others)
+
+    @classmethod
+    def of_logits(cls, labels: list[str], logits: np.ndarray) -> Self:
+        """An ensemble's `logits` [M, N, C]. It answers by the mean of the members' probabilities."""
+        energy = logsumexp(logits, 2)
+        members = logits - energy[..., None]
+        mean = np.minimum(logsumexp(members, 0) - np.log(len(members)), 0)
+        return cls.of_scores(
+            labels, mean, log_probabilities=mean, members=members, typicality={"energy": energy.mean(0)}
+        )
 
     @cached_property
-    def members(self) -> np.ndarray:
-        """Each member's log probabilities, [M, N, C]."""
-        return log_softmax(self.logits, axis=2)
-
-    @cached_property
-    def ensemble(self) -> np.ndarray:
-        """The log of the members' mean probabilities, [N, C]."""
-        return np.minimum(logsumexp(self.members, axis=0) - np.log(len(self.members)), 0)
+    def predicted(self) -> np.ndarray:
+        """[N], each answer's place among the labels, or -1."""
+        return class_numbers(self.labels, self.answers)
 
     @property
-    def deciding(self) -> np.ndarray:
-        """The log probabilities behind the prediction, [N, C]."""
-        return self.consensus if self.fused and self.consensus is not None else self.ensemble
+    def posterior(self) -> np.ndarray:
+        """[N], the classifier's probability of its answer. A bare answer is taken at its word."""
+        if self.own_probability is not None:
+            return self.own_probability
+        if self.log_probabilities is None:
+            return np.ones(len(self.answers))
+        return np.exp(self.of_answer(self.log_probabilities))
 
-    def of_predicted(self, scores: np.ndarray) -> np.ndarray:
-        """[N, C] to the predicted class's score, [N]."""
-        return scores[np.arange(len(scores)), self.deciding.argmax(1)]
+    def of_answer(self, scores: np.ndarray) -> np.ndarray:
+        """[N, C] to the answer's score, [N]. An answer that is no label gets the lowest."""
+        found = scores[np.arange(len(scores)), self.predicted]
+        return found if self.predicted.min(initial=0) >= 0 else np.where(self.predicted < 0, scores.min(1), found)
 
     def margin(self, scores: np.ndarray) -> np.ndarray:
-        """How far the predicted class's score is above the best other one, [N]."""
-        predicted = np.arange(scores.shape[1]) == self.deciding.argmax(1)[:, None]
-        return self.of_predicted(scores) - np.where(predicted, -np.inf, scores).max(1)
+        """How far the answer's score is above the best other one, [N]."""
+        answered = np.arange(scores.shape[1]) == self.predicted[:, None]
+        return self.of_answer(scores) - np.where(answered, -np.inf, scores).max(1)
 
-    @property
-    def posterior(self) -> np.ndarray:
-        return np.exp(self.of_predicted(self.ensemble))
+    @classmethod
+    def join(cls, chunks: Sequence["Outputs"], order: np.ndarray | slice = slice(None)) -> "Outputs":
+        """The chunks' rows one after another, and of those the ones at `order`."""
+        answers = np.array([answer for chunk in chunks for answer in chunk.answers], dtype=object)[order].tolist()
+        arrays = [chunk._arrays() for chunk in chunks]
+        joined = {name: np.concatenate([one[name] for one in arrays])[order] for name in arrays[0]}
+        return cls._from_arrays(answers, chunks[0].labels, joined)
+
+    def save(self, folder: Path) -> None:
+        arrays = {name: np.ascontiguousarray(array) for name, array in self._arrays().items()}
+        write_json(folder / "outputs.json", [self.answers, self.labels, list(arrays)])
+        (folder / "outputs.safetensors").write_bytes(save(arrays))
+
+    @classmethod
+    def load(cls, folder: Path) -> "Outputs":
+        (answers, labels, names), arrays = read_json(folder / "outputs.json"), load_file(folder / "outputs.safetensors")
+        return cls._from_arrays(answers, labels, {name: arrays[name] for name in names})
+
+    def _arrays(self) -> Columns:
+        """Every array under a flat name, with the texts along its first axis."""
+        arrays = {}
+        for name in (one.name for one in fields(Outputs)[2:]):
+            if isinstance(value := getattr(self, name), dict):
+                arrays |= {f"{name}/{key}": np.asarray(array) for key, array in value.items()}
+            elif value is not None:
+                arrays[name] = value.swapaxes(0, 1) if name == "members" else value
+        return arrays
+
+    @staticmethod
+    def _from_arrays(answers: list[str], labels: list[str], arrays: Columns) -> "Outputs":
+        values: dict[str, Any] = {}
+        for flat, array in arrays.items():
+            name, nested, key = flat.partition("/")
+            if nested:
+                values.setdefault(name, {})[key] = array
+            else:
+                values[name] = array.swapaxes(0, 1) if name == "members" else array
+        return Outputs(answers, labels, **values)
 
 
-@dataclass(frozen=True)
-class Rewrite:
-    text: str
-    source: np.ndarray  # [S]
-    target: np.ndarray  # [T], the decoded ids with END
-    distributions: np.ndarray  # [M, T, V + S]
-    p_gen: np.ndarray  # [T], the members' mean
-
-    @cached_property
-    def log_probability(self) -> float:
-        chosen = self.distributions[:, np.arange(len(self.target)), self.target].astype(float).mean(0)
-        return float(np.log(chosen.clip(1e-300, 1)).sum())
+class TextClassifier(Protocol):
+    def classify(self, texts: Sequence[str]) -> Outputs: ...
 
 
-@dataclass(frozen=True)
-class Rewritten:
-    networks: Sequence[PointerNetwork]
-    rewrites: list[Rewrite]
+def class_numbers(labels: list[str], answers: Sequence[str]) -> np.ndarray:
+    """Each answer's place among `labels`, or -1."""
+    places = {label: place for place, label in enumerate(labels)}
+    return np.array([places.get(answer, -1) for answer in answers], dtype=np.int64)
 
-    @property
-    def posterior(self) -> np.ndarray:
-        return np.exp([rewrite.log_probability for rewrite in self.rewrites])
+
+def logsumexp(scores: np.ndarray, axis: int) -> np.ndarray:
+    """Of finite scores. SciPy's checks take ten times as long as the sum for one text, and its import is slow."""
+    top = scores.max(axis, keepdims=True)
+    return np.log(np.exp(scores - top).sum(axis)) + top.squeeze(axis)
+
+
+def log_softmax(scores: np.ndarray) -> np.ndarray:
+    """[N, C]"""
+    return scores - logsumexp(scores, 1)[:, None]

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 
-class Belief(NamedTuple):
-    """What the dropout passes say together. The last axis of each field is the class."""
+class PassMeans(NamedTuple):
+    """Means over the dropout passes. The last axis of each field is the class."""
 
     score: Tensor  # the mean class score
     probability: Tensor  # p̄
@@ -32,14 +32,11 @@ class Belief(NamedTuple):
         traces = [part.sum(-1) for part in (self.aleatoric, self.epistemic, self.total)]
         return torch.stack([self.score[..., target], *traces], dim=-1)
 
-    def at(self, *index: int | slice | Tensor) -> "Belief":
-        return Belief(*(field[index] for field in self))
+    def at(self, *index: int | slice | Tensor) -> "PassMeans":
+        return PassMeans(*(field[index] for field in self))
 
 
-QUANTITIES = ["relevance", "aleatoric", "epistemic", "total"]
-
-
-class RunningBelief:
+class RunningMeans:
     """Sums over passes in float64, so that memory does not grow with their number."""
 
     def __init__(self) -> None:
@@ -49,16 +46,11 @@ class RunningBelief:
     def add(self, scores: Tensor) -> None:
         scores = scores.double()
         probabilities = scores.softmax(-1)
-        self.sums = self.sums or [torch.zeros_like(scores) for _ in Belief._fields]
+        self.sums = self.sums or [torch.zeros_like(scores) for _ in PassMeans._fields]
         self.sums[0] += scores
         self.sums[1] += probabilities
         self.sums[2].addcmul_(probabilities, probabilities)
         self.passes += 1
 
-    def result(self) -> Belief:
-        return Belief(*(total.cpu() / self.passes for total in self.sums))
-
-
-def percent_of_maximum(classes: int) -> float:
-    """The factor that puts a trace on the figures' scale, where 100 is the uniform distribution's 1 − 1/C."""
-    return 100 / (1 - 1 / classes)
+    def result(self) -> PassMeans:
+        return PassMeans(*(total.cpu() / self.passes for total in self.sums))

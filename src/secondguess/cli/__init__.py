@@ -8,7 +8,9 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from secondguess import __version__
 from secondguess.errors import EXPECTED, exit_with
+from secondguess.store.plugins import import_plugins
 
 RUN_EXAMPLES = """\
 common overrides:
@@ -31,6 +33,7 @@ def parser() -> argparse.ArgumentParser:
     root = argparse.ArgumentParser(
         prog="secondguess", description="How far to trust a text classifier's answer, and which words make it doubt."
     )
+    root.add_argument("--version", action="version", version=f"secondguess {__version__}")
     commands = root.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str, *runs: str, epilog: str | None = None) -> argparse.ArgumentParser:
@@ -38,6 +41,7 @@ def parser() -> argparse.ArgumentParser:
         one = commands.add_parser(
             name, help=summary, description=summary, epilog=epilog, formatter_class=formatter, allow_abbrev=False
         )
+        one.add_argument("--plugin", metavar="MODULE", action="append", default=[], help="import your own parts first")
         for run in runs:
             one.add_argument(run.lower(), metavar=run, type=Path, help="a finished run's folder")
         return one
@@ -96,6 +100,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # Results are UTF-8 like the input, whatever the locale.
         sys.stdout.reconfigure(encoding="utf-8", errors="replace", newline="")
     try:
+        arguments.modules = import_plugins(arguments.plugin)
         importlib.import_module(f"secondguess.cli.{arguments.command}").main(arguments)
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)

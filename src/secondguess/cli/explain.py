@@ -8,9 +8,12 @@ from secondguess.api import load
 from secondguess.console import note
 from secondguess.report.terminal import show_explanation
 from secondguess.store.files import replacing
+from secondguess.store.runs import check_output
 
 
 def main(arguments: Namespace) -> None:
+    if arguments.html:
+        check_output(arguments.html)
     explanation = load(arguments.run, device=arguments.device).explain(
         sys.stdin.read() if arguments.text == "-" else arguments.text,
         arguments.label,
@@ -19,7 +22,7 @@ def main(arguments: Namespace) -> None:
         decomposition=arguments.decomposition,
     )
     if arguments.html:
-        from secondguess.report.pages import explanation_page  # matplotlib is slow to import
+        from secondguess.report.explanation_page import explanation_page  # matplotlib is slow to import
 
         with replacing(arguments.html) as scratch:
             scratch.write_text(explanation_page(explanation, arguments.palette), encoding="utf-8")

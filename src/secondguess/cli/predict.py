@@ -10,7 +10,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from secondguess.api import Model, Predictor
+from secondguess.api import Predictor
+from secondguess.confidence.pipeline import Pipeline
 from secondguess.console import note, printable, track
 from secondguess.data.files import columns
 from secondguess.data.files.reading import open_table
@@ -25,10 +26,10 @@ ROWS_PER_CHUNK, CHARACTERS_PER_CHUNK = 4096, 2_000_000
 
 def main(arguments: Namespace) -> None:
     run, path = Run.open(arguments.run), Path(arguments.file)
-    model = Model.load(run, arguments.device)
+    model = Pipeline.load(run, arguments.device)
     if arguments.output and arguments.output.resolve() == path.resolve():
         raise SecondguessError(f"--output would replace the input, {path}. Choose another name.")
-    if arguments.max_error is not None and model.threshold(arguments.max_error) is None and model.guarantee:
+    if arguments.max_error is not None and model.guarantee.threshold(arguments.max_error) is None and model.guarantee:
         lowest = lowest_rate_sentence(model.guarantee.rows, model.guarantee.lowest_rate)
         note(f"--max-error {arguments.max_error} cannot be certified, so every row is marked review. {lowest}")
 
@@ -48,7 +49,7 @@ def main(arguments: Namespace) -> None:
             _write(arguments, model, table, wanted.place(table.header, table.name))
 
 
-def _write(arguments: Namespace, model: Model, table: Table, text: int) -> None:
+def _write(arguments: Namespace, model: Pipeline, table: Table, text: int) -> None:
     added = {"text": pa.string(), "prediction": pa.string(), "confidence": pa.float64()}
     if model.novelty:
         added["novelty"] = pa.float64()

@@ -1,57 +1,68 @@
 """`secondguess rerun`: is a run repeatable?"""
 
 import sys
+import uuid
 from argparse import Namespace
-from contextlib import chdir
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from shutil import rmtree
 from typing import Any
 
 from secondguess.errors import SecondguessError
-from secondguess.experiment import run as pipeline
 from secondguess.experiment.compose import composed
+from secondguess.experiment.run import Launch, run
+from secondguess.experiment.saved import saved_config, to_repeat
 from secondguess.report.table import MISSING, Table
 from secondguess.report.terminal import show
 from secondguess.store.cache import Cache
-from secondguess.store.runs import MANIFEST, Run, flatten
+from secondguess.store.files import flatten
+from secondguess.store.runs import MANIFEST, Run
 
 
 def main(arguments: Namespace) -> None:
     before = Run.open(arguments.run.absolute())
     if arguments.output and (arguments.output / MANIFEST).exists():
         raise SecondguessError(f"{arguments.output} already holds a finished run. Choose another --output.")
-    config = before.config | {"logger": composed()["logger"]}
-    launch = pipeline.Launch(before.manifest["overrides"], before.manifest["choices"])
-    directory, root = Path(before.manifest["directory"]), Cache.default().root
-    root.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=root, prefix="entries-v0-rerun-") as scratch:  # Slurm's nodes can see it there.
-        folder = (arguments.output or Path(scratch) / "run").absolute()
-        with chdir(directory if directory.is_dir() else "."):  # The config's paths may be relative to it.
-            after = pipeline.run(config, folder, launch, Cache(Path(scratch)))
-        tables = {
-            name: _differences(name, old, new)
-            for (name, old), new in zip(_facts(before).items(), _facts(after).values(), strict=True)
-        }
+    config = to_repeat(saved_config(before), Path(before.manifest["directory"]), arguments.modules)
+    launch = Launch(before.manifest["overrides"], before.manifest["choices"])
+    scratch = Cache.default().entry("reruns", uuid.uuid4().hex).workspace  # Slurm's nodes can see it there.
+    try:
+        folder = (arguments.output or scratch / "run").absolute()
+        after = run(config | {"logger": composed()["logger"]}, folder, launch, Cache(scratch))
+        new = _facts(after)
+    finally:
+        rmtree(scratch, ignore_errors=True)
+    tables = {name: _differences(name, old, new[name]) for name, old in _facts(before).items()}
     show(*(table if table.rows else f"{name}: identical" for name, table in tables.items()))
     if tables["Data"].rows or tables["Metrics"].rows:
         sys.exit(1)
 
 
-def _facts(run: Run) -> dict[str, dict[str, Any]]:
-    versions = run.manifest["versions"] | {"commit": run.manifest["commit"]}
+def _facts(finished: Run) -> dict[str, dict[str, Any]]:
+    manifest = finished.manifest
+    versions = manifest["versions"] | {"commit": manifest["commit"]}
     return {
-        "Data": run.manifest["data"],
+        "Data": manifest["data"],
         "Versions": versions,
-        "Hardware": run.manifest["hardware"],
-        "Metrics": run.metrics,
+        "Hardware": manifest["hardware"],
+        "Metrics": finished.metrics,
     }
 
 
 def _differences(name: str, before: dict[str, Any], after: dict[str, Any]) -> Table:
+    """Of what the old run has: a metric that was added since is no difference."""
     old, new = flatten(before), flatten(after)
     rows = [
         [key, *(str(side.get(key, MISSING))[:40] for side in (old, new))]
-        for key in old | new
-        if old.get(key) != new.get(key)
+        for key in old
+        if not _same(old[key], new.get(key))
     ]
     return Table(f"{name}: different", ["", "before", "now"], rows)
+
+
+def _same(old: Any, new: Any) -> bool:
+    """Up to the rounding that a release may change by adding in another order."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return all(_same(value, new.get(key)) for key, value in old.items())
+    if isinstance(old, list) and isinstance(new, list):
+        return len(old) == len(new) and all(map(_same, old, new))
+    return abs(old - new) <= 1e-6 if isinstance(old, float) and isinstance(new, float) else old == new

@@ -3,8 +3,7 @@
 import json
 from argparse import Namespace
 
-from secondguess.papers.routing import THRESHOLDS, cross_scores, shares
-from secondguess.report.run_tables import routing_table
+from secondguess.papers.routing import THRESHOLDS, cross_scores, routing_table, shares
 from secondguess.report.terminal import show
 from secondguess.store.runs import Run
 

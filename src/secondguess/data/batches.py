@@ -21,16 +21,6 @@ def pad(rows: Sequence[np.ndarray], device: torch.device | str = "cpu") -> Tenso
     return torch.from_numpy(padded).to(device)
 
 
-def by_length(lengths: Sequence[int], budget: int) -> list[list[int]]:
-    """Group row numbers, shortest first, so that a padded batch holds at most `budget` tokens, or one row."""
-    batches: list[list[int]] = []
-    for row in np.argsort(lengths, kind="stable").tolist():
-        if not batches or (len(batches[-1]) + 1) * max(lengths[row], 1) > budget:
-            batches.append([])
-        batches[-1].append(row)
-    return batches
-
-
 def in_order(batches: list[list[int]], results: Iterable[Tensor]) -> Tensor:
     """Undo `by_length`: join each batch's results and put the rows back in their places."""
     return torch.cat([result.cpu() for result in results])[np.argsort(np.concatenate(batches))]

@@ -41,4 +41,4 @@ class Vocabulary:
     @classmethod
     def load(cls, folder: Path) -> "Vocabulary":
         saved = read_json(folder / "vocabulary.json")
-        return cls(Tokenizer.restore(saved["tokenizer"]), saved["words"])
+        return cls(Tokenizer.model_validate(saved["tokenizer"]), saved["words"])

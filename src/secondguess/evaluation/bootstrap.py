@@ -1,10 +1,11 @@
 """Percentile bootstrap intervals."""
 
+import warnings
 from collections.abc import Callable
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import bootstrap
 
 from secondguess.evaluation.metrics import Undefined
 
@@ -20,13 +21,19 @@ def interval(statistic: Callable[[np.ndarray], float], rows: int, draws: int = 1
 
     A statistic that is a difference on the same rows makes the interval a paired one.
     """
-    random, values = np.random.default_rng(0), []
-    for _ in range(draws if rows > 1 else 0):
-        with suppress(Undefined):
-            values.append(statistic(random.integers(rows, size=rows)))
-    if len(values) < 0.9 * draws:
+
+    def or_nan(chosen: np.ndarray) -> float:
+        try:
+            return float(statistic(chosen))
+        except Undefined:
+            return np.nan
+
+    if rows < 2 or np.isnan(value := or_nan(np.arange(rows))):
         return None
-    return Interval(float(statistic(np.arange(rows))), *np.quantile(values, [0.025, 0.975]).tolist())
+    with warnings.catch_warnings(action="ignore"):  # about the undefined draws, which are counted below
+        drawn = bootstrap((np.arange(rows),), or_nan, n_resamples=draws, batch=50, method="percentile", rng=0)
+    values = drawn.bootstrap_distribution
+    return None if np.isnan(values).mean() > 0.1 else Interval(value, *np.nanquantile(values, [0.025, 0.975]).tolist())
 
 
 def mean_interval(values: np.ndarray) -> Interval | None:

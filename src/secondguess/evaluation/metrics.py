@@ -1,7 +1,7 @@
 """How well confidences c in [0, 1] describe correctness y in {0, 1}. Both are float64 arrays."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.stats import rankdata
@@ -74,7 +74,10 @@ def ece(c: np.ndarray, y: np.ndarray, bins: int = 10, equal_mass: bool = False) 
 
 
 def auroc(c: np.ndarray, y: np.ndarray) -> float:
-    """Only the order of `c` matters, so it may be any score."""
+    """Only the order of `c` matters, so it may be any score.
+
+    The bootstrap calls it thousands of times, and scikit-learn's takes five times as long on 4,500 rows.
+    """
     _require_both_outcomes(y)
     positives = y.sum()
     return float((rankdata(c) @ y - positives * (positives + 1) / 2) / (positives * (len(y) - positives)))
@@ -99,5 +102,39 @@ def coverage_at_1pct(c: np.ndarray, y: np.ndarray) -> float:
 
 
 MEASURES: dict[str, Measure] = {
-    measure.__name__: measure for measure in (pearson, pas, soft_f1, ece, brier, auroc, aurc, coverage_at_1pct)
+    one.__name__: one for one in (pearson, pas, soft_f1, ece, brier, auroc, aurc, coverage_at_1pct)
 }
+RANKING = ("auroc", "aurc", "coverage_at_1pct")  # They need only an order; the others need a probability.
+STRAY = 0.01  # how far outside [0, 1] a probability may lie, and be clipped
+
+
+def fpr95(c: np.ndarray, in_scope: np.ndarray) -> float:
+    """The share of out-of-scope texts kept at the threshold that keeps 95% of the others."""
+    kept = np.sort(c[in_scope == 1])
+    return float((c[in_scope == 0] >= kept[len(kept) // 20]).mean())
+
+
+def as_probability(c: np.ndarray, probability: bool = True) -> np.ndarray:
+    if not probability or c.min() < -STRAY or c.max() > 1 + STRAY:
+        raise Undefined("the score is not a probability")
+    return c.clip(0, 1)
+
+
+def reliability_measures(bins: int = 10, equal_mass: bool = False) -> dict[str, Callable[..., Any]]:
+    """The diagram's bins and the ECE, from one binning."""
+    return {
+        "ece": lambda c, y: ece(c, y, bins, equal_mass),
+        "reliability": lambda c, y: [one._asdict() for one in reliability(c, y, bins, equal_mass)],
+    }
+
+
+def measure(measures: Mapping[str, Callable[..., Any]], c: np.ndarray, y: np.ndarray, probability: bool = True) -> dict:
+    """Each measure's value. One that has none is null, with the reason under `undefined`."""
+    found: dict[str, Any] = {}
+    for name, one in measures.items():
+        try:
+            found[name] = one(c if name in RANKING else as_probability(c, probability), y)
+        except Undefined as reason:
+            found[name] = None
+            found.setdefault("undefined", {})[name] = str(reason)
+    return found

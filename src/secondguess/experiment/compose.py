@@ -1,78 +1,84 @@
-"""Where the configs are, and how a user's words get through Hydra's grammar unchanged."""
+"""Hydra composes a config, and launches a sweep of them."""
 
-import os
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
 from typing import Any
 
-from hydra import compose, initialize_config_dir
+from hydra import version
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.hydra import Hydra
+from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.config_store import ConfigStore
+from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import HydraException, OverrideParseException
+from hydra.types import RunMode
 from omegaconf import DictConfig, MissingMandatoryValue, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 
 from secondguess.errors import SecondguessError
+from secondguess.experiment.overrides import to_overrides
 
 _PACKAGE = Path(__file__).parents[1]
 ROOT = _PACKAGE if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1]  # in a wheel, or in a clone
 CONF = str(ROOT / "conf")
 
-# Their values are paths and names, never numbers or interpolations.
-_TEXT_KEYS = re.compile(
-    r"dataset\.(path|dev|test|text|label|name)|embeddings\.vectors|opinions\.encoder\.model"
-    r"|callbacks\.routing\.partner|study\.positive|hydra\.(run|sweep)\.dir"
-)
 
+@contextmanager
+def our_hydra(config_dir: str | None = None) -> Iterator[Hydra]:
+    """A Hydra of our own, whose mistakes read as ours. `hydra.main` would take over sys.argv and the tracebacks.
 
-def register_experiments() -> None:
-    """Hydra would look for `experiment=NAME` in a folder of exactly that name."""
-    for path in (ROOT / "experiments").glob("*.yaml"):
-        ConfigStore.instance().store(path.stem, OmegaConf.load(path), group="experiment", package="_global_")
-
-
-def quote(text: str, interpolate: bool = False) -> str:
-    """`text` as an override's value. In both grammars, backslashes count only before the character that they escape."""
-    if not interpolate:
-        text = re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
-    return "'" + re.sub(r"(\\*)('|\Z)", lambda match: match[1] * 2 + ("\\'" if match[2] else ""), text) + "'"
-
-
-def to_overrides(arguments: Sequence[str], sweeping: bool = False) -> list[str]:
-    """Turn a leading FILE into overrides, and quote the values that are a user's text.
-
-    A value that is already quoted is left alone, and in a sweep a comma still separates values.
+    Its global state is put back afterwards, since a notebook or a script may use Hydra too.
     """
-    overrides = []
-    for place, argument in enumerate(arguments):
-        key, equals, value = argument.partition("=")
-        if Path(argument).is_file() or (place == 0 and not equals and not re.match(r"~\w[\w.]*$", argument)):
-            if "dataset=file" in overrides:
-                raise SecondguessError(f"Give one FILE. To score on {argument}, write dataset.test={argument}.")
-            overrides += ["dataset=file", f"dataset.path={quote(argument)}"]
-        elif _TEXT_KEYS.fullmatch(key) and value != "null" and not re.fullmatch(r"'.*'|\".*\"", value):
-            folder = key.startswith("hydra.")  # It may use ${now:...}.
-            value = os.path.expanduser(value)  # noqa: PTH111  (Path would also rewrite a column's name)
-            values = value.split(",") if sweeping and not folder and not Path(value).exists() else [value]
-            overrides.append(f"{key}={','.join(quote(one, interpolate=folder) for one in values)}")
-        else:
-            overrides.append(argument)
-    return overrides
-
-
-def plain(config: DictConfig) -> dict[str, Any]:
+    store, base, job = ConfigStore.instance(), version.VersionBase.instance(), HydraConfig.instance()
+    before = store.repo, base.version_base, job.cfg
+    store.repo = {name: group for name, group in store.repo.items() if "hydra" in name or name.startswith("_dummy")}
     try:
-        values: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+        version.setbase("1.3")
+        search = create_config_search_path(CONF)
+        if config_dir:
+            if not Path(config_dir).is_dir():
+                raise SecondguessError(f"--config-dir: there is no folder {config_dir}.")
+            search.prepend("command-line", f"file://{Path(config_dir).absolute()}", SearchPathQuery(provider="schema"))
+        for path in (ROOT / "experiments").glob("*.yaml"):  # Hydra would look in a folder called `experiment`.
+            store.store(path.stem, OmegaConf.load(path), group="experiment", package="_global_")
+        yield Hydra("secondguess", ConfigLoaderImpl(search))
+    except OverrideParseException as error:
+        raise SecondguessError(
+            f"Cannot read the override {error.override}. Write KEY=VALUE, and quote a value that has special "
+            """characters: "KEY='a (b)'". A data file comes before the overrides."""
+        ) from error
+    except (HydraException, OmegaConfBaseException) as error:
+        message = str(error).partition("Config search path")[0].strip()
+        if "To append to your config" in message:
+            message = f"{message.splitlines()[0]} There is no such key; --show-config lists them all."
+        raise SecondguessError(message) from error
+    finally:
+        store.repo, base.version_base, job.cfg = before
+
+
+def plain(config: DictConfig, complete: bool = True) -> dict[str, Any]:
+    """Without Hydra's own keys, and without `tuned`, which has done its work once the values are resolved."""
+    own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+    try:
+        values: Any = OmegaConf.to_container(own, resolve=True, throw_on_missing=complete)
     except MissingMandatoryValue as error:
         raise SecondguessError(f"{error.full_key} has no value. Set it with {error.full_key}=VALUE.") from error
-    return values
+    return {key: value for key, value in values.items() if key != "tuned"}
+
+
+def choices(hydra: Any) -> dict[str, str | None]:
+    """The option taken in each config group, from a config's `hydra` node."""
+    return {group: option for group, option in hydra.runtime.choices.items() if not group.startswith("hydra")}
 
 
 def composed(*overrides: str) -> dict[str, Any]:
     """The config that `secondguess run` would use, for scripts and tests."""
-    register_experiments()
-    with initialize_config_dir(CONF, version_base="1.3"):
-        return plain(compose("config", to_overrides(overrides)))
+    with our_hydra() as hydra:
+        return plain(hydra.compose_config("config", to_overrides(overrides), RunMode.RUN))
 
 
 def planned_jobs(root: Path) -> dict[Path, list[str]]:
@@ -80,16 +86,21 @@ def planned_jobs(root: Path) -> dict[Path, list[str]]:
     jobs = {}
     for plan in sorted(root.rglob("multirun.yaml")):
         saved: Any = OmegaConf.to_container(OmegaConf.load(plan))
-        hydra = saved["hydra"]
-        if hydra["sweep"]["subdir"] != "${hydra.job.num}":
+        settings = saved["hydra"]
+        if settings["sweep"]["subdir"] != "${hydra.job.num}":
             continue
-        asked = [f"{key}={value}" for key, value in (hydra["sweeper"].get("params") or {}).items()]
-        axes = {
-            one.get_key_element(): one.sweep_string_iterator()
-            if one.is_sweep_override()
-            else [one.get_value_element_as_str()]
-            for one in OverridesParser.create().parse_overrides(asked + hydra["overrides"]["task"])
-        }
+        asked = [f"{key}={value}" for key, value in (settings["sweeper"].get("params") or {}).items()]
+        axes = _axes(asked + settings["overrides"]["task"])
         for number, values in enumerate(product(*axes.values())):
             jobs[plan.parent / str(number)] = [f"{key}={value}" for key, value in zip(axes, values, strict=True)]
     return jobs
+
+
+def _axes(overrides: Sequence[str]) -> dict[str, list[str]]:
+    with our_hydra() as hydra:  # A `glob(*)` stands for the options of a group.
+        return {
+            one.get_key_element(): [*one.sweep_string_iterator()]
+            if one.is_sweep_override()
+            else [one.get_value_element_as_str()]
+            for one in OverridesParser.create(hydra.config_loader).parse_overrides(list(overrides))
+        }

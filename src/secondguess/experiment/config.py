@@ -1,16 +1,18 @@
 """A composed config as typed values, checked before anything is trained."""
 
 import importlib
+import re
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import torch
 from pydantic import Field, ValidationError
 
-from secondguess.classifiers.base import Opinion
-from secondguess.classifiers.network import Architecture
-from secondguess.classifiers.recurrent.network import Classifier
-from secondguess.classifiers.recurrent.sampler import MAX_PREFIX_WORDS, Sampling
+from secondguess.classifiers.base import Classifier, HasDropout, HasGradients
+from secondguess.classifiers.ensemble import Ensemble
+from secondguess.classifiers.recurrent.ensemble import RecurrentEnsemble
+from secondguess.classifiers.recurrent.words import WordEnsemble
+from secondguess.classifiers.sampling import MAX_PREFIX_WORDS, Sampling
 from secondguess.confidence.calibrators.base import Calibrator
 from secondguess.confidence.features import Feature
 from secondguess.data.dataset import Source
@@ -19,6 +21,7 @@ from secondguess.errors import SecondguessError, import_extra
 from secondguess.evaluation.callbacks import Evaluator
 from secondguess.experiment.tracking import Tracker
 from secondguess.papers.settings import Study
+from secondguess.store import legacy
 from secondguess.store.component import Count, Natural, Settings, Share
 from secondguess.training.executors import Executor
 from secondguess.training.job import Recipe
@@ -27,7 +30,7 @@ S = TypeVar("S", bound=Settings)
 
 
 class Members(Settings):
-    size: Count
+    size: Annotated[int, Field(ge=1, le=1000)]
 
 
 class Embeddings(Settings):
@@ -36,11 +39,15 @@ class Embeddings(Settings):
 
 class Calibration(Settings):
     rows: Count | None
-    folds: Natural
+    folds: Annotated[int, Field(ge=0, le=100)]
 
 
 class Certification(Settings):
     confidence: Share
+
+
+class NoveltySignals(Settings):
+    signals: list[str] | None = None
 
 
 class Experiment(Settings):
@@ -48,16 +55,17 @@ class Experiment(Settings):
     dataset: Source
     tokens: Tokenizer
     embeddings: Embeddings
-    model: Architecture
+    model: Classifier
     trainer: Recipe
     ensemble: Members
     executor: Executor
-    opinions: dict[str, Opinion]
+    opinions: dict[str, Classifier]
     fusion: bool
     features: Annotated[dict[str, Feature], Field(min_length=1)]
     calibrator: Calibrator
     calibration: Calibration
     guarantee: Certification
+    novelty: NoveltySignals = NoveltySignals()
     mc: Sampling
     callbacks: dict[str, Evaluator]
     study: Study | None
@@ -70,9 +78,9 @@ def build_experiment(config: dict[str, Any]) -> Experiment:
         raise SecondguessError("\n".join(problems))
     if experiment.embeddings.vectors == "word2vec":
         import_extra("gensim", "word2vec")
-    experiment.executor.check(experiment.trainer)
-    for part in (*experiment.opinions.values(), *experiment.callbacks.values()):
-        part.check()  # type: ignore[attr-defined]
+    experiment.executor.check_recipe(experiment.trainer)
+    for part in (experiment.model, *experiment.opinions.values(), *experiment.callbacks.values()):
+        part.check()
     return experiment
 
 
@@ -83,7 +91,7 @@ def _instantiate(node: Any, prefix: str) -> Any:
     values = {key: _instantiate(value, f"{prefix}{key}.") for key, value in node.items() if key != "_target_"}
     if "_target_" not in node:
         return values
-    module, _, name = str(node["_target_"]).rpartition(".")
+    module, _, name = legacy.target(str(node["_target_"])).rpartition(".")
     try:
         target = getattr(importlib.import_module(module), name)
     except (ImportError, AttributeError, ValueError) as error:
@@ -108,15 +116,15 @@ def _validated(target: type[S], values: dict[str, Any], prefix: str) -> S:
 def _rules(e: Experiment) -> list[tuple[bool, str]]:
     """What cannot work together: whether each rule is broken, and what to say then."""
     rewriting, vectors = e.model.task == "rewriting", e.embeddings.vectors
-    has_dropout = isinstance(e.model, Classifier) and e.model.has_dropout
+    members = e.ensemble.size if isinstance(e.model, Ensemble) else 1
     rules = [
         (
             e.model.task not in e.dataset.tasks,
             f"model: this one is for {e.model.task}, but dataset={e.dataset.name} is for {e.dataset.tasks[0]}.",
         ),
-        (rewriting and e.mc.passes > 0, "mc.passes must be 0 for a rewriter: MC dropout is for classifiers."),
+        (e.mc.passes > 0 and not isinstance(e.model, HasDropout), "mc.passes must be 0: this model has no MC dropout."),
         (
-            not rewriting and e.mc.passes > 0 and not has_dropout,
+            e.mc.passes > 0 and isinstance(e.model, HasDropout) and not e.model.has_dropout(),
             f"mc.passes={e.mc.passes} needs dropout, but model.dropout is 0. Raise it, or set mc.passes=0.",
         ),
         (rewriting and bool(e.opinions), "features: second opinions are for classifiers. Use features=paper."),
@@ -127,7 +135,15 @@ def _rules(e: Experiment) -> list[tuple[bool, str]]:
         ),
         (rewriting and "routing" in e.callbacks, "callbacks=routing compares classifiers, not rewriters."),
         (e.calibration.folds == 1, "calibration.folds must be 0, for no cross-fitting, or at least 2."),
-        (e.study is not None and not e.mc.passes, "study: the word-level analyses need mc.passes above 0."),
+        (
+            e.study is not None and not (e.mc.passes and isinstance(e.model, RecurrentEnsemble)),
+            "study: the word-level analyses need a recurrent model, and mc.passes above 0.",
+        ),
+        (bool(vectors) and not isinstance(e.model, WordEnsemble), "embeddings.vectors is for the recurrent models."),
+        (
+            any(not re.fullmatch(r"\w{1,50}", name) or name == e.model.role for name in e.opinions),
+            f"opinions: a name has only letters, digits and _, and is not '{e.model.role}'.",
+        ),
         (
             e.study is not None and e.mc.decomposition == "prefix" and (e.tokens.max_length or 1e9) > MAX_PREFIX_WORDS,
             f"mc.decomposition=prefix in a study needs tokens.max_length of at most {MAX_PREFIX_WORDS}.",
@@ -144,10 +160,15 @@ def _rules(e: Experiment) -> list[tuple[bool, str]]:
     for name, feature in e.features.items():
         rules += [
             (
-                e.ensemble.size < feature.min_members,
-                f"ensemble.size={e.ensemble.size}, but features.{name} needs at least {feature.min_members} members. "
-                "Raise it, or use features=gradient or features=posterior.",
+                members < feature.min_members,
+                f"features.{name} needs an ensemble of at least {feature.min_members} members, and "
+                + (f"ensemble.size={members}. Raise it" if isinstance(e.model, Ensemble) else "this model is none")
+                + ". Or use other features, such as features=agreement.",
             ),
-            (rewriting and not feature.supports_rewriting(), f"features.{name} is for classifiers only."),
+            (
+                feature.needs_gradients and not isinstance(e.model, HasGradients),
+                f"features.{name} needs gradients, which this model lacks. Use others, such as features=agreement.",
+            ),
+            (rewriting and feature.needs_classes, f"features.{name} is for classifiers only."),
         ]
     return rules

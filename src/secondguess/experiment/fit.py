@@ -1,105 +1,130 @@
-"""From an experiment and its data to a fitted model. Nothing is fitted on the test split."""
+"""From an experiment and its data to a fitted pipeline. Nothing is fitted on the test split."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from secondguess.api import Model
-from secondguess.confidence.calibrators.base import Scores
+from secondguess.classifiers.fused import Fused, Parts
+from secondguess.classifiers.outputs import Columns, Outputs, class_numbers
+from secondguess.classifiers.weighting import fit_weights
+from secondguess.confidence.calibrators.base import Inputs, Targets
 from secondguess.confidence.calibrators.fallback import fit_calibrator
 from secondguess.confidence.guarantee import Guarantee
-from secondguess.confidence.novelty import Novelty
+from secondguess.confidence.novelty import KnownWords, Novelty
+from secondguess.confidence.pipeline import Pipeline, Scored
 from secondguess.data.dataset import Dataset, positions
 from secondguess.errors import SecondguessError
-from secondguess.evaluation.metrics import auroc
+from secondguess.evaluation.judges import SameLabel, SameWords
 from secondguess.experiment.config import Experiment
-from secondguess.experiment.training import Assembly
-from secondguess.rewriting.judges import SameLabel, SameMeaning, SameWords
+from secondguess.experiment.training import TrainedParts, train
+from secondguess.rewriting.judges import SameMeaning
 from secondguess.seeds import generator
 from secondguess.store.cache import Cache
 
 
 @dataclass(frozen=True)
-class Fitting:
-    experiment: Experiment
-    dataset: Dataset
-    cache: Cache
+class Fitted:
+    """A pipeline, and what its fitting leaves for the evaluation."""
 
-    @property
-    def classifying(self) -> bool:
-        return self.experiment.model.task == "classification"
+    pipeline: Pipeline
+    parts: TrainedParts
+    judge: SameLabel
+    alone: dict[str, Fused]  # each part of a fusion on its own
+    inputs: Inputs  # of the calibration rows
+    targets: Targets
+    dev_accuracy: float
+    notes: list[str]
 
-    @cached_property
-    def assembly(self) -> Assembly:
-        return Assembly(self.experiment, self.cache, self.dataset.train, self.dataset.dev)
+    def score(self, rows: pd.DataFrame, split: str) -> Scored:
+        outputs = self.pipeline.classifier.combine(self.parts.classify(rows, split))
+        return self.pipeline.score_outputs(rows["text"].tolist(), outputs)
 
-    @cached_property
-    def folds(self) -> list[tuple[Assembly, pd.DataFrame]]:
-        """For cross-fitting: an assembly without each fold of the training split, and that fold."""
-        count, train = self.experiment.calibration.folds, self.dataset.train
-        if not count:
-            return []
-        position = positions(train, self.classifying)
-        # Each class's first row stays in training throughout, so that every fold knows every class.
-        fold = np.where(position > 0, (position * count).astype(int), -1)
-        if len(set(fold) - {-1}) < count:
-            raise SecondguessError(f"calibration.folds={count} leaves a fold without rows. Lower it.")
-        return [
-            (
-                Assembly(self.experiment, self.cache, train[fold != k], self.dataset.dev, f"fold {k} member"),
-                train[fold == k],
-            )
-            for k in range(count)
-        ]
 
-    @cached_property
-    def judge(self) -> SameLabel:
-        if "slots" in self.dataset.train:
-            return SameMeaning(self.dataset, self.experiment.trainer, self.experiment.executor, self.cache)
-        return SameLabel() if self.classifying else SameWords()
+def fit(experiment: Experiment, dataset: Dataset, cache: Cache) -> Fitted:
+    classifying = experiment.model.task == "classification"
+    labels = sorted(set(dataset.train["label"])) if classifying else []
+    judge = SameLabel() if classifying else _rewrite_judge(experiment, dataset, cache)
 
-    def train(self) -> None:
-        assemblies = [self.assembly, *(assembly for assembly, _ in self.folds)]
-        self.experiment.executor.train([job for assembly in assemblies for job in assembly.jobs])
+    # Split: to cross-fit, each fold of the training rows is left out in turn.
+    folds = cross_fitting_folds(dataset.train, experiment.calibration.folds, classifying)
+    splits = {"": dataset.train} | {f"fold {k} ": dataset.train[~fold] for k, fold in enumerate(folds)}
+    held_out = [dataset.dev, *(dataset.train[fold] for fold in folds)]
 
-    def judged(self, rows: pd.DataFrame, name: str, rivals: bool = False, assembly: Assembly | None = None) -> Scores:
-        """The scores of a split, with `correct`, and NAME_correct for each rival that has a NAME_prediction."""
-        scores, labels = (assembly or self.assembly).scores(rows["text"].tolist(), name, rivals), rows["label"].tolist()
-        marks = {
-            column.removesuffix("prediction") + "correct": self.judge.correct(scores.rows[column].tolist(), labels)
-            for column in scores.rows
-            if column.endswith("prediction")
-        }
-        return scores.with_columns(label=labels, **marks)
+    # Train, and classify the rows that each model was not trained on.
+    models = train(experiment, labels, splits, dataset.dev, cache)
+    parts = next(models)
+    classified = [parts.classify(dataset.dev, "dev")] if len(dataset.dev) else []
+    classified += [model.classify(rows, "out-of-fold") for model, rows in zip(models, held_out[1:], strict=True)]
+    rows = pd.concat(held_out)
+    texts, classes = rows["text"].tolist(), class_numbers(labels, rows["label"].tolist())
+    dev = np.arange(len(dataset.dev) or len(rows))  # Where there is no dev split, the folds stand in.
 
-    @cached_property
-    def dev(self) -> Scores:
-        return self.judged(self.dataset.dev, "dev")
+    # Fuse.
+    on_dev = _joined(classified, dev)
+    opinions = {name: one.classifier for name, one in parts.opinions.items()}
+    classifier = Fused(parts.main.classifier, opinions, _weights(on_dev, classes[dev]), experiment.fusion)
+    alone = {
+        name: Fused(classifier.main, weights=_weights({name: part}, classes[dev]))
+        for name, part in (on_dev.items() if opinions else ())
+    }
+    outputs = classifier.combine(_joined(classified))
 
-    @cached_property
-    def calibration_rows(self) -> Scores:
-        held_out = [self.judged(rows, "out-of-fold", assembly=assembly) for assembly, rows in self.folds]
-        scores, limit = Scores.join([self.dev, *held_out]), self.experiment.calibration.rows
-        return scores.take(generator(self.experiment.seed).permutation(len(scores.rows))[:limit]) if limit else scores
+    # Calibrate.
+    features = list(experiment.features.values())
+    correct = judge.correct(outputs.answers, rows["label"].tolist()).astype(float)
+    chosen, limit = np.arange(len(rows)), experiment.calibration.rows
+    chosen = generator(experiment.seed).permutation(len(rows))[:limit] if limit else chosen
+    inputs, targets = Inputs.of(texts, outputs, features).take(chosen), Targets(correct, classes).take(chosen)
+    calibrator, notes = fit_calibrator(experiment.calibrator, inputs, targets)
+    signals = {name: values[dev] for name, values in _novelty_signals(experiment, outputs).items()}
+    novelty, words = Novelty.fit(signals) if signals else None, KnownWords.fit(dataset.train["text"])
+    pipeline = Pipeline(classifier, features, calibrator, novelty, words, experiment.mc, experiment.seed)
+    fitted = Fitted(pipeline, parts, judge, alone, inputs, targets, float(correct[dev].mean()), notes)
 
-    def model(self) -> tuple[Model, list[str]]:
-        """The model, and notes for the user. `train` comes first."""
-        experiment, guarantee = self.experiment, None
-        calibrator, notes = fit_calibrator(experiment.calibrator, self.calibration_rows)
-        if len(self.dataset.certify):
-            splits = self.dev, self.judged(self.dataset.certify, "certify")
-            dev, certify = ((calibrator.confidence(scores), scores.correct) for scores in splits)
-            guarantee = Guarantee.fit(dev, certify, experiment.guarantee.confidence)
-        novelty = Novelty.fit(self.dev.familiarity) if self.classifying else None
-        return Model(self.assembly.scorer, calibrator, novelty, guarantee, experiment.mc, experiment.seed), notes
+    # Certify.
+    if not len(dataset.certify):
+        return fitted
+    scored = fitted.score(dataset.certify, "certification")
+    certify = scored.confidence, judge.correct(scored.outputs.answers, dataset.certify["label"].tolist()).astype(float)
+    on_dev_rows = pipeline.score_outputs(texts, outputs).confidence[dev], correct[dev]
+    guarantee = Guarantee.fit(on_dev_rows, certify, experiment.guarantee.confidence)
+    return replace(fitted, pipeline=replace(pipeline, guarantee=guarantee))
 
-    def novelty_auroc(self, model: Model, split: str) -> float | None:
-        """How well novelty tells a split's out-of-scope texts from its others, if it has any."""
-        if split not in self.dataset.out_of_scope:
-            return None
-        inside = self.assembly.scores(getattr(self.dataset, split)["text"].tolist(), split, rivals=split == "test")
-        outside = self.assembly.scores(self.dataset.out_of_scope[split], "out-of-scope")
-        sides = [model.assess(scores)["novelty"] for scores in (inside, outside)]
-        return auroc(np.concatenate(sides), np.repeat([0.0, 1.0], [len(side) for side in sides]))
+
+def cross_fitting_folds(rows: pd.DataFrame, count: int, stratify: bool) -> list[np.ndarray]:
+    """A mask for each fold. Each class's first row is in none, so that every fold's model knows every class."""
+    if not count:
+        return []
+    position = positions(rows, stratify)
+    fold = np.where(position > 0, (position * count).astype(int), -1)
+    if len(set(fold) - {-1}) < count:
+        raise SecondguessError(f"calibration.folds={count} leaves a fold without rows. Lower it, or give more rows.")
+    return [fold == k for k in range(count)]
+
+
+def _rewrite_judge(experiment: Experiment, dataset: Dataset, cache: Cache) -> SameWords:
+    return (
+        SameMeaning(dataset, experiment.trainer, experiment.executor, cache)
+        if "slots" in dataset.train
+        else SameWords()
+    )
+
+
+def _joined(classified: list[Parts], rows: np.ndarray | slice = slice(None)) -> Parts:
+    return {name: Outputs.join([parts[name] for parts in classified], rows) for name in classified[0]}
+
+
+def _weights(parts: Parts, classes: np.ndarray) -> dict[str, float] | None:
+    """A classifier on its own needs weights only to turn its scores into probabilities."""
+    first = next(iter(parts.values()))
+    needed = len(parts) > 1 or (first.labels and first.log_probabilities is None)
+    return fit_weights(parts, classes) if needed else None
+
+
+def _novelty_signals(experiment: Experiment, outputs: Outputs) -> Columns:
+    """Those that the config names, or else every signal of typicality."""
+    offered = outputs.signals | outputs.typicality
+    if missing := [name for name in experiment.novelty.signals or () if name not in offered]:
+        raise SecondguessError(f"novelty.signals: there is no {', '.join(missing)}, only {', '.join(offered)}.")
+    return {name: offered[name] for name in experiment.novelty.signals or outputs.typicality}

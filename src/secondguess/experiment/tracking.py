@@ -5,13 +5,14 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import pandas as pd
+from pydantic import Field
 
 from secondguess.errors import SecondguessError
 from secondguess.store.component import Settings
-from secondguess.store.runs import flatten
+from secondguess.store.files import flatten
 
 
 def _scalars(metrics: dict[str, Any]) -> dict[str, float]:
@@ -37,7 +38,7 @@ class Csv(Tracker):
 
 
 class Wandb(Tracker):
-    project: str = "secondguess"
+    project: Annotated[str, Field(pattern=r"^[^/\\#?%:]{1,128}$")] = "secondguess"  # A team goes in `entity`.
     entity: str | None = None
     online: bool = False
 

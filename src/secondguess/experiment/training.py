@@ -1,156 +1,137 @@
-"""From an experiment and its training rows to a scorer, with every costly step kept in the cache."""
+"""Training a classifier and its second opinions, and applying them, with every costly result kept in the cache."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
 
-from secondguess.classifiers.base import Opinion
-from secondguess.classifiers.fused import fit_weights
-from secondguess.classifiers.recurrent.ensemble import Ensemble
-from secondguess.confidence.calibrators.base import Scores
-from secondguess.confidence.pipeline import Scorer
+from secondguess.classifiers.base import Classifier
+from secondguess.classifiers.ensemble import Ensemble
+from secondguess.classifiers.fused import Parts
+from secondguess.classifiers.outputs import Outputs, class_numbers
+from secondguess.classifiers.recurrent.words import WordEnsemble
 from secondguess.console import note
 from secondguess.data.vectors import read_vectors, train_word2vec
-from secondguess.data.vocabulary import Vocabulary
 from secondguess.experiment.config import Experiment
 from secondguess.seeds import derive
+from secondguess.store import provenance
 from secondguess.store.cache import Cache
-from secondguess.store.files import checksum, digest, read_json, write_json
-from secondguess.store.provenance import versions
-from secondguess.training.examples import class_numbers, examples
-from secondguess.training.job import HISTORY, WEIGHTS, Job
+from secondguess.store.files import checksum, digest
+from secondguess.training.job import Job
 
 
 @dataclass(frozen=True)
-class Assembly:
-    experiment: Experiment
+class Trained:
+    """A fitted classifier, with a key that stands for all that went into it."""
+
+    classifier: Classifier
+    key: str
     cache: Cache
-    train: pd.DataFrame
-    dev: pd.DataFrame
-    name: str = "member"
-
-    @cached_property
-    def untrained(self) -> Ensemble:
-        model, labels = self.experiment.model, sorted(set(self.train["label"]))
-        texts = [*self.train["text"], *(self.train["label"] if model.task == "rewriting" else [])]
-        vocabulary = Vocabulary.fit(self.experiment.tokens, texts)
-        return Ensemble(model, vocabulary, labels if model.task == "classification" else [])
-
-    @cached_property
-    def vectors(self) -> Path | None:
-        source, size = self.experiment.embeddings.vectors, self.experiment.model.embedding_size
-        if source is None:
-            return None
-        vocabulary, texts, path = self.untrained.vocabulary, self.train["text"].tolist(), Path(source).expanduser()
-
-        def build(folder: Path) -> None:
-            note("Training word2vec" if source == "word2vec" else f"Reading {path}")
-            rows = (
-                train_word2vec(vocabulary, texts, size)
-                if source == "word2vec"
-                else read_vectors(path, vocabulary, size)
-            )
-            np.save(folder / "vectors.npy", rows)
-
-        origin = (
-            (texts, vocabulary.tokenizer.describe(), versions()["gensim"]) if source == "word2vec" else checksum(path)
-        )
-        return self.cache.entry("vectors", digest(origin, vocabulary.words, size)).ensure(build) / "vectors.npy"
-
-    @cached_property
-    def jobs(self) -> list[Job]:
-        """A member's seed does not depend on the ensemble's size, so a larger ensemble reuses a smaller one."""
-        e, sizes = self.experiment, self.untrained.sizes
-        train, dev = examples(self.untrained, self.train), examples(self.untrained, self.dev)
-        return [
-            Job(
-                f"{self.name} {index}",
-                e.model,
-                sizes,
-                e.trainer,
-                train,
-                dev,
-                derive(e.seed, index),
-                self.cache,
-                self.vectors,
-            )
-            for index in range(e.ensemble.size)
-        ]
-
-    def curves(self) -> pd.DataFrame:
-        return pd.DataFrame(
-            {"member": index} | row
-            for index, job in enumerate(self.jobs)
-            for row in read_json(job.entry.path / HISTORY)
-        )
-
-    @property
-    def device(self) -> str:
-        """Where the features and passes are computed. Members from a cluster's GPUs may be scored without one."""
-        return self.experiment.trainer.device() if torch.cuda.is_available() else "cpu"
-
-    @cached_property
-    def scorer(self) -> Scorer:
-        """The jobs must have been trained."""
-        ensemble = self.untrained.with_members([job.entry.path / WEIGHTS for job in self.jobs], self.device)
-        scorer = Scorer(ensemble, list(self.experiment.features.values()), self.opinions)
-        if not self.opinions:
-            return scorer
-
-        def fit(folder: Path) -> None:
-            dev = self.dev.sample(min(len(self.dev), 5000), random_state=0)  # plenty for a handful of weights
-            outputs = scorer.classify(dev["text"].tolist())
-            write_json(folder / "weights.json", fit_weights(outputs, class_numbers(ensemble.labels, dev)))
-
-        folder = self.cached("fusion", fit, self.dev["text"].tolist(), self.dev["label"].tolist())
-        return replace(scorer, weights=read_json(folder / "weights.json"), fusion=self.experiment.fusion)
-
-    @cached_property
-    def opinions(self) -> dict[str, Opinion]:
-        texts, classes = self.train["text"].tolist(), class_numbers(self.untrained.labels, self.train)
-
-        def fitted(name: str, opinion: Opinion) -> Opinion:
-            def fit(folder: Path) -> None:
-                note(f"Fitting the {name} opinion")
-                fresh = opinion.model_copy()
-                fresh.use_device(self.device)
-                fresh.fit(texts, classes)
-                fresh.save(folder)
-
-            return Opinion.load(self.cache.entry("opinions", self._opinion_keys[name]).ensure(fit))
-
-        return {name: fitted(name, opinion) for name, opinion in self.experiment.opinions.items()}
-
-    @cached_property
-    def _opinion_keys(self) -> dict[str, str]:
-        rows = digest(self.train["text"].tolist(), self.train["label"].tolist())
-        libraries = [versions().get(name) for name in ("scikit-learn", "sentence-transformers")]
-        return {
-            name: digest(opinion.fingerprint(), rows, libraries) for name, opinion in self.experiment.opinions.items()
-        }
+    jobs: Sequence[Job] = ()  # of its members
 
     def cached(self, kind: str, build: Callable[[Path], object], *inputs: object) -> Path:
-        """A folder that follows from the members, the opinions and `inputs`."""
-        fitted = (
-            [job.key for job in self.jobs],
-            self._opinion_keys,
-            self.untrained.vocabulary.words,
-            self.untrained.labels,
-        )
-        settings = self.experiment.model.describe(), self.experiment.tokens.describe(), self.device
-        return self.cache.entry(kind, digest(fitted, settings, *inputs)).ensure(build)
+        """A folder that follows from this classifier and `inputs`."""
+        return self.cache.entry(kind, digest(self.key, *inputs)).ensure(build)
 
-    def scores(self, texts: Sequence[str], description: str, rivals: bool = False) -> Scores:
+    def outputs(self, texts: list[str], description: str, gradients: bool = False) -> Outputs:
         def build(folder: Path) -> None:
-            note(f"Scoring {len(texts):,} {description} texts")
-            self.scorer.score(texts, description, rivals).save(folder)
+            note(f"Scoring {len(texts):,} {description}")
+            self.classifier.outputs(texts, gradients, description).save(folder)
 
-        features = [feature.describe() for feature in self.scorer.features]
-        return Scores.load(
-            self.cached("scores", build, features, self.scorer.weights, self.scorer.fusion, rivals, list(texts))
-        )
+        return Outputs.load(self.cached("outputs", build, gradients, texts))
+
+    def first_member(self) -> "Trained | None":
+        if not isinstance(self.classifier, Ensemble):
+            return None
+        alone = self.classifier.with_networks(self.classifier.networks[:1])
+        return replace(self, classifier=alone, key=digest(self.key, "first member"))
+
+
+@dataclass(frozen=True)
+class TrainedParts:
+    main: Trained
+    opinions: dict[str, Trained]
+    gradients: bool  # whether a feature needs them
+
+    def classify(self, rows: pd.DataFrame, split: str) -> Parts:
+        texts, main = rows["text"].tolist(), self.main.classifier
+        own = self.main.outputs(texts, f"{split} texts", self.gradients)
+        others = {name: one.outputs(texts, f"{split} texts ({name})") for name, one in self.opinions.items()}
+        return {main.role: own} | others
+
+
+def train(
+    experiment: Experiment, labels: list[str], splits: dict[str, pd.DataFrame], dev: pd.DataFrame, cache: Cache
+) -> Iterator[TrainedParts]:
+    """The parts, once for each of the training `splits`. All their members go to the executor together."""
+    model, gradients = experiment.model.for_labels(labels), any(f.needs_gradients for f in experiment.features.values())
+    # Members from a cluster's GPUs may be scored without one.
+    device = experiment.trainer.device() if torch.cuda.is_available() else "cpu"
+    planned = {}
+    if isinstance(model, Ensemble):
+        planned = {name: plan_members(experiment, model, rows, dev, cache, name) for name, rows in splits.items()}
+        experiment.executor.train([job for jobs in planned.values() for job in jobs])
+    for name, rows in splits.items():
+        opinions = {
+            role: _fitted(opinion.for_labels(labels), f"{name}{role} opinion", rows, cache, device)
+            for role, opinion in experiment.opinions.items()
+        }
+        main = _assembled(planned[name], device) if planned else _fitted(model, f"{name}model", rows, cache, device)
+        yield TrainedParts(main, opinions, gradients)
+
+
+def plan_members(
+    experiment: Experiment, model: Ensemble, rows: pd.DataFrame, dev: pd.DataFrame, cache: Cache, name: str = ""
+) -> list[Job]:
+    """A member's seed does not depend on the ensemble's size, so a larger ensemble reuses a smaller one."""
+    model, texts = model.model_copy(), rows["text"].tolist()
+    model.prepare(experiment.tokens, texts, rows["label"].tolist())
+    examples, held_out = (model.examples(part["text"].tolist(), part["label"].tolist()) for part in (rows, dev))
+    source = experiment.embeddings.vectors
+    vectors = _vectors(source, model, texts, cache) if source and isinstance(model, WordEnsemble) else None
+    seeds = [derive(experiment.seed, index) for index in range(experiment.ensemble.size)]
+    return [
+        Job(f"{name}member {index}", model, model.sizes(), experiment.trainer, examples, held_out, seed, cache, vectors)
+        for index, seed in enumerate(seeds)
+    ]
+
+
+def _assembled(jobs: list[Job], device: str) -> Trained:
+    model = jobs[0].architecture
+    assert isinstance(model, Ensemble)
+    ensemble = model.with_networks([job.trained() for job in jobs])
+    ensemble.use_device(device)
+    reading = (model.vocabulary.words, model.vocabulary.tokenizer.describe()) if isinstance(model, WordEnsemble) else ()
+    key = digest([job.key for job in jobs], model.fingerprint(), model.labels, reading, device, torch.get_num_threads())
+    return Trained(ensemble, key, jobs[0].cache, jobs)
+
+
+def _fitted(classifier: Classifier, name: str, rows: pd.DataFrame, cache: Cache, device: str) -> Trained:
+    texts, labels = rows["text"].tolist(), classifier.labels
+    classes = class_numbers(labels, rows["label"].tolist())
+
+    def build(folder: Path) -> None:
+        note(f"Fitting the {name}")
+        fresh = classifier.for_labels(labels)
+        fresh.use_device(device)
+        fresh.fit(texts, classes)
+        fresh.save(folder)
+
+    key = digest(classifier.fingerprint(), texts, classes.tolist(), labels, device, torch.get_num_threads())
+    return Trained(Classifier.open(cache.entry("classifiers", key).ensure(build), labels, device), key, cache)
+
+
+def _vectors(source: str, model: WordEnsemble, texts: list[str], cache: Cache) -> Path:
+    vocabulary, size, path = model.vocabulary, model.embedding_size, Path(source).expanduser()
+    training = source == "word2vec"
+
+    def build(folder: Path) -> None:
+        note("Training word2vec" if training else f"Reading {path}")
+        rows = train_word2vec(vocabulary, texts, size) if training else read_vectors(path, vocabulary, size)
+        np.save(folder / "vectors.npy", rows)
+
+    origin = (texts, vocabulary.tokenizer.describe(), provenance.version("gensim")) if training else checksum(path)
+    return cache.entry("vectors", digest(origin, vocabulary.words, size)).ensure(build) / "vectors.npy"

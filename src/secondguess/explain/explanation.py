@@ -5,26 +5,29 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.classifiers.variance import QUANTITIES, Belief
-from secondguess.data.tokens import Token
+from secondguess.classifiers.sampling import percent_of_maximum
+from secondguess.explain import heatmap
+from secondguess.explain.heatmap import Piece, View
 
 
 @dataclass(frozen=True)
 class Word:
-    """A word's change to the mean class score (Equation 4) and to each uncertainty's trace (Equation 3)."""
+    """The papers' values are a word's change to the mean class score (Equation 4) and to each uncertainty's trace
+    (Equation 3). They are None for a classifier without dropout passes."""
 
     text: str
     start: int
     end: int
-    relevance: float
-    aleatoric: float
-    epistemic: float
-    total: float
+    relevance: float | None = None
+    aleatoric: float | None = None
+    epistemic: float | None = None
+    total: float | None = None
+    support: float = 0.0  # how far the answer's log odds against the runner-up fall without this word
 
 
 @dataclass(frozen=True)
 class Explanation:
-    """`empty` plus the sum over `words` equals `final`, for each of the four quantities."""
+    """With dropout passes, `empty` plus the sum over `words` equals `final`, for each of the papers' quantities."""
 
     text: str
     prediction: str
@@ -39,6 +42,7 @@ class Explanation:
     notes: list[str]
     posterior: list[float] = field(repr=False)  # of `label`, after 0, 1, … words: the passes' mean
     spread: list[float] = field(repr=False)  # and their standard deviation
+    runner_up: str = ""
 
     def path(self, quantity: str) -> np.ndarray:
         """The quantity after 0, 1, … words."""
@@ -47,23 +51,35 @@ class Explanation:
     def to_dict(self) -> dict[str, Any]:
         return {"class" if name == "label" else name: value for name, value in asdict(self).items()}
 
+    def _views(self) -> dict[View, str]:
+        """The heatmaps that it has, with their titles."""
+        views: dict[View, str] = {"support": "Support"}
+        return views | {"relevance": f"Relevance for '{self.label}'", "total": "Uncertainty"} if self.final else views
+
+    def _reasons(self) -> list[str]:
+        """The few words that the answer rests on most."""
+        ranked = sorted(self.words, key=lambda word: -word.support)
+        strong = [word.text for word in ranked if word.support > max(0.05, ranked[0].support / 4)]
+        return list(dict.fromkeys(strong))[:3]
+
+    def _pieces(self, view: View) -> list[Piece]:
+        """Joined, they give back the text."""
+        strengths = heatmap.strengths([getattr(word, view) for word in self.words], view)
+        doubts = np.zeros(len(self.words))
+        if view == "total":
+            doubts = (self.path("total")[1:] * percent_of_maximum(len(self.by_class)) / 100).clip(0, 1)
+        spans = [
+            (word.start, word.end, Piece(word.text, word, False, strength, 1 - (1 - heatmap.FAINTEST) * float(doubt)))
+            for word, strength, doubt in zip(self.words, strengths, doubts, strict=True)
+        ]
+        spans += [(start, end, Piece(self.text[start:end], unread=True)) for start, end in self.unread]
+        found, reached = [], 0
+        for start, end, piece in sorted(spans, key=lambda span: span[0]):
+            found += [Piece(self.text[reached:start]), piece]
+            reached = end
+        return [piece for piece in (*found, Piece(self.text[reached:])) if piece.text]
+
     def _repr_html_(self) -> str:
-        from secondguess.report.pages import explanation_fragment  # Rendering comes later, and is slow to import.
+        from secondguess.pages import render  # Jinja is slow to import.
 
-        return explanation_fragment(self)
-
-
-def decompose(tokens: list[Token], belief: Belief, labels: list[str], label: str) -> dict[str, Any]:
-    """The fields of an `Explanation` that follow from the belief after each prefix, [T + 1, C]."""
-    target = labels.index(label)
-    path, whole = belief.quantities(target), belief.at(-1)
-    diagonals = zip(labels, whole.aleatoric.tolist(), whole.epistemic.tolist(), strict=True)
-    return {
-        "label": label,
-        "words": [Word(*token, *change) for token, change in zip(tokens, path.diff(dim=0).tolist(), strict=True)],
-        "empty": dict(zip(QUANTITIES, path[0].tolist(), strict=True)),
-        "final": dict(zip(QUANTITIES, path[-1].tolist(), strict=True)),
-        "by_class": {name: {"aleatoric": noise, "epistemic": doubt} for name, noise, doubt in diagonals},
-        "posterior": belief.probability[:, target].tolist(),
-        "spread": belief.epistemic[:, target].sqrt().tolist(),
-    }
+        return render("fragment.html", explanation=self, caption=heatmap.caption)

@@ -5,8 +5,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from secondguess.evaluation.bootstrap import mean_interval
-from secondguess.evaluation.loop import confidence_scores
 from secondguess.evaluation.metrics import reliability
+from secondguess.evaluation.scores import confidence_scores
 from secondguess.papers import routing
 from secondguess.papers.published import LABEL, ROUTING, TASKS
 from secondguess.report.collection import Group, mean_and_spread
@@ -143,7 +143,7 @@ def figures(chosen: dict[str, Group]) -> dict[str, Figure]:
     for title, group in tasks.items():
         scores = confidence_scores(pd.concat(run.predictions for run in group.runs))
         bins[title] = {
-            name: [one._asdict() for one in reliability(*scores[name])] for name in ("baseline", "calibrated")
+            name: [one._asdict() for one in reliability(*scores[name][:2])] for name in ("baseline", "calibrated")
         }
         importances[title] = pd.DataFrame(run.metrics["importance"] for run in group.runs).mean().to_dict()
     return {"figure_1": reliability_figure(bins), "figure_2": importance_figure(importances)}

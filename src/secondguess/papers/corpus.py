@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from secondguess.classifiers.recurrent.sampler import Sampler
-from secondguess.classifiers.variance import QUANTITIES
+from secondguess.classifiers.sampling import QUANTITIES
 from secondguess.console import track
 from secondguess.data.vocabulary import Vocabulary
 
@@ -24,8 +24,8 @@ def word_totals(samplers: Sequence[Sampler], vocabulary: Vocabulary, texts: Sequ
     chunks = [(start, shard) for start in range(0, len(texts), step) for shard in range(len(samplers))]
     for start, shard in track(chunks, "Word statistics"):
         ids = vocabulary.encode(ordered[start + shard : start + step : len(samplers)])
-        for row, belief in samplers[shard].trajectories(ids):
-            changes = belief.quantities(target).diff(dim=0).numpy()
+        for row, means in samplers[shard].trajectories(ids):
+            changes = means.quantities(target).diff(dim=0).numpy()
             np.add.at(totals[shard], ids[row], np.column_stack([np.ones(len(changes)), changes]))
     return totals
 

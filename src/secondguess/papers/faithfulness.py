@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from secondguess.classifiers.recurrent.sampler import Sampler
-from secondguess.classifiers.variance import QUANTITIES
+from secondguess.classifiers.sampling import QUANTITIES
 from secondguess.console import track
 from secondguess.evaluation.bootstrap import mean_interval
 from secondguess.evaluation.metrics import Undefined, spearman
@@ -20,8 +20,8 @@ RELEVANCE, TOTAL = QUANTITIES.index("relevance"), QUANTITIES.index("total")
 def _without(sampler: Sampler, ids: np.ndarray, deletions: Sequence[np.ndarray], target: int) -> np.ndarray:
     """The probability of `target` and the total uncertainty after each deletion, [D, 2]. Survivors keep their masks."""
     kept = [np.delete(np.arange(len(ids)), places) for places in deletions]
-    belief = sampler.whole([ids[places] for places in kept], kept)
-    return np.column_stack([belief.probability[:, target], belief.total.sum(1)])
+    means = sampler.whole([ids[places] for places in kept], kept)
+    return np.column_stack([means.probability[:, target], means.total.sum(1)])
 
 
 def deletion_test(sampler: Sampler, texts: list[np.ndarray]) -> list[dict[str, Any]]:
@@ -32,10 +32,10 @@ def deletion_test(sampler: Sampler, texts: list[np.ndarray]) -> list[dict[str, A
     random = np.random.default_rng(0)
     changes: dict[str, list[np.ndarray]] = {}
     for ids in track(texts, "Deletion test"):
-        _, belief = next(sampler.trajectories([ids]))
-        target = int(belief.probability[-1].argmax())
-        contributions = belief.quantities(target).diff(dim=0).numpy()
-        intact = np.array([belief.probability[-1, target], belief.total[-1].sum()])
+        _, means = next(sampler.trajectories([ids]))
+        target = int(means.probability[-1].argmax())
+        contributions = means.quantities(target).diff(dim=0).numpy()
+        intact = np.array([means.probability[-1, target], means.total[-1].sum()])
         left_out = intact - _without(sampler, ids, list(np.arange(len(ids))[:, None]), target)
         rankings = {
             "relevance": contributions[:, RELEVANCE],
@@ -63,7 +63,7 @@ def stability(sampler_for: Callable[[int, int], Sampler], texts: list[np.ndarray
     results = []
     for passes in track(PASS_COUNTS, "Stability"):
         first, second = (
-            {row: belief.quantities(target).diff(dim=0).numpy() for row, belief in sampler.trajectories(texts)}
+            {row: means.quantities(target).diff(dim=0).numpy() for row, means in sampler.trajectories(texts)}
             for sampler in (sampler_for(passes, 0), sampler_for(passes, 1))
         )
         result: dict[str, Any] = {"passes": passes}

@@ -29,8 +29,8 @@ def joined_pairs(
         for first, *seconds in triples[shard :: len(samplers)]:
             texts += [np.concatenate([first, second]) for second in seconds]
             stops += [[len(first) + read for read in (0, len(second) // 2, len(second))] for second in seconds]
-        beliefs = sampler.after(texts, stops)
-        for opposite, same in zip(beliefs[::2], beliefs[1::2], strict=True):
+        sampled = sampler.after(texts, stops)
+        for opposite, same in zip(sampled[::2], sampled[1::2], strict=True):
             totals = {"opposite": opposite.total.sum(1), "same": same.total.sum(1)}
             rows.append(
                 {name: float(total[1:].mean() - total[0]) for name, total in totals.items()}

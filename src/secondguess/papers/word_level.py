@@ -8,10 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess.api import Model
-from secondguess.classifiers.recurrent.sampler import MAX_PREFIX_WORDS, Sampler
+from secondguess.classifiers.recurrent.ensemble import RecurrentEnsemble
+from secondguess.classifiers.recurrent.sampler import Sampler
+from secondguess.classifiers.sampling import MAX_PREFIX_WORDS
+from secondguess.confidence.pipeline import Pipeline
 from secondguess.console import note
 from secondguess.errors import SecondguessError
+from secondguess.explain.explainer import explain
 from secondguess.explain.explanation import Explanation
 from secondguess.papers.claims import assess_claims
 from secondguess.papers.corpus import word_means, word_totals
@@ -42,14 +45,15 @@ def check_study(study: Study, labels: list[str]) -> None:
         raise SecondguessError(f"study.positive={study.positive} is not among the classes: {', '.join(labels[:20])}.")
 
 
-def run_study(study: Study, model: Model, test: pd.DataFrame, cached: Callable[..., Path]) -> Findings:
-    """`cached(kind, build, *inputs)` keeps each costly part, as `Assembly.cached` does."""
-    ensemble, settings = model.scorer.ensemble, model.sampling
+def run_study(study: Study, pipeline: Pipeline, test: pd.DataFrame, cached: Callable[..., Path]) -> Findings:
+    """`cached(kind, build, *inputs)` keeps each costly part, as `Trained.cached` does."""
+    ensemble, settings = pipeline.classifier.main, pipeline.sampling
+    assert isinstance(ensemble, RecurrentEnsemble)
     target, test = ensemble.labels.index(study.positive), test.sample(frac=1, random_state=0)
     test = test.assign(words=[len(ensemble.vocabulary.tokenizer.words(text)) for text in test["text"]])
 
     def sampler(mask_seed: int, **changes: Any) -> Sampler:
-        return Sampler(ensemble.networks, settings.model_copy(update=changes), derive(model.seed, mask_seed))
+        return Sampler(ensemble.networks, settings.model_copy(update=changes), derive(pipeline.seed, mask_seed))
 
     def texts(most: int | None, fewest: int = 1, rows: pd.DataFrame = test) -> list[str]:
         return rows["text"][rows["words"].between(fewest, most or np.inf)].tolist()
@@ -59,7 +63,7 @@ def run_study(study: Study, model: Model, test: pd.DataFrame, cached: Callable[.
             note(f"Word level: {name}")
             write_json(folder / "result.json", compute())
 
-        key = name, settings.model_dump(exclude=ignoring), model.seed, study.mask_seeds, target, inputs
+        key = name, settings.model_dump(exclude=ignoring), pipeline.seed, study.mask_seeds, target, inputs
         return read_json(cached("studies", build, key) / "result.json")
 
     encode, samplers = ensemble.vocabulary.encode, [sampler(seed) for seed in range(study.mask_seeds)]
@@ -91,10 +95,10 @@ def run_study(study: Study, model: Model, test: pd.DataFrame, cached: Callable[.
     }
 
     first, second = _figure_1_texts(test, positive)
-    true_prefixes = Sampler(ensemble.networks, settings.model_copy(update={"decomposition": "prefix"}), model.seed)
-    joined = model.explain(f"{first} {second}", study.positive, true_prefixes)
+    true_prefixes = settings.model_copy(update={"decomposition": "prefix"})
+    joined = explain(pipeline, f"{first} {second}", study.positive, true_prefixes)
     boundary = sum(word.end <= len(first) for word in joined.words)
-    return Findings(numbers, words, joined, boundary, model.explain(FIGURE_3_TEXT, study.positive))
+    return Findings(numbers, words, joined, boundary, explain(pipeline, FIGURE_3_TEXT, study.positive))
 
 
 def _figure_1_texts(test: pd.DataFrame, positive: pd.Series) -> list[str]:

@@ -9,8 +9,8 @@ import numpy as np
 
 from secondguess.errors import SecondguessError
 from secondguess.evaluation.bootstrap import Interval, interval
-from secondguess.evaluation.loop import confidence_scores
 from secondguess.evaluation.metrics import MEASURES
+from secondguess.evaluation.scores import confidence_scores
 from secondguess.report.table import MISSING
 from secondguess.store.files import digest
 from secondguess.store.runs import MANIFEST, UNFINISHED, Run, recipe
@@ -60,7 +60,9 @@ class Group:
         ]
 
         def difference(rows: np.ndarray) -> float:
-            return float(np.mean([measure(c[rows], y[rows]) - measure(b[rows], z[rows]) for (c, y), (b, z) in pairs]))
+            return float(
+                np.mean([measure(c[rows], y[rows]) - measure(b[rows], z[rows]) for (c, y, _), (b, z, _) in pairs])
+            )
 
         return interval(difference, len(self.first.predictions), DRAWS)
 

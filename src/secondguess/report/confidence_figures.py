@@ -1,23 +1,16 @@
 """Reliability, risk against coverage, and feature importance."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from secondguess.evaluation.loop import confidence_scores
 from secondguess.evaluation.metrics import risk_coverage
+from secondguess.evaluation.scores import confidence_scores
 from secondguess.report.canvas import BLUE, GREY, ORANGE, canvas
 
-COLOURS = {"baseline": ORANGE, "ensemble": ORANGE, "calibrated": BLUE}
-
-
-def compared(scores: dict[str, Any]) -> list[str]:
-    """Where opinions change the predictions, the ensemble on its own is what there is to beat."""
-    return ["ensemble" if "ensemble" in scores else "baseline", "calibrated"]
+COLOURS = {"baseline": ORANGE, "calibrated": BLUE}
 
 
 def reliability_figure(panels: dict[str, dict[str, list[dict[str, float]]]]) -> Figure:
@@ -43,10 +36,10 @@ def reliability_figure(panels: dict[str, dict[str, list[dict[str, float]]]]) -> 
 def risk_figure(predictions: pd.DataFrame) -> Figure:
     figure, axes = canvas(4.8, 4.8)
     scores = confidence_scores(predictions)
-    for name in compared(scores):
-        axes.plot(*risk_coverage(*scores[name]), color=COLOURS[name], label=name, drawstyle="steps-pre")
+    for name in COLOURS:
+        axes.plot(*risk_coverage(*scores[name].rated()[:2]), color=COLOURS[name], label=name, drawstyle="steps-pre")
     axes.set(xlabel="share accepted, most confident first", ylabel="errors among the accepted", xlim=(0, 1))
-    axes.set_ylim(0, max(0.02, 1.3 * max(1 - scores[name][1].mean() for name in compared(scores))))
+    axes.set_ylim(0, max(0.02, 1.3 * max(1 - scores[name].correct.mean() for name in COLOURS)))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.legend(frameon=False, loc="upper left")

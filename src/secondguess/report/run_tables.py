@@ -1,12 +1,9 @@
 """One run's results as tables and sentences, for both the terminal and the report."""
 
-from typing import Any
-
 import pandas as pd
 
-from secondguess.papers.faithfulness import DELETED_WORDS
-from secondguess.papers.routing import SCORES
-from secondguess.report.table import Table, number, with_interval
+from secondguess.confidence.standard import STANDARD
+from secondguess.report.table import Table, number
 from secondguess.store.runs import Run
 
 METRICS = {
@@ -22,13 +19,17 @@ METRICS = {
 }
 
 
-def confidence_table(run: Run) -> Table:
-    scores, rows = run.metrics["confidence"], len(run.predictions)
+def confidence_table(run: Run, standard: bool = True) -> Table:
+    alone = {f"{name} alone": values for name, values in run.metrics.get("alone", {}).items()}
+    scores, rows = run.metrics["confidence"] | alone, len(run.predictions)
+    scores = {name: values for name, values in scores.items() if name != "ensemble" or not alone}
+    scores = scores if standard else {name: values for name, values in scores.items() if name not in STANDARD}
     shown = [name for name in METRICS if name in scores["calibrated"]]
     notes = {
         f"{METRICS[metric]} of {score} is undefined: {reason}.": None
         for score, values in scores.items()
         for metric, reason in values.get("undefined", {}).items()
+        if score not in STANDARD and metric in METRICS
     } | {
         f"{score} is measured on {one['rows']:,} of the rows.": None
         for score, one in scores.items()
@@ -91,16 +92,6 @@ def facts(run: Run) -> list[str]:
     return found
 
 
-def routing_table(title: str, shares: dict[str, Any], thresholds: list[float]) -> Table:
-    outcomes = {"own model": shares, "wrong model": shares["wrong"], "ask again": shares["ask_again"]}
-    rows = [
-        [f"{score}: {outcome}", *(f"{share:.1%}" for share in values[score])]
-        for score in SCORES
-        for outcome, values in outcomes.items()
-    ]
-    return Table(title, ["threshold", *map(str, thresholds)], rows)
-
-
 def class_table(predictions: pd.DataFrame) -> Table:
     rows = []
     for label, group in predictions.groupby("label"):
@@ -113,50 +104,8 @@ def class_table(predictions: pd.DataFrame) -> Table:
     )
 
 
-def study_tables(numbers: dict[str, Any]) -> dict[str, Table]:
-    intervals = "Brackets hold 95% bootstrap intervals. Uncertainty is the raw trace."
-    claims = [
-        [
-            claim["claim"],
-            claim["measure"],
-            f"{claim['rows']:,}",
-            with_interval(claim["interval"], 4),
-            f"{sum(value > 0 for value in claim['by_mask_seed'])} of {len(claim['by_mask_seed'])}",
-            claim["verdict"],
-        ]
-        for claim in numbers["claims"].values()
-    ]
-    changes = ["probability", "probability_beyond_random", "uncertainty", "uncertainty_beyond_random"]
-    ranked, sample = ["relevance", "total", "epistemic"], numbers["texts"]["sample"]
-    return {
-        "claims": Table(
-            "The paper's claims",
-            ["claim", "measure", "n", "value", "mask seeds in favour", "verdict"],
-            claims,
-            [intervals],
-        ),
-        "deletion": Table(
-            f"Change after deleting the top {DELETED_WORDS} words of {sample} texts",
-            ["words ranked by", *(name.replace("_", " ") for name in changes)],
-            [[row["ranking"], *(with_interval(row[name]) for name in changes)] for row in numbers["deletion"]],
-            [f"The probability is that of the class first predicted. {intervals}"],
-        ),
-        "stability": Table(
-            f"Rank correlation of a text's words under two independent sets of masks, over {sample} texts",
-            ["passes", *ranked],
-            [
-                [str(row["passes"]), *(with_interval(row[n], bold=False) for n in ranked)]
-                for row in numbers["stability"]
-            ],
-        ),
-    }
-
-
-def extreme_words(words: pd.DataFrame, title: str, sign: int) -> Table:
-    """Among words seen often enough for a mean to say something."""
-    steady = words[words["count"] >= min(20, words["count"].median())]
-    top = steady.loc[(sign * steady["total"]).nlargest(15).index]
-    rows = [
-        [w["word"], f"{w['count']:,}", f"{w['relevance']:+.3f}", f"{w['total']:+.4f}"] for w in top.to_dict("records")
-    ]
-    return Table(title, ["word", "count", "relevance", "uncertainty"], rows)
+def novelty_table(run: Run) -> list[Table]:
+    """One table, if the run had out-of-scope texts."""
+    rows = [[name, number(one["auroc"]), number(one["fpr95"])] for name, one in run.metrics.get("novelty", {}).items()]
+    note = "FPR95 is the share of out-of-scope texts kept when 95% of the others are. Lower is better."
+    return [Table("Finding the out-of-scope texts", ["score", "AUROC", "FPR95"], rows, [note])] if rows else []

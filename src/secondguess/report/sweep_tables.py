@@ -2,7 +2,6 @@
 
 from secondguess.papers.confidence_tables import READING
 from secondguess.report.collection import Group
-from secondguess.report.confidence_figures import compared
 from secondguess.report.run_tables import METRICS
 from secondguess.report.table import MISSING, Table, with_interval
 
@@ -27,7 +26,7 @@ def sweep_table(title: str, groups: list[Group]) -> Table:
     header += [f"{METRICS[name]}{part}" for name in plain for part in (": baseline", "")] + ["novelty AUROC"]
     rows = []
     for label, group in zip(labels, groups, strict=True):
-        base = compared(group.first.metrics["confidence"])[0]
+        base = "baseline"
         errors = sum(run.metrics["calibration"]["errors"] for run in group.runs) / len(group.runs)
         row = [*label, str(len(group.runs)), f"{errors:,.0f}", group.metric("calibrated", "accuracy")]
         for name in (*compare, *plain):

@@ -31,6 +31,8 @@ MISSING = "–"
 class Bold(str):
     """A cell to be set in bold."""
 
+    bold = True
+
 
 @dataclass(frozen=True)
 class Table:

@@ -6,11 +6,9 @@ from rich.console import Console
 from rich.style import Style
 from rich.text import Text
 
-from secondguess.api import Model
 from secondguess.console import printable
 from secondguess.explain.explanation import Explanation
-from secondguess.explain.heatmap import View, caption, pieces
-from secondguess.papers.word_level import FIGURE_3_TEXT
+from secondguess.explain.heatmap import caption
 from secondguess.report import run_tables
 from secondguess.report.table import Table
 from secondguess.store.runs import Run
@@ -33,23 +31,28 @@ def show(*items: str | Table) -> None:
 
 
 def show_run(run: Run) -> None:
-    show(run_tables.confidence_table(run), *run_tables.facts(run))
+    show(run_tables.confidence_table(run, standard=False), *run_tables.facts(run))
     if "guarantee" in run.metrics:
         show(*run_tables.answers(run))
-    if "word_level" in run.metrics:
-        show(*(f"{one['claim']}: {one['verdict']}" for one in run.metrics["word_level"]["claims"].values()), "")
-        show_explanation(Model.load(run).explain(FIGURE_3_TEXT, run.config["study"]["positive"]), "paper")
+
+
+def show_report_path(run: Run) -> None:
     report, here = run.folder / "report.html", Path.cwd()
     show(f"Report: {report.relative_to(here) if report.is_relative_to(here) else report}")
 
 
 def show_explanation(explanation: Explanation, palette: str) -> None:
-    show(f"Prediction: {explanation.prediction} (confidence {explanation.confidence:.3f})", *explanation.notes)
-    titles: dict[View, str] = {"relevance": f"Relevance for '{explanation.label}'", "total": "Uncertainty"}
-    for view, title in titles.items():
+    reasons = ", ".join(f"'{word}'" for word in explanation._reasons())
+    show(
+        f"Prediction: {explanation.prediction} (confidence {explanation.confidence:.3f})",
+        f"{explanation.prediction} rather than {explanation.runner_up}, "
+        + (f"because of {reasons}." if reasons else "and no single word decides that."),
+        *explanation.notes,
+    )
+    for view, title in explanation._views().items():
         show("", f"{title}: {caption(view, palette)}")
         text = Text()
-        for piece in pieces(explanation, view):
+        for piece in explanation._pieces(view):
             ink, background = (
                 "#{:02x}{:02x}{:02x}".format(*colour)
                 for colour in (piece.ink(view, palette), piece.background(view, palette))
@@ -57,12 +60,11 @@ def show_explanation(explanation: Explanation, palette: str) -> None:
             style = Style(color=ink, bgcolor=background) if piece.word else Style(dim=piece.unread, strike=piece.unread)
             text.append(printable(f"[not read: {piece.text}]" if piece.unread else piece.text), style)
         _stdout().print(text, soft_wrap=True)
-    strongest = sorted(explanation.words, key=lambda word: -abs(word.total))[:10]
+    columns = ["support", *explanation.final]
+    strongest = sorted(explanation.words, key=lambda word: -abs(word.support))[:10]
     rows = [
-        [word.text, *(f"{value:+.3f}" for value in (word.relevance, word.aleatoric, word.epistemic, word.total))]
+        [word.text, *(f"{getattr(word, name):+.3f}" for name in columns)]
         for word in sorted(strongest, key=lambda word: word.start)
     ]
     if rows:
-        show(
-            "", Table("Largest changes in uncertainty", ["word", "relevance", "aleatoric", "epistemic", "total"], rows)
-        )
+        show("", Table("The words that matter most", ["word", *columns], rows))

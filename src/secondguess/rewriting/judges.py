@@ -1,4 +1,4 @@
-"""Whether a prediction is right: the same label, the same words, or the same meaning to an NLU model."""
+"""Whether a rewrite means the same as its reference, to an NLU model."""
 
 import re
 from collections.abc import Sequence
@@ -8,44 +8,16 @@ import numpy as np
 import pandas as pd
 import torch
 
-from secondguess.data.batches import Examples, by_length, pad
+from secondguess.data.batches import Examples, pad
 from secondguess.data.dataset import Dataset
-from secondguess.data.tokens import Tokenizer, normalise
+from secondguess.data.lengths import by_length
+from secondguess.data.tokens import Tokenizer
 from secondguess.data.vocabulary import Vocabulary
+from secondguess.evaluation.judges import SameWords
 from secondguess.rewriting.tagger import Tagger, spans
 from secondguess.store.cache import Cache
 from secondguess.training.executors import Executor
 from secondguess.training.job import Job, Recipe
-
-
-class SameLabel:
-    def readings(self, answers: Sequence[str]) -> list[Any]:
-        """What must be equal for two answers to count as the same."""
-        return list(answers)
-
-    def correct(self, predictions: Sequence[str], references: Sequence[str]) -> np.ndarray:
-        return np.array([a == b for a, b in zip(self.readings(predictions), self.readings(references), strict=True)])
-
-    def summary(self, predictions: pd.DataFrame, test: pd.DataFrame) -> dict[str, Any]:
-        """Further entries for metrics.json."""
-        return {}
-
-
-class SameWords(SameLabel):
-    """Exact match, apart from letter case and punctuation."""
-
-    def readings(self, answers: Sequence[str]) -> list[Any]:
-        return [normalise(answer) for answer in answers]
-
-    def summary(self, predictions: pd.DataFrame, test: pd.DataFrame) -> dict[str, Any]:
-        rewrites, sources, references = (predictions[name].tolist() for name in ("prediction", "text", "label"))
-        return {
-            "exact_match": float(SameWords().correct(rewrites, references).mean()),
-            "copy_input": {
-                "exact_match": float(SameWords().correct(sources, references).mean()),
-                "accuracy": float(self.correct(sources, references).mean()),
-            },
-        }
 
 
 class SameMeaning(SameWords):

@@ -1,27 +1,24 @@
 """The query rewriter: an encoder and a decoder with attention and a copy gate (See et al., 2017)."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
-from secondguess.classifiers.network import Architecture, Network
+from secondguess.classifiers.network import Network
 from secondguess.classifiers.recurrent.cells import Lstm
 from secondguess.classifiers.recurrent.layers import Recurrent, dropout, embedding, forget_words
+from secondguess.classifiers.recurrent.words import WordArchitecture
 from secondguess.data.batches import Batch
 from secondguess.data.vocabulary import END, PAD, UNKNOWN, Vocabulary
-from secondguess.store.component import Count
 
 State = tuple[Tensor, Tensor]  # each [1, B, H]
 
 
-class PointerGenerator(Architecture):
-    kind = "models.pointer_generator"
-    task = "rewriting"
-    inference_only = ("beam_size",)
-
-    beam_size: Count = 1
+class PointerGenerator(WordArchitecture):
+    beam_size: Annotated[int, Field(ge=1, le=100)] = 1
 
     def build(self, **sizes: int) -> "PointerNetwork":
         return PointerNetwork(self, **sizes)
@@ -89,7 +86,7 @@ class PointerNetwork(Network):
         """
         places = (previous[..., None] == memory.ids[:, None]).to(memory.states.dtype)  # [B, T, S]
         read = (places / places.sum(2, keepdim=True).clamp(min=1)) @ memory.states
-        with torch.backends.cudnn.flags(enabled=self.training):  # cuDNN has no backward pass in eval mode
+        with torch.backends.cudnn.flags(self.training, allow_tf32=False):  # cuDNN has no backward pass in eval mode
             outputs, state = self.decoder(torch.cat([self.embed(previous), read], dim=2), state)
         affinity = self.query(outputs) @ memory.states.mT
         attention = affinity.masked_fill((memory.ids == PAD)[:, None], -torch.inf).softmax(2)

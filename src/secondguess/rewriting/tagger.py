@@ -4,15 +4,16 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
-from secondguess.classifiers.network import Architecture, Network
+from secondguess.classifiers.network import Network
 from secondguess.classifiers.recurrent.cells import Lstm
 from secondguess.classifiers.recurrent.layers import Recurrent, dropout, embedding, forget_words
+from secondguess.classifiers.recurrent.words import WordArchitecture
 from secondguess.data.batches import Batch
 from secondguess.data.vocabulary import PAD
 
 
-class Tagger(Architecture):
-    kind = "models.tagger"
+class Tagger(WordArchitecture):
+    kind = "rewriting.tagger"
 
     def build(self, **sizes: int) -> "TaggerNetwork":
         return TaggerNetwork(self, **sizes)

@@ -1,8 +1,10 @@
 """Costly results, kept under a key made of everything that determines them."""
 
 import os
+import re
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,8 +14,9 @@ from platformdirs import user_cache_path
 from secondguess.console import note
 from secondguess.store.files import checksums, damaged_files, read_json, write_json
 
-VERSION = 1  # Raise it when the same key would give another result.
+VERSION = 2  # Raise it when the same key would give another result.
 SEAL = "checksums.json"
+_ENTRY = re.compile(r"entries-v\d+/([a-z]+/[0-9a-f]{32}(\.partial|\.lock)?|slurm/(\d+(_\d+|_%a)?|%A_%a|%j))")
 
 
 @dataclass(frozen=True)
@@ -61,9 +64,19 @@ class Cache:
         return Entry(self.root / f"entries-v{VERSION}" / kind / key)
 
     def size(self) -> int:
-        return sum(path.stat().st_size for path in self.root.glob("entries-v*/**/*") if path.is_file())
+        return sum(file.stat().st_size for path in self._ours() for file in (path, *path.rglob("*")) if file.is_file())
 
     def clear(self) -> None:
-        """Remove our entries only: the root may hold datasets, or files of the user's."""
-        for folder in self.root.glob("entries-v*"):
-            shutil.rmtree(folder)
+        for path in self._ours():
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+            for emptied in path.parents[:2]:
+                with suppress(OSError):
+                    emptied.rmdir()
+
+    def _ours(self) -> list[Path]:
+        """Only what has the very form of an entry: the root may hold datasets, or files of the user's."""
+        return [
+            path
+            for path in self.root.glob("entries-v*/*/*")
+            if _ENTRY.fullmatch(path.relative_to(self.root).as_posix()) and not path.is_symlink()
+        ]

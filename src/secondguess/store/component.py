@@ -1,16 +1,20 @@
 """Checked settings, and the parts that a config names and a run folder stores."""
 
-import importlib.util
-import pkgutil
+import importlib
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, model_validator
+from safetensors.numpy import load_file, save
 
 from secondguess.errors import SecondguessError
+from secondguess.store import legacy, plugins, provenance
 from secondguess.store.files import read_json, write_json
 
-Count = Annotated[int, Field(ge=1)]
+Count = Annotated[int, Field(ge=1, le=10**9)]
 Natural = Annotated[int, Field(ge=0)]
 Positive = Annotated[float, Field(gt=0)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
@@ -22,61 +26,83 @@ _KINDS: dict[str, type["Component"]] = {}
 class Settings(BaseModel):
     """Typed values that refuse an unknown key or an impossible value."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
+    )
+
+    def check(self) -> None:
+        """Fail now, before any training, if something that will be needed is missing."""
 
 
 class Component(Settings):
-    """Settings that are saved under a stable name, `kind`, so that their class is free to move.
+    """Settings that are saved under a stable name, `kind`. One of ours is its module's name, or a name within that.
 
-    A component that learns something overrides `save_state` and `load_state`.
+    Arrays that it learns go into `_state`, which is saved for it. For anything else, override `save_state` and
+    `load_state`.
     """
 
     kind: ClassVar[str]
+    libraries: ClassVar[tuple[str, ...]] = ()  # whose versions decide its results
+
+    _state: dict[str, np.ndarray] = PrivateAttr(default_factory=dict)
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         if "kind" in vars(cls):
             _KINDS[cls.kind] = cls
 
-    def describe(self) -> dict[str, Any]:
-        if "kind" not in vars(type(self)):  # It would pass for its parent, in the cache and in a saved run.
-            raise SecondguessError(f'{type(self).__name__} needs a name of its own, such as kind = "features.mine".')
-        return {"kind": self.kind} | {
-            name: value.describe() if isinstance(value, Component) else value for name, value in self
-        }
-
+    @model_validator(mode="wrap")
     @classmethod
-    def restore(cls, description: dict[str, Any]) -> Self:
-        settings = {
-            name: Component.restore(value) if isinstance(value, dict) else value for name, value in description.items()
-        }
-        restored = _find(str(settings.pop("kind")))(**settings)
-        assert isinstance(restored, cls)
-        return restored
+    def _by_kind(cls, values: Any, validate: Callable[[Any], Self]) -> Self:
+        if isinstance(values, dict) and "kind" in values:
+            values = _find(str(values["kind"]))(**{name: value for name, value in values.items() if name != "kind"})
+        return validate(values)
+
+    def describe(self) -> dict[str, Any]:
+        """Plain values, from which `model_validate` builds it again."""
+        if "kind" not in vars(type(self)):  # It would pass for its parent, in the cache and in a saved run.
+            raise SecondguessError(f'{type(self).__name__} needs a name of its own, such as kind = "mine.v1".')
+        nested = {name: value.describe() for name, value in self if isinstance(value, Component)}
+        return {"kind": self.kind} | self.model_dump(mode="json", exclude=set(nested)) | nested
+
+    def fingerprint(self) -> object:
+        """All that determines its results, apart from the data."""
+        versions = [provenance.version(library) for library in self.libraries]
+        nested = [value.fingerprint() for _, value in self if isinstance(value, Component)]
+        sources = [plugins.source(parent) for parent in type(self).__mro__ if issubclass(parent, Component)]
+        return self.describe(), versions, nested, [source for source in sources if source]
 
     def save(self, folder: Path) -> None:
         write_json(folder / "component.json", self.describe())
         self.save_state(folder)
 
     @classmethod
+    def described_in(cls, folder: Path) -> Self:
+        return cls.model_validate(legacy.description(folder) or read_json(folder / "component.json"))
+
+    @classmethod
     def load(cls, folder: Path) -> Self:
-        component = cls.restore(read_json(folder / "component.json"))
+        component = cls.described_in(folder)
         component.load_state(folder)
         return component
 
     def save_state(self, folder: Path) -> None:
-        pass
+        arrays = {name: np.ascontiguousarray(array) for name, array in self._state.items()}
+        (folder / "state.safetensors").write_bytes(save(arrays))
 
     def load_state(self, folder: Path) -> None:
-        pass
+        self._state = load_file(folder / "state.safetensors")
 
 
 def _find(kind: str) -> type[Component]:
-    import secondguess
-
+    kind = legacy.RENAMED.get(kind, kind)
+    for module in (kind, kind.rpartition(".")[0]):
+        if kind not in _KINDS and "__" not in module:
+            with suppress(ModuleNotFoundError):
+                importlib.import_module(f"secondguess.{module}")
     if kind not in _KINDS:
-        for module in pkgutil.walk_packages(secondguess.__path__, "secondguess."):
-            importlib.import_module(module.name)
-    if kind not in _KINDS:
-        raise SecondguessError(f"This run uses the component '{kind}', which is not installed.")
+        raise SecondguessError(
+            f"This run uses the part '{kind}', which is not loaded. Name the module that defines it with --plugin "
+            "(in Python, import it first), or upgrade secondguess."
+        )
     return _KINDS[kind]

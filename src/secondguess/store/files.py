@@ -8,12 +8,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from secondguess.errors import SecondguessError
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` if the block succeeds."""
+    if path.is_dir():
+        raise SecondguessError(f"{path} is a folder. Name a file to write.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{os.getpid()}.{path.name}")
+    scratch = path.with_name(f".{os.getpid()}.{path.name[-100:]}")
     try:
         yield scratch
         scratch.replace(path)
@@ -47,3 +51,14 @@ def checksums(folder: Path, paths: Iterable[Path]) -> dict[str, str]:
 
 def damaged_files(folder: Path, expected: dict[str, str]) -> list[str]:
     return [name for name, sha in expected.items() if not (folder / name).is_file() or checksum(folder / name) != sha]
+
+
+def flatten(values: dict[str, Any], separator: str = ".") -> dict[str, Any]:
+    """Nested dictionaries as one, for comparing and logging."""
+    flat = {}
+    for key, value in values.items():
+        if isinstance(value, dict):
+            flat |= {f"{key}{separator}{name}": inner for name, inner in flatten(value, separator).items()}
+        else:
+            flat[key] = value
+    return flat

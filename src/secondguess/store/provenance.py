@@ -4,11 +4,9 @@ import os
 import platform
 import subprocess
 from contextlib import suppress
-from importlib import metadata
+from functools import cache
 from pathlib import Path
 from typing import Any
-
-import torch
 
 PACKAGES = (
     "secondguess torch pytorch-lightning torchmetrics hydra-core xgboost xgboost-cpu scikit-learn scipy numpy pandas "
@@ -16,12 +14,17 @@ PACKAGES = (
 )
 
 
+@cache
+def version(package: str) -> str | None:
+    from importlib import metadata  # slow to import
+
+    with suppress(metadata.PackageNotFoundError):
+        return metadata.version(package)
+    return None
+
+
 def versions() -> dict[str, str]:
-    found = {"python": platform.python_version()}
-    for package in PACKAGES.split():
-        with suppress(metadata.PackageNotFoundError):
-            found[package] = metadata.version(package)
-    return found
+    return {"python": platform.python_version()} | {name: one for name in PACKAGES.split() if (one := version(name))}
 
 
 def commit() -> str | None:
@@ -36,10 +39,15 @@ def commit() -> str | None:
 
 
 def hardware() -> dict[str, Any]:
+    import torch
+
+    gpus = []
+    with suppress(RuntimeError, AssertionError):  # An old driver counts its devices, but cannot name them.
+        gpus = [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())]
     return {
         "system": f"{platform.system()} {platform.machine()}",
         "cpu": torch.backends.cpu.get_cpu_capability(),
         "cores": os.cpu_count(),
         "threads": torch.get_num_threads(),
-        "gpus": [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())],
+        "gpus": gpus,
     }

@@ -1,34 +1,49 @@
-"""A run's folder. Its manifest is written last, and vouches for the other files."""
+"""A finished run's folder. Its manifest is written last, and vouches for the other files."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
-
-import pandas as pd
-from filelock import FileLock, Timeout
+from typing import TYPE_CHECKING, Any, Self
 
 from secondguess.errors import SecondguessError
-from secondguess.store.files import checksums, damaged_files, read_json, write_json
+from secondguess.store.files import damaged_files, read_json
 
-FORMAT = 1
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT = 2
 MANIFEST = "manifest.json"
 UNFINISHED = "unfinished.json"
-_LOCK = ".lock"
-_VOUCHED_FOR = ("model/**/*", "metrics.json", "predictions.parquet")
-_WRITTEN = (
-    "model",
-    "figures",
-    "logs",
-    "words",
-    "metrics.json",
-    "predictions.parquet",
-    "routing.parquet",
-    "report.html",
-)
+
+# What every manifest has. `{str: X}` is any number of keys, and `[X]` a list.
+_FIELDS = {
+    "format": int,
+    "task": str,
+    "overrides": [str],
+    "choices": {str: str | None},
+    "config": {"seed": int, "dataset": {"name": str}, "mc": dict, "calibrator": {"_target_": str}},
+    "directory": str,
+    "data": {"checksums": {str: str}, "rows": dict.fromkeys(("train", "dev", "test"), int), "classes": int},
+    "seeds": {"run": int},
+    "notes": [str],
+    "versions": {str: str},
+    "commit": str | None,
+    "hardware": dict,
+    "files": {"metrics.json": str, "predictions.parquet": str},
+}
+
+
+def _conforms(value: Any, form: Any) -> bool:
+    if isinstance(form, list):
+        return isinstance(value, list) and all(_conforms(item, form[0]) for item in value)
+    if not isinstance(form, dict):
+        return isinstance(value, form)
+    if not isinstance(value, dict):
+        return False
+    fields = dict.fromkeys(value, form[str]) if str in form else form
+    return all(name in value and _conforms(value[name], inner) for name, inner in fields.items())
 
 
 @dataclass(frozen=True)
@@ -41,25 +56,38 @@ class Run:
     @classmethod
     def open(cls, folder: Path) -> Self:
         if not (folder / MANIFEST).is_file():
-            if (folder / UNFINISHED).is_file():
-                error = read_json(folder / UNFINISHED).get("error", "it was killed, or is still running")
-                raise SecondguessError(f"The run {folder} did not finish: {error}")
-            raise SecondguessError(f"{folder} is not a finished run: it has no {MANIFEST}.")
-        try:
+            if not (folder / UNFINISHED).is_file():
+                raise SecondguessError(f"{folder} is not a finished run: it has no {MANIFEST}.")
+            cause = "it was killed, or is still running"
+            with suppress(ValueError, LookupError, TypeError, RecursionError):
+                cause = read_json(folder / UNFINISHED)["error"]
+            raise SecondguessError(f"The run {folder} did not finish: {cause}")
+        damaged = [MANIFEST]
+        with suppress(ValueError, LookupError, TypeError, RecursionError, OSError):
             manifest = read_json(folder / MANIFEST)
             if manifest["format"] > FORMAT:
                 raise SecondguessError(
                     f"The run {folder} has format {manifest['format']}, and this version reads up to {FORMAT}. "
                     "Upgrade secondguess."
                 )
-            damaged = damaged_files(folder, manifest["files"])
-        except (ValueError, KeyError, TypeError):
-            damaged = [MANIFEST]
+            if _conforms(manifest, _FIELDS):
+                damaged = damaged_files(folder, manifest["files"])
         if damaged:
             raise SecondguessError(
                 f"The run {folder} is damaged: {', '.join(damaged)} changed or went missing. Copy or run it again."
             )
         return cls(folder, manifest)
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Checksums catch accidents, but a folder from someone else can be wrong and vouch for itself."""
+        try:
+            yield
+        except SecondguessError:
+            raise
+        except Exception as error:
+            cause = f"{type(error).__name__}: {error}".splitlines()[0]
+            raise SecondguessError(f"The run {self.folder} cannot be read ({cause}). Copy or run it again.") from error
 
     @property
     def config(self) -> dict[str, Any]:
@@ -68,15 +96,19 @@ class Run:
     @property
     def dataset_name(self) -> str:
         dataset = self.config["dataset"]
-        return Path(dataset["path"]).name if dataset["name"] == "file" else dataset["name"]
+        return Path(str(dataset.get("path"))).name if dataset["name"] == "file" else dataset["name"]
 
     @cached_property
     def metrics(self) -> dict[str, Any]:
-        return read_json(self.folder / "metrics.json")
+        with self.reading():
+            return read_json(self.folder / "metrics.json")
 
     @cached_property
-    def predictions(self) -> pd.DataFrame:
-        return pd.read_parquet(self.folder / "predictions.parquet")
+    def predictions(self) -> "pd.DataFrame":
+        import pandas as pd  # `predict` does without it.
+
+        with self.reading():
+            return pd.read_parquet(self.folder / "predictions.parquet")
 
 
 def recipe(config: dict[str, Any]) -> dict[str, Any]:
@@ -84,38 +116,15 @@ def recipe(config: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in config.items() if key not in ("executor", "logger")}
 
 
-def flatten(values: dict[str, Any], separator: str = ".") -> dict[str, Any]:
-    """Nested dictionaries as one, for comparing and logging."""
-    return pd.json_normalize(values, sep=separator).to_dict("records")[0]
-
-
-@contextmanager
-def writing(folder: Path, overrides: list[str]) -> Iterator[dict[str, Any]]:
-    """Claim `folder`, and yield a manifest for the block to fill. A failure is recorded in its place."""
-    folder.mkdir(parents=True, exist_ok=True)
-    present = {path.name for path in folder.iterdir()}
-    if UNFINISHED not in present and any(not name.startswith(".") for name in present):
-        raise SecondguessError(f"{folder} already holds other files. Choose an empty folder with hydra.run.dir.")
-    try:
-        lock = FileLock(folder / _LOCK).acquire(timeout=0)
-    except Timeout as error:
-        raise SecondguessError(
-            f"Another run is writing to {folder}. Choose a new folder with hydra.run.dir."
-        ) from error
-    with lock:
-        if (folder / MANIFEST).exists():
-            raise SecondguessError(f"{folder} already holds a finished run. Choose a new folder with hydra.run.dir.")
-        write_json(folder / UNFINISHED, {"overrides": overrides})
-        for path in (folder / name for name in _WRITTEN if name in present):
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
-        manifest: dict[str, Any] = {"format": FORMAT}
-        try:
-            yield manifest
-            manifest["files"] = checksums(folder, (path for pattern in _VOUCHED_FOR for path in folder.glob(pattern)))
-            write_json(folder / MANIFEST, manifest)
-        except BaseException as error:
-            with suppress(OSError):  # The disk may be full.
-                write_json(folder / UNFINISHED, {"overrides": overrides, "error": str(error) or type(error).__name__})
-            raise
-        (folder / UNFINISHED).unlink()
-    (folder / _LOCK).unlink(missing_ok=True)
+def check_output(path: Path, *inputs: Path) -> None:
+    """Refuse to write a result over an input, or over a file that some run needs."""
+    path = path.resolve()
+    if path.is_dir():
+        raise SecondguessError(f"{path} is a folder. Name a file to write.")
+    if path.exists() and any(one.exists() and path.samefile(one) for one in inputs):
+        raise SecondguessError(f"That would replace the input, {path}. Choose another name.")
+    for folder in path.parents:
+        first = path.relative_to(folder).parts[0].casefold()
+        own = (MANIFEST, "model", "metrics.json", "predictions.parquet", "routing.parquet", "report.html")
+        if first in own and (folder / MANIFEST).is_file() and (folder / "model").is_dir():
+            raise SecondguessError(f"{path} belongs to the run in {folder}. Choose another name.")

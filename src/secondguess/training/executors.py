@@ -27,7 +27,7 @@ from secondguess.training.job import HISTORY, Job, Recipe
 class Executor(Settings):
     on_this_machine: ClassVar[bool] = True
 
-    def check(self, recipe: Recipe) -> None:
+    def check_recipe(self, recipe: Recipe) -> None:
         """Refuse what cannot work, before any training."""
 
     @abstractmethod
@@ -44,7 +44,7 @@ class Executor(Settings):
 class Local(Executor):
     workers: Count | None = None  # None: one for each GPU, or as many as the cores allow
 
-    def check(self, recipe: Recipe) -> None:
+    def check_recipe(self, recipe: Recipe) -> None:
         if recipe.device() == "cuda" and (self.workers or 1) * recipe.processes > torch.cuda.device_count():
             raise SecondguessError(
                 f"executor.workers={self.workers or 1} with trainer.processes={recipe.processes} needs a GPU for each "

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
 import torch
-from pydantic import NonNegativeFloat
+from pydantic import Field, NonNegativeFloat
 
 from secondguess.classifiers.network import Architecture, Network
 from secondguess.data.batches import Examples
@@ -22,7 +22,7 @@ HISTORY = "history.json"
 class Recipe(Settings):
     """How a member is trained: the `trainer` group, whose default.yaml explains each key."""
 
-    max_epochs: Count
+    max_epochs: Annotated[int, Field(ge=1, le=100_000)]
     patience: Count | None
     monitor: Literal["accuracy", "loss"]
     batch_size: Count | None
@@ -31,8 +31,8 @@ class Recipe(Settings):
     weight_decay: NonNegativeFloat
     clip: Positive | None
     accelerator: Literal["auto", "cpu", "cuda"]
-    threads: Count
-    processes: Count
+    threads: Annotated[int, Field(ge=1, le=1024)]
+    processes: Annotated[int, Field(ge=1, le=256)]
 
     def device(self) -> str:
         if self.accelerator == "auto":
@@ -58,14 +58,13 @@ class Job:
     @cached_property
     def key(self) -> str:
         return digest(
-            self.architecture.describe_training(),
+            self.architecture.for_training().fingerprint(),
             self.sizes,
             self.recipe.model_dump() | {"accelerator": self.recipe.device()},
             self.train.checksum(),
             self.dev.checksum(),
             self.seed,
             self.vectors and checksum(self.vectors),
-            torch.__version__,
         )
 
     @property

@@ -12,7 +12,8 @@ from safetensors.torch import save
 from torch import Tensor
 from torch.utils.data import DataLoader
 
-from secondguess.data.batches import Batch, Examples, by_length, shuffled
+from secondguess.data.batches import Batch, Examples, shuffled
+from secondguess.data.lengths import by_length
 from secondguess.errors import SecondguessError
 from secondguess.seeds import derive, generator
 from secondguess.store.files import write_json
@@ -29,7 +30,7 @@ class Member(LightningModule):
         torch.manual_seed(job.seed)
         self.network = job.architecture.build(**job.sizes)
         if job.vectors:
-            _start_from(self.network.embedding.weight.data, torch.from_numpy(np.load(job.vectors)))
+            _start_from(self.network.get_parameter("embedding.weight").data, torch.from_numpy(np.load(job.vectors)))
         self.history: list[dict[str, float]] = []
         self.best: dict[str, Tensor] = {}
         self.train_losses: list[Tensor] = []

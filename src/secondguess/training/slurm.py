@@ -37,7 +37,7 @@ class Slurm(Executor):
     memory_gb: Positive | None = None
     poll_seconds: Positive = 5.0
 
-    def check(self, recipe: Recipe) -> None:
+    def check_recipe(self, recipe: Recipe) -> None:
         import_extra("submitit", "cluster")
         if not shutil.which("sbatch"):
             raise SecondguessError("executor=slurm needs sbatch on the PATH. Use a login node, or executor=local.")

@@ -40,7 +40,7 @@ class Cell(Component):
 
 
 class Lstm(Cell):
-    kind = "models.lstm"
+    kind = "classifiers.recurrent.cells.lstm"
     gates = 4
     states = 2
     adds_sides = True
@@ -71,7 +71,7 @@ class Lstm(Cell):
 
 
 class Gru(Cell):
-    kind = "models.gru"
+    kind = "classifiers.recurrent.cells.gru"
     gates = 3
 
     memory_bias: float = 1.0

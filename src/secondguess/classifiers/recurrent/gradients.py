@@ -1,4 +1,4 @@
-"""Algorithm 2: how hard a member would have to relearn, were its own answer the label."""
+"""Algorithm 2: statistics of each text's gradient, with the member's own answer as the label."""
 
 from collections.abc import Sequence
 
@@ -8,42 +8,18 @@ from torch import Tensor
 from torch.nn.functional import linear, pad
 
 from secondguess.classifiers import moments
-from secondguess.classifiers.outputs import Classified, Rewritten
 from secondguess.classifiers.recurrent.layers import Direction, last
 from secondguess.classifiers.recurrent.network import ClassifierNetwork
-from secondguess.confidence.features import Columns, Feature
 from secondguess.data import batches
-from secondguess.data.vocabulary import PAD, UNKNOWN
-from secondguess.rewriting.pointer import PointerNetwork
+from secondguess.data.lengths import by_length
+from secondguess.data.vocabulary import PAD
 
-NAMES = [f"{part}_{name}" for part in ("grad", "emb_grad") for name in moments.STATISTICS]
 TOKENS_PER_BATCH = 4096
 
 
-class Gradients(Feature):
-    kind = "features.gradient"
-
-    def of_classes(self, outputs: Classified) -> Columns:
-        return _member_mean([classifier_statistics(network, outputs.ids) for network in outputs.networks])
-
-    def of_rewrites(self, outputs: Rewritten) -> Columns:
-        return _member_mean(
-            [
-                torch.cat(
-                    [rewriter_statistics(network, rewrite.source, rewrite.target) for rewrite in outputs.rewrites]
-                )
-                for network in outputs.networks
-            ]
-        )
-
-
-def _member_mean(members: list[Tensor]) -> Columns:
-    return dict(zip(NAMES, torch.stack(members).mean(0).cpu().numpy().T, strict=True))
-
-
 def classifier_statistics(network: ClassifierNetwork, ids: Sequence[np.ndarray]) -> Tensor:
-    """`NAMES` for each text, [N, 10], with no loop over texts."""
-    groups = batches.by_length([len(row) for row in ids], TOKENS_PER_BATCH)
+    """`moments.NAMES` for each text, [N, 10], with no loop over texts."""
+    groups = by_length([len(row) for row in ids], TOKENS_PER_BATCH)
     padded = (batches.pad([ids[row] for row in rows], network.output.weight.device) for rows in groups)
     with torch.inference_mode(False), torch.no_grad():
         return batches.in_order(groups, (_batch_statistics(network, batch.T) for batch in padded))
@@ -64,7 +40,7 @@ def _batch_statistics(network: ClassifierNetwork, ids: Tensor) -> Tensor:
         pairs = sweep.backward(final_error)
         blocks += [moments.of_summed_products(delta, z) for delta, z in pairs]
         embedded = embedded + sweep.direction.orient(pairs[0][0] @ sweep.direction.w_ih, lengths)
-    return gradient_statistics(network, blocks, by_word(embedded, ids), scale)
+    return moments.of_network(network, blocks, by_word(embedded, ids), scale)
 
 
 def _output_error(scores: Tensor) -> tuple[Tensor, Tensor]:
@@ -124,37 +100,3 @@ def by_word(embedded: Tensor, ids: Tensor) -> moments.Moments:
     )
     summed = embedded.new_zeros(ids.numel(), embedded.shape[2]).index_add_(0, rows.T.flatten(), embedded.flatten(0, 1))
     return moments.of_entries(summed.view(len(rank), -1))
-
-
-def gradient_statistics(
-    network: ClassifierNetwork | PointerNetwork, blocks: list[moments.Moments], touched: moments.Moments, scale: Tensor
-) -> Tensor:
-    """`NAMES`, [B, 10], from the moments of the other parameters' blocks and of the embedding's touched rows."""
-    embedding_entries = network.embedding.weight.numel()
-    other_entries = sum(parameter.numel() for parameter in network.parameters()) - embedding_entries
-    untouched = moments.of_entries(scale.new_zeros(len(scale), 1).to(touched.total))
-    return torch.cat(
-        [
-            moments.statistics(blocks, other_entries, scale),
-            moments.statistics([touched, untouched], embedding_entries, scale),
-        ],
-        dim=1,
-    )
-
-
-def rewriter_statistics(network: PointerNetwork, source: np.ndarray, target: np.ndarray) -> Tensor:
-    """`NAMES` for one decoded sequence's loss, [1, 10], by autograd."""
-    with torch.inference_mode(False), torch.enable_grad():
-        ids, chosen = (batches.pad([row], network.embedding.weight.device) for row in (source, target))
-        weights = {name: value.detach().requires_grad_() for name, value in network.named_parameters()}
-        distribution = torch.func.functional_call(network, weights, (ids, chosen)).distribution(ids)[0]  # [T, V + S]
-        probability = distribution.gather(1, chosen.T)[:, 0]
-        others = distribution.scatter(1, chosen.T, 0.0).sum(1)
-        # -log p has the slope -dp / p. Near 1, dp is taken from the other words, which rounding leaves intact.
-        surrogate = torch.where(probability > 0.5, others, -probability) / probability.detach().clamp(min=1e-30)
-        gradients = dict(zip(weights, torch.autograd.grad(surrogate.sum(), list(weights.values())), strict=True))
-    embedding = gradients.pop("embedding.weight")
-    present = torch.cat([ids[0], chosen[0], ids.new_tensor([UNKNOWN])]).clamp(max=len(embedding) - 1).unique()
-    blocks = [moments.of_entries(gradient.reshape(1, -1)) for gradient in gradients.values()]
-    scale = torch.ones(1, dtype=torch.float64, device=ids.device)
-    return gradient_statistics(network, blocks, moments.of_entries(embedding[present].view(1, -1)), scale)

@@ -4,18 +4,16 @@ import torch
 from pydantic import NonNegativeFloat
 from torch import Tensor, nn
 
-from secondguess.classifiers.network import Architecture, Network
+from secondguess.classifiers.network import Network
 from secondguess.classifiers.recurrent.cells import Cell
 from secondguess.classifiers.recurrent.layers import Recurrent, dropout, embedding, forget_words, last
+from secondguess.classifiers.recurrent.words import WordArchitecture
 from secondguess.data.batches import Batch
 from secondguess.data.vocabulary import PAD
 from secondguess.store.component import Rate
 
 
-class Classifier(Architecture):
-    kind = "models.classifier"
-    task = "classification"
-
+class RecurrentArchitecture(WordArchitecture):
     cell: Cell
     bidirectional: bool = False
     input_dropout: Rate = 0.0
@@ -23,7 +21,6 @@ class Classifier(Architecture):
     output_dropout: Rate = 0.0
     focal_gamma: NonNegativeFloat = 0.0
 
-    @property
     def has_dropout(self) -> bool:
         return any((self.dropout, self.input_dropout, self.recurrent_dropout, self.output_dropout))
 
@@ -32,7 +29,7 @@ class Classifier(Architecture):
 
 
 class ClassifierNetwork(Network):
-    def __init__(self, design: Classifier, words: int, classes: int) -> None:
+    def __init__(self, design: RecurrentArchitecture, words: int, classes: int) -> None:
         super().__init__()
         self.design = design
         self.embedding = embedding(words, design.embedding_size, design.embedding_scale)
@@ -41,6 +38,10 @@ class ClassifierNetwork(Network):
 
     def forward(self, ids: Tensor) -> Tensor:
         """[B, T] to the class scores S = W h + b, [B, C]."""
+        return self.output(dropout(self.final_state(ids), self.design.output_dropout, self.training))
+
+    def final_state(self, ids: Tensor) -> Tensor:
+        """[B, T] to h, [B, directions * H]."""
         design, lengths = self.design, (ids != PAD).sum(1)
         x = self.embedding(forget_words(ids, design.word_dropout, self.training).T)  # [T, B, E]
         x = dropout(x, design.dropout, self.training)
@@ -48,7 +49,7 @@ class ClassifierNetwork(Network):
             last(direction(x, lengths, design.input_dropout, design.recurrent_dropout), lengths)
             for direction in self.recurrent
         ]
-        return self.output(dropout(torch.cat(final, dim=1), design.output_dropout, self.training))
+        return torch.cat(final, dim=1)
 
     def assess(self, batch: Batch) -> tuple[Tensor, Tensor]:
         scores, label = self(batch["ids"]), batch["label"][:, 0]

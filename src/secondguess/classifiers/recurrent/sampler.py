@@ -2,47 +2,37 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Literal
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from secondguess.classifiers.ensemble import without_tf32
 from secondguess.classifiers.recurrent import wide
 from secondguess.classifiers.recurrent.layers import Direction, last
 from secondguess.classifiers.recurrent.network import ClassifierNetwork
 from secondguess.classifiers.recurrent.passes import Pass
-from secondguess.classifiers.variance import Belief, RunningBelief
-from secondguess.data.batches import by_length, in_order, pad
+from secondguess.classifiers.sampling import MAX_PREFIX_WORDS, Sampling
+from secondguess.classifiers.variance import PassMeans, RunningMeans
+from secondguess.data.batches import in_order, pad
+from secondguess.data.lengths import by_length
 from secondguess.data.vocabulary import PAD
 from secondguess.errors import SecondguessError
 from secondguess.seeds import derive
-from secondguess.store.component import Count, Natural, Settings
-from secondguess.threads import side_by_side
+from secondguess.threads import thread_pool
 
 TOKENS_PER_BATCH = 4096
 SCORES_PER_BATCH = 1 << 19  # tokens times classes, in a wide batch
 FEWEST_WIDE, MOST_WIDE = 128, 512  # texts at a position: fewer do not pay for the loop, and more spill from the cache
-MAX_PREFIX_WORDS = 1000
 MAX_THREADS = 16  # Each holds a batch's activations.
 FEW_TOKENS = 256  # Below this, threads would mostly queue for the interpreter.
 
 Read = Callable[[Pass], list[Tensor]]  # each direction's part of the scores, under one pass
 
 
-class Sampling(Settings):
-    """The `mc` keys."""
-
-    passes: Natural = 50
-    pool: bool = False  # sample every member, `passes` times each, instead of the first
-    decomposition: Literal["additive", "prefix"] = "additive"
-    precision: Literal["float32", "bfloat16"] = "float32"
-    max_texts: Count | None = None  # of the test split, for the `mc_dropout` metrics
-
-
 class Sampler:
     def __init__(self, networks: Sequence[ClassifierNetwork], settings: Sampling, seed: int) -> None:
-        if not (settings.passes and networks[0].design.has_dropout):
+        if not (settings.passes and networks[0].design.has_dropout()):
             raise SecondguessError("Explanations need dropout passes: train with model.dropout and mc.passes above 0.")
         self.networks = networks if settings.pool else networks[:1]
         self.settings = settings
@@ -56,28 +46,28 @@ class Sampler:
         """A cell that only reads forwards has seen exactly the prefix, so there one sweep gives the same answer."""
         return self.settings.decomposition == "prefix" and self.networks[0].design.bidirectional
 
-    def whole(self, ids: Sequence[np.ndarray], positions: Sequence[np.ndarray] | None = None) -> Belief:
+    def whole(self, ids: Sequence[np.ndarray], positions: Sequence[np.ndarray] | None = None) -> PassMeans:
         """[N, C]. Words that name their `positions` in a longer text keep the masks that they had there."""
         batches = by_length([len(row) for row in ids], TOKENS_PER_BATCH)
-        beliefs = [
-            self._belief(
+        sampled = [
+            self._means(
                 [ids[row] for row in rows], partial(self._final, positions and [positions[row] for row in rows])
             )
             for rows in batches
         ]
-        return Belief(*(in_order(batches, field) for field in zip(*beliefs, strict=True)))
+        return PassMeans(*(in_order(batches, field) for field in zip(*sampled, strict=True)))
 
-    def trajectories(self, ids: Sequence[np.ndarray]) -> Iterator[tuple[int, Belief]]:
-        """Each text's row number and its belief after 0, 1, … T words, [T + 1, C]. The order is not that of `ids`."""
+    def trajectories(self, ids: Sequence[np.ndarray]) -> Iterator[tuple[int, PassMeans]]:
+        """Each text's row number and its means after 0, 1, … T words, [T + 1, C]. The order is not that of `ids`."""
         if self.quadratic:
             yield from enumerate(map(self.prefixes, ids))
             return
         for rows, is_wide in self._batches([len(row) for row in ids]):
-            belief = self._belief([ids[row] for row in rows], self._stepped if is_wide else self._swept)
+            means = self._means([ids[row] for row in rows], self._stepped if is_wide else self._swept)
             for column, row in enumerate(rows):
-                yield row, belief.at(slice(len(ids[row]) + 1), column)
+                yield row, means.at(slice(len(ids[row]) + 1), column)
 
-    def prefixes(self, ids: np.ndarray) -> Belief:
+    def prefixes(self, ids: np.ndarray) -> PassMeans:
         """[T + 1, C], from really evaluating each prefix."""
         if len(ids) > MAX_PREFIX_WORDS:
             raise SecondguessError(
@@ -86,13 +76,13 @@ class Sampler:
             )
         return self.whole([ids[:length] for length in range(len(ids) + 1)])
 
-    def after(self, ids: Sequence[np.ndarray], stops: Sequence[Sequence[int]]) -> list[Belief]:
-        """For each text, the belief after the true prefixes of the lengths in its `stops`, [K, C]."""
+    def after(self, ids: Sequence[np.ndarray], stops: Sequence[Sequence[int]]) -> list[PassMeans]:
+        """For each text, the means after the true prefixes of the lengths in its `stops`, [K, C]."""
         if not self.networks[0].design.bidirectional:
-            found = {row: belief.at(torch.tensor(stops[row])) for row, belief in self.trajectories(ids)}
+            found = {row: means.at(torch.tensor(stops[row])) for row, means in self.trajectories(ids)}
             return [found[row] for row in range(len(ids))]
-        belief = self.whole([text[:length] for text, lengths in zip(ids, stops, strict=True) for length in lengths])
-        return [belief.at(rows) for rows in torch.arange(len(belief.score)).split([len(one) for one in stops])]
+        means = self.whole([text[:length] for text, lengths in zip(ids, stops, strict=True) for length in lengths])
+        return [means.at(rows) for rows in torch.arange(len(means.score)).split([len(one) for one in stops])]
 
     def _batches(self, lengths: list[int]) -> Iterator[tuple[list[int], bool]]:
         """Row numbers, and whether they make a wide batch, whose longest text comes first."""
@@ -107,12 +97,15 @@ class Sampler:
                     yield from ((rows[part].tolist(), False) for part in narrow)
 
     @torch.no_grad()
-    def _belief(self, ids: Sequence[np.ndarray], reader: Callable[[ClassifierNetwork, Tensor, Tensor], Read]) -> Belief:
+    @without_tf32()
+    def _means(
+        self, ids: Sequence[np.ndarray], reader: Callable[[ClassifierNetwork, Tensor, Tensor], Read]
+    ) -> PassMeans:
         """One batch under every pass. `reader` does the work that a member's passes share."""
-        running, device = RunningBelief(), self.networks[0].output.weight.device
+        running, device = RunningMeans(), self.networks[0].output.weight.device
         batch = pad(ids, device).T.contiguous()  # [T, B]
         workers = min(torch.get_num_threads(), MAX_THREADS) if device.type == "cpu" else 1
-        with side_by_side(workers if batch.numel() > FEW_TOKENS else 1) as each:
+        with thread_pool(workers if batch.numel() > FEW_TOKENS else 1) as each:
             for network, passes in zip(self.networks, self.passes, strict=True):
                 for parts in each(torch.no_grad()(reader(network, batch, (batch != PAD).sum(0))), passes):
                     running.add(sum(parts, network.output.bias))

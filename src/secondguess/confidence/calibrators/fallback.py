@@ -2,22 +2,23 @@
 
 import numpy as np
 
-from secondguess.confidence.calibrators.base import Calibrator, Scores
+from secondguess.confidence.calibrators.base import Calibrator, Inputs, Targets
 from secondguess.confidence.calibrators.logistic import Logistic
 from secondguess.confidence.calibrators.softmax import Uncalibrated
 from secondguess.confidence.calibrators.temperature import Temperature
 
 
-def fit_calibrator(wanted: Calibrator, scores: Scores) -> tuple[Calibrator, list[str]]:
+def fit_calibrator(wanted: Calibrator, inputs: Inputs, targets: Targets) -> tuple[Calibrator, list[str]]:
     """The fitted calibrator, and a note if it is not the one that was asked for."""
-    right = int(scores.correct.sum())
-    wrong = len(scores.correct) - right
+    right = int(targets.correct.sum())
+    wrong = len(targets.correct) - right
+    has_classes = inputs.log_probabilities is not None
     chosen = next(
         candidate
-        for candidate in (wanted.model_copy(), Logistic(), Temperature(), Uncalibrated())
-        if min(right, wrong) >= candidate.min_errors and (scores.classes.shape[1] or not candidate.needs_classes)
+        for candidate in (wanted.model_copy(deep=True), Logistic(), Temperature(), Uncalibrated())
+        if min(right, wrong) >= candidate.min_errors and (has_classes or not candidate.needs_classes)
     )
-    chosen.fit(scores)
+    chosen.fit(inputs, targets)
     if chosen.kind == wanted.kind:
         return chosen, []
     asked, used = (calibrator.kind.rpartition(".")[2] for calibrator in (wanted, chosen))
@@ -27,10 +28,11 @@ def fit_calibrator(wanted: Calibrator, scores: Scores) -> tuple[Calibrator, list
     ]
 
 
-def out_of_fold(wanted: Calibrator, scores: Scores, folds: int = 5) -> np.ndarray:
+def out_of_fold(wanted: Calibrator, inputs: Inputs, targets: Targets, folds: int = 5) -> np.ndarray:
     """Each row's confidence from a calibrator that has not seen it: the fair way to compare recipes on dev."""
-    fold = np.random.default_rng(0).permutation(len(scores.rows)) % folds
+    fold = np.random.default_rng(0).permutation(len(targets.correct)) % folds
     confidence = np.empty(len(fold))
     for held in (fold == number for number in np.unique(fold)):
-        confidence[held] = fit_calibrator(wanted, scores.take(~held))[0].confidence(scores.take(held))
+        calibrator = fit_calibrator(wanted, inputs.take(~held), targets.take(~held))[0]
+        confidence[held] = calibrator.confidence(inputs.take(held))
     return confidence

@@ -1,46 +1,49 @@
 """The confidence paper's model: boosted trees that regress correctness on the features."""
 
+from functools import cached_property
+
 import numpy as np
 import xgboost
 
-from secondguess.confidence.calibrators.base import Calibrator, Scores
+from secondguess.confidence.calibrators.base import Calibrator, Inputs, Targets
 from secondguess.store.component import Count, Positive
 
 
 class BoostedTrees(Calibrator):
     """The defaults are scikit-learn's, as in the paper, and not XGBoost's."""
 
-    kind = "calibrators.gbdt"
+    kind = "confidence.calibrators.gbdt"
     min_errors = 20
 
     trees: Count = 100
     depth: Count = 3
     learning_rate: Positive = 0.1
 
-    def fit(self, scores: Scores) -> None:
+    def fit(self, inputs: Inputs, targets: Targets) -> None:
         parameters = {
             "objective": "reg:squarederror",
             "max_depth": self.depth,
             "eta": self.learning_rate,
             "lambda": 0,
             "tree_method": "exact",  # It splits between two values, so rounding cannot move a dev text across.
-            "base_score": scores.correct.mean(),
+            "base_score": targets.correct.mean(),
             "nthread": 1,  # A second OpenMP pool beside torch's is reported to crash on macOS.
         }
-        booster = xgboost.train(parameters, _matrix(scores, scores.correct), self.trees)
+        booster = xgboost.train(parameters, _matrix(inputs, targets.correct), self.trees)
         self._state = {"booster": np.frombuffer(booster.save_raw("json"), np.uint8)}
 
-    def predict(self, scores: Scores) -> np.ndarray:
-        return self._booster().predict(_matrix(scores))
+    def predict(self, inputs: Inputs) -> np.ndarray:
+        return self._booster.predict(_matrix(inputs)).astype(float).clip(0, 1)
 
     def importance(self, names: list[str]) -> dict[str, float]:
-        gains = self._booster().get_score(importance_type="total_gain")
+        gains = self._booster.get_score(importance_type="total_gain")
         shares = np.array([gains.get(f"f{column}", 0.0) for column in range(len(names))])
         return dict(zip(names, (shares / (shares.sum() or 1)).tolist(), strict=True))
 
+    @cached_property
     def _booster(self) -> xgboost.Booster:
         return xgboost.Booster({"nthread": 1}, model_file=bytearray(self._state["booster"].tobytes()))
 
 
-def _matrix(scores: Scores, target: np.ndarray | None = None) -> xgboost.DMatrix:
-    return xgboost.DMatrix(scores.features.to_numpy(), target, nthread=1)
+def _matrix(inputs: Inputs, target: np.ndarray | None = None) -> xgboost.DMatrix:
+    return xgboost.DMatrix(inputs.matrix, target, nthread=1)

@@ -1,40 +1,48 @@
 """Logistic regression on the log odds of the answer's probability, corrected by the features."""
 
-import numpy as np
-from scipy.special import expit, logit, ndtri
-from sklearn.linear_model import LogisticRegression
+from functools import cached_property
+from statistics import NormalDist
 
-from secondguess.confidence.calibrators.base import Calibrator, Scores
-from secondguess.confidence.ranks import rank
+import numpy as np
+
+from secondguess.confidence.calibrators.base import Calibrator, Inputs, Targets
+from secondguess.confidence.ranks import knots
 from secondguess.store.component import Positive
 
 LEVELS = np.linspace(0.005, 0.995, 34)
-FREE = 30.0  # Stretching the log odds spares them the penalty, so weak features leave plain Platt scaling.
+LOG_ODDS_SCALE = 30.0  # Stretching them spares them the penalty, so weak features leave plain Platt scaling.
 
 
 class Logistic(Calibrator):
     """Features span many orders of magnitude, so each enters as the normal score of its rank on dev."""
 
-    kind = "calibrators.logistic"
+    kind = "confidence.calibrators.logistic"
     min_errors = 10
 
     c: Positive = 0.003
 
-    def fit(self, scores: Scores) -> None:
-        self._state = {"quantiles": np.quantile(scores.features.to_numpy(), LEVELS, axis=0)}
-        inputs = self._inputs(scores)
-        model = LogisticRegression(C=self.c, solver="newton-cholesky").fit(inputs, scores.correct)
-        self._state |= {"weights": model.coef_[0], "bias": model.intercept_, "spread": inputs.std(0)}
+    def fit(self, inputs: Inputs, targets: Targets) -> None:
+        from sklearn.linear_model import LogisticRegression
 
-    def predict(self, scores: Scores) -> np.ndarray:
-        return expit(self._inputs(scores) @ self._state["weights"] + self._state["bias"])
+        self._state = {"quantiles": np.quantile(inputs.matrix, LEVELS, axis=0)}
+        design = self._design(inputs)
+        model = LogisticRegression(C=self.c, solver="newton-cholesky").fit(design, targets.correct)
+        self._state |= {"weights": model.coef_[0], "bias": model.intercept_, "spread": design.std(0)}
+
+    def predict(self, inputs: Inputs) -> np.ndarray:
+        return np.exp(-np.logaddexp(0, -(self._design(inputs) @ self._state["weights"] + self._state["bias"])))
 
     def importance(self, names: list[str]) -> dict[str, float]:
         """The size of each weight on a standardised input."""
         sizes = np.abs(self._state["weights"]) * self._state["spread"]
         return dict(zip(["log_odds", *names], (sizes / (sizes.sum() or 1)).tolist(), strict=True))
 
-    def _inputs(self, scores: Scores) -> np.ndarray:
-        columns = zip(scores.features.to_numpy().T, self._state["quantiles"].T, strict=True)
-        ranks = [rank(values, quantiles, ndtri(LEVELS)) for values, quantiles in columns]
-        return np.column_stack([FREE * logit(scores.probability.clip(1e-9, 1 - 1e-9)), *ranks])
+    @cached_property
+    def _knots(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        scores = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
+        return [knots(quantiles, scores) for quantiles in self._state["quantiles"].T]
+
+    def _design(self, inputs: Inputs) -> np.ndarray:
+        ranks = [np.interp(values, *pair) for values, pair in zip(inputs.features.values(), self._knots, strict=True)]
+        probability = inputs.probability.clip(1e-9, 1 - 1e-9)
+        return np.array([LOG_ODDS_SCALE * np.log(probability / (1 - probability)), *ranks]).T

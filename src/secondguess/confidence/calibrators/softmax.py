@@ -1,24 +1,23 @@
-"""No calibration: the baseline."""
+"""No calibration."""
 
 import numpy as np
 
-from secondguess.confidence.calibrators.base import Calibrator, Scores
+from secondguess.confidence.calibrators.base import Calibrator, Inputs
 
 
 class Softmax(Calibrator):
-    kind = "calibrators.softmax"
+    """The baseline."""
 
-    def fit(self, scores: Scores) -> None:
-        """There is nothing to learn."""
+    kind = "confidence.calibrators.softmax"
 
-    def predict(self, scores: Scores) -> np.ndarray:
-        return scores.rows["baseline"].to_numpy()
+    def predict(self, inputs: Inputs) -> np.ndarray:
+        return np.nan_to_num(inputs.posterior)  # A log may lack some confidences.
 
 
-class Uncalibrated(Softmax):
-    """The last resort. Where second opinions had a say, the RNN's posterior alone would misjudge the answer."""
+class Uncalibrated(Calibrator):
+    """The last resort. Where second opinions had a say, the main classifier's posterior would misjudge the answer."""
 
-    kind = "calibrators.uncalibrated"
+    kind = "confidence.calibrators.softmax.uncalibrated"
 
-    def predict(self, scores: Scores) -> np.ndarray:
-        return scores.probability
+    def predict(self, inputs: Inputs) -> np.ndarray:
+        return inputs.probability

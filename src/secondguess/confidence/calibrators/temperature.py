@@ -1,25 +1,29 @@
-"""Temperature scaling (Guo et al., 2017) of the predictor's log probabilities."""
+"""Temperature scaling (Guo et al., 2017) of the classifier's log probabilities."""
 
 import numpy as np
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax
 
-from secondguess.confidence.calibrators.base import Calibrator, Scores
+from secondguess.classifiers.outputs import log_softmax
+from secondguess.confidence.calibrators.base import Calibrator, Inputs, Targets
 
 
 class Temperature(Calibrator):
-    kind = "calibrators.temperature"
+    kind = "confidence.calibrators.temperature"
     min_errors = 3
     needs_classes = True
 
-    def fit(self, scores: Scores) -> None:
-        truth = scores.classes.columns.get_indexer(scores.rows["label"])
-        logits, truth = scores.classes.to_numpy()[truth >= 0], truth[truth >= 0]
+    def fit(self, inputs: Inputs, targets: Targets) -> None:
+        from scipy.optimize import minimize_scalar
 
         def loss(log_temperature: float) -> float:
-            return -log_softmax(logits / np.exp(log_temperature), axis=1)[np.arange(len(truth)), truth].sum()
+            return -_scaled(inputs, np.exp(log_temperature), targets.classes)[targets.classes >= 0].sum()
 
         self._state = {"temperature": np.exp([minimize_scalar(loss, bounds=(-3, 3), method="bounded").x])}
 
-    def predict(self, scores: Scores) -> np.ndarray:
-        return np.exp(log_softmax(scores.classes.to_numpy() / self._state["temperature"], axis=1).max(1))
+    def predict(self, inputs: Inputs) -> np.ndarray:
+        return np.exp(_scaled(inputs, self._state["temperature"], inputs.predicted)) * (inputs.predicted >= 0)
+
+
+def _scaled(inputs: Inputs, temperature: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """The log probability of each of `classes`, [N]."""
+    assert inputs.log_probabilities is not None
+    return log_softmax(inputs.log_probabilities / temperature)[np.arange(len(classes)), classes]

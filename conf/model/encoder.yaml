@@ -1,0 +1,13 @@
+# @package _global_
+defaults:
+  - override /features: agreement
+
+model:
+  _target_: secondguess.classifiers.encoder.Encoder
+  model: sentence-transformers/all-MiniLM-L6-v2 # a name on the Hugging Face hub, or a folder
+  c: 30
+  neighbours: 3
+  max_index: 20000
+
+mc:
+  passes: 0

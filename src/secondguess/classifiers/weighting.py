@@ -1,0 +1,30 @@
+"""Fitting a consensus's weights on held-out rows."""
+
+import numpy as np
+from scipy.optimize import minimize
+
+from secondguess.classifiers.fused import Parts, class_scores
+from secondguess.classifiers.outputs import log_softmax
+
+MOST_ROWS = 5000  # plenty for a handful of weights
+
+
+def fit_weights(parts: Parts, classes: np.ndarray) -> dict[str, float]:
+    """The non-negative weights of greatest likelihood. Rows of class -1, unseen in training, are left out.
+
+    A weak Gaussian prior keeps the weights finite when the rows hold no mistakes.
+    """
+    rows = np.random.RandomState(0).permutation(len(classes))[:MOST_ROWS]
+    rows, named = rows[classes[rows] >= 0], class_scores(parts)
+    scores, answer = np.stack([one[rows] for one in named.values()], axis=2), (np.arange(len(rows)), classes[rows])
+    spread = (scores - scores.mean((0, 1))).std((0, 1)) + 1e-9
+    scores = scores / spread  # [N, C, K]
+    truth = scores[answer].sum(0)
+
+    def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        fused = log_softmax(scores @ weights)
+        slope = np.einsum("nc,nck->k", np.exp(fused), scores) - truth
+        return -fused[answer].sum() + (weights - 1) @ (weights - 1) / 2, slope + weights - 1
+
+    best = minimize(objective, np.ones(len(named)), jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(named))
+    return dict(zip(named, (best.x / spread).tolist(), strict=True))

@@ -1,0 +1,65 @@
+"""The scores that any new confidence is compared with. They rank answers, and are no probabilities."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from secondguess.classifiers.outputs import Columns, Outputs
+
+# Each score's sign: whether it rises or falls with the trust that an answer deserves.
+STANDARD = {"entropy": -1, "margin": 1, "mutual_information": -1, "energy": 1, "mahalanobis": -1, "neighbours": 1}
+NEIGHBOURS = 3
+
+
+def standard_scores(outputs: Outputs) -> Columns:
+    """Those that follow from the outputs alone, in nats where they have a unit."""
+    scores = {}
+    if outputs.log_probabilities is not None:
+        margin = outputs.margin(np.exp(outputs.log_probabilities))
+        scores |= {"entropy": _entropy(np.exp(outputs.log_probabilities)), "margin": margin}
+    if outputs.members is not None and len(outputs.members) > 1:
+        members = np.exp(outputs.members)
+        scores["mutual_information"] = _entropy(members.mean(0)) - _entropy(members).mean(0)
+    if "energy" in outputs.typicality:
+        scores["energy"] = outputs.typicality["energy"]
+    return scores
+
+
+def _entropy(probabilities: np.ndarray) -> np.ndarray:
+    return -(probabilities * np.log(probabilities.clip(min=1e-300))).sum(-1)
+
+
+@dataclass(frozen=True)
+class Distances:
+    """Where a text lies among the training texts, in a classifier's last hidden layer."""
+
+    index: np.ndarray  # [n, D], of unit length
+    whitening: np.ndarray  # [D, D]
+    centres: np.ndarray  # [C, D], whitened
+
+    @classmethod
+    def fit(cls, vectors: np.ndarray, classes: np.ndarray) -> Self:
+        """One covariance for all classes, shrunk as by Ledoit and Wolf."""
+        from sklearn.covariance import ledoit_wolf
+
+        present, classes = np.unique(classes, return_inverse=True)
+        centres = np.stack([vectors[classes == place].mean(0) for place in range(len(present))])
+        variances, axes = np.linalg.eigh(ledoit_wolf(vectors - centres[classes], assume_centered=True)[0])
+        whitening = axes / np.sqrt(variances.clip(min=1e-12))
+        return cls(_unit(vectors), whitening, centres @ whitening)
+
+    def scores(self, vectors: np.ndarray) -> Columns:
+        from scipy.spatial.distance import cdist
+
+        count = min(NEIGHBOURS, len(self.index))
+        chunks = (chunk @ self.index.T for chunk in np.array_split(_unit(vectors), -(-len(vectors) // 1024)))
+        nearest = np.concatenate([np.partition(cosines, -count)[:, -count:].mean(1) for cosines in chunks])
+        return {
+            "mahalanobis": cdist(vectors @ self.whitening, self.centres).min(1),
+            "neighbours": nearest.astype(float),
+        }
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12)).astype(np.float32)

@@ -1,0 +1,39 @@
+"""Whether an answer is right."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from secondguess.data.tokens import normalise
+
+
+class SameLabel:
+    def readings(self, answers: Sequence[str]) -> list[Any]:
+        """What must be equal for two answers to count as the same."""
+        return list(answers)
+
+    def correct(self, predictions: Sequence[str], references: Sequence[str]) -> np.ndarray:
+        return np.array([a == b for a, b in zip(self.readings(predictions), self.readings(references), strict=True)])
+
+    def summary(self, predictions: pd.DataFrame, test: pd.DataFrame) -> dict[str, Any]:
+        """Further entries for metrics.json."""
+        return {}
+
+
+class SameWords(SameLabel):
+    """Exact match, apart from letter case and punctuation."""
+
+    def readings(self, answers: Sequence[str]) -> list[Any]:
+        return [normalise(answer) for answer in answers]
+
+    def summary(self, predictions: pd.DataFrame, test: pd.DataFrame) -> dict[str, Any]:
+        rewrites, sources, references = (predictions[name].tolist() for name in ("prediction", "text", "label"))
+        return {
+            "exact_match": float(SameWords().correct(rewrites, references).mean()),
+            "copy_input": {
+                "exact_match": float(SameWords().correct(sources, references).mean()),
+                "accuracy": float(self.correct(sources, references).mean()),
+            },
+        }

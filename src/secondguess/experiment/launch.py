@@ -1,0 +1,66 @@
+"""From overrides to a finished run, or to a sweep of them."""
+
+import shutil
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+
+from secondguess.console import note
+from secondguess.errors import EXPECTED, SecondguessError, import_extra
+from secondguess.experiment.compose import choices, our_hydra, plain
+from secondguess.store.cache import Cache
+from secondguess.store.plugins import import_plugins
+from secondguess.store.runs import Run
+
+
+def launch(
+    overrides: list[str], sweep: bool, config_dir: str | None, plugins: Sequence[str], show: Callable[[Run], None]
+) -> None:
+    """An experiment may be a sweep of its own accord. `show` gets each finished run, in the process that made it."""
+    given = dict(override.partition("=")[::2] for override in overrides)
+    if given.get("hydra/launcher", "basic") != "basic":
+        import_extra("submitit", "cluster")
+    if given.get("hydra/launcher") == "cluster" and not shutil.which("sbatch"):
+        raise SecondguessError("hydra/launcher=cluster needs sbatch on the PATH. Use a login node, or =parallel.")
+    with our_hydra(config_dir) as hydra:
+        sweep = sweep or hydra.get_mode("config", overrides) == RunMode.MULTIRUN
+        right, wrong = ("hydra.sweep.dir", "hydra.run.dir") if sweep else ("hydra.run.dir", "hydra.sweep.dir")
+        if wrong in given and right not in given:
+            raise SecondguessError(f"This is {'a sweep' if sweep else 'one run'}: use {right}, not {wrong}.")
+        if sweep:
+            hydra.multirun("config", partial(_job, plugins, show), [*overrides, "hydra.mode=MULTIRUN"])
+            return
+        config = hydra.compose_config("config", overrides, RunMode.RUN)
+        HydraConfig.instance().set_config(config)
+        show(_run(config, config.hydra, Path(config.hydra.run.dir).absolute(), None))
+
+
+def _job(plugins: Sequence[str], show: Callable[[Run], None], config: DictConfig) -> None:
+    import_plugins(plugins)  # A launcher may have started a new process.
+    settings: Any = HydraConfig.get()
+    folder = Path(OmegaConf.to_container(settings.runtime)["output_dir"])  # type: ignore
+    note(f"Job {settings.job.num}: {' '.join(_task_overrides(settings))}")
+    try:
+        show(_run(config, settings, folder, "/".join(folder.parent.parts[-2:])))
+    except EXPECTED as error:
+        note(f"Job {settings.job.num} failed: {error}")
+        with suppress(OSError):
+            folder.rmdir()  # Hydra made it, and a refused config leaves it empty.
+        raise
+
+
+def _run(config: DictConfig, settings: Any, folder: Path, sweep: str | None) -> Run:
+    values = plain(config)
+    from secondguess.experiment.run import Launch, run  # A misspelt key is refused before torch has been imported.
+
+    return run(values, folder, Launch(_task_overrides(settings), choices(settings), sweep), Cache.default())
+
+
+def _task_overrides(settings: Any) -> Any:
+    return OmegaConf.to_container(settings.overrides.task)

@@ -1,0 +1,25 @@
+"""What an answer rests on, by deleting words. It needs only class probabilities, so it serves any classifier."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from secondguess.explain.explanation import Word
+
+CHARACTERS = 1_000_000  # in all the shortened copies of a text together
+
+Probabilities = Callable[[Sequence[str]], np.ndarray]  # texts to log probabilities, [N, C]
+
+
+def support(text: str, words: list[Word], answer: int, log_probabilities: Probabilities) -> tuple[int, np.ndarray, int]:
+    """The runner-up's class, and how far the answer's log odds against it fall without each word, [T].
+
+    The cost is quadratic, so a long text loses a run of words at a time, and they share the fall equally.
+    The last value is the length of those runs.
+    """
+    step = max(1, -(-len(words) // max(1, CHARACTERS // max(1, len(text)))))
+    runs = [words[start : start + step] for start in range(0, len(words), step)]
+    scores = log_probabilities([text, *(f"{text[: run[0].start]} {text[run[-1].end :]}" for run in runs)])
+    runner_up = int(np.where(np.arange(scores.shape[1]) == answer, -np.inf, scores[0]).argmax())
+    odds, sizes = scores[:, answer] - scores[:, runner_up], np.array([len(run) for run in runs], dtype=int)
+    return runner_up, np.repeat((odds[0] - odds[1:]) / sizes, sizes), step

@@ -1,1 +1,0 @@
-"""What a calibrator gets to see: one kind of evidence a file."""

@@ -1,0 +1,25 @@
+"""`callbacks=routing`"""
+
+from pathlib import Path
+from typing import Any
+
+from pytorch_lightning import Trainer
+
+from secondguess.confidence.pipeline import Pipeline
+from secondguess.evaluation.callbacks import Evaluator
+from secondguess.papers import routing
+from secondguess.store.runs import Run
+
+
+class Routing(Evaluator):
+    """This run's half of Table 3, against the finished run in the folder `partner`."""
+
+    partner: str
+
+    def check(self) -> None:
+        routing.require_classifier(Run.open(Path(self.partner).expanduser()))
+
+    def on_test_end(self, trainer: Trainer, pl_module: Any) -> None:
+        scores = routing.both_scores(pl_module.predictions, Pipeline.load(Run.open(Path(self.partner).expanduser())))
+        scores.to_parquet(pl_module.folder / "routing.parquet")
+        pl_module.results["routing"] = {"thresholds": routing.THRESHOLDS} | routing.shares(scores)

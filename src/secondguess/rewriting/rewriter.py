@@ -1,0 +1,119 @@
+"""An ensemble of pointer-generators as a classifier whose answers are texts."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+
+from secondguess.classifiers import moments
+from secondguess.classifiers.ensemble import without_tf32
+from secondguess.classifiers.outputs import Columns, Outputs
+from secondguess.classifiers.recurrent.words import WordEnsemble
+from secondguess.confidence.features import divergences
+from secondguess.data.batches import Examples, pad
+from secondguess.data.tokens import Tokenizer, fold, join
+from secondguess.data.vocabulary import END
+from secondguess.rewriting.decoding import beam_search
+from secondguess.rewriting.gradients import rewriter_statistics
+from secondguess.rewriting.pointer import PointerGenerator, number_words
+
+
+class Rewrite(NamedTuple):
+    text: str
+    source: np.ndarray  # [S]
+    target: np.ndarray  # [T], the decoded ids with END
+    distributions: np.ndarray  # [M, T, V + S]
+    p_gen: np.ndarray  # [T], the members' mean
+
+
+class Rewriter(PointerGenerator, WordEnsemble):
+    kind = "rewriting.rewriter"
+    task = "rewriting"
+    chunk = (64, 100)
+
+    def for_training(self) -> Self:
+        return self.model_copy(update={"beam_size": 1})
+
+    def prepare(self, tokenizer: Tokenizer, texts: Sequence[str], targets: Sequence[str]) -> None:
+        super().prepare(tokenizer, [*texts, *targets], [])
+
+    def sizes(self) -> dict[str, int]:
+        return {"words": len(self.vocabulary)}
+
+    def examples(self, texts: Sequence[str], targets: Sequence[str]) -> Examples:
+        vocabulary = self.vocabulary
+        sources, wanted = ([vocabulary.tokenizer.words(text) for text in side] for side in (texts, targets))
+        ids = [number_words(vocabulary, source, source) for source in sources]
+        return Examples(
+            {"ids": ids, "target": [number_words(vocabulary, *pair) for pair in zip(sources, wanted, strict=True)]}
+        )
+
+    def classify(self, texts: Sequence[str]) -> Outputs:
+        return outputs_of(self.rewrite(texts))
+
+    @without_tf32()
+    def classify_with_gradients(self, texts: Sequence[str]) -> Outputs:
+        rewrites = self.rewrite(texts)
+        statistics = [
+            torch.cat([rewriter_statistics(network, one.source, one.target) for one in rewrites])
+            for network in self.networks
+        ]
+        outputs = outputs_of(rewrites)
+        return replace(outputs, signals=outputs.signals | moments.member_mean(statistics))
+
+    def use_device(self, device: str) -> None:
+        super().use_device(device)
+        for network in self.networks:  # cuDNN wants weights that were assigned or copied in one block again.
+            network.decoder.flatten_parameters()
+
+    @torch.no_grad()
+    @without_tf32()
+    def rewrite(self, texts: Sequence[str]) -> list[Rewrite]:
+        """Decode `texts` as one batch, then replay the result to get each member's distributions."""
+        tokenizer = self.vocabulary.tokenizer
+        tokens = [tokenizer.split(text)[tokenizer.window()] for text in texts]
+        folded = [[fold(token.text) for token in row] for row in tokens]
+        sources = [number_words(self.vocabulary, words, words) for words in folded]
+        batch = pad(sources, self.device)
+        targets = beam_search(self.networks, batch, self.beam_size)
+        steps = [network(batch, pad(targets, self.device)) for network in self.networks]
+        distributions = torch.stack([step.distribution(batch) for step in steps], dim=1).cpu().numpy()
+        p_gen = torch.stack([step.gate[..., 0] for step in steps]).mean(0).cpu().numpy()
+        return [
+            Rewrite(
+                join(self._words(target, folded[row]), tokens[row]),
+                source,
+                target,
+                distributions[row, :, : len(target), : len(self.vocabulary) + len(source)],
+                p_gen[row, : len(target)],
+            )
+            for row, (source, target) in enumerate(zip(sources, targets, strict=True))
+        ]
+
+    def _words(self, target: np.ndarray, source: list[str]) -> list[str]:
+        known = self.vocabulary.words
+        return [known[word] if word < len(known) else source[word - len(known)] for word in target if word != END]
+
+
+def outputs_of(rewrites: list[Rewrite]) -> Outputs:
+    """The sequence's probability, and each step's values pooled over the sequence."""
+    chosen = [one.distributions[:, np.arange(len(one.target)), one.target].astype(float).mean(0) for one in rewrites]
+    total = np.array([np.log(steps.clip(1e-300, 1)).sum() for steps in chosen])
+    kl = [divergences(np.log(one.distributions.clip(min=1e-37), dtype=float)) for one in rewrites]
+    signals = (
+        _pooled("max_prob", [one.distributions.mean(0).max(1) for one in rewrites])
+        | _pooled("p_gen", [one.p_gen for one in rewrites])
+        | _pooled("mean_kl", [mean for mean, _ in kl])
+        | _pooled("var_kl", [variance for _, variance in kl])
+        | {"length_normalised": np.exp(total / [len(steps) for steps in chosen])}
+    )
+    return Outputs([one.text for one in rewrites], [], signals=signals, own_probability=np.exp(total))
+
+
+def _pooled(name: str, sequences: Sequence[np.ndarray]) -> Columns:
+    return {
+        f"{name}_{pool}": np.array([getattr(steps.astype(float), pool)() for steps in sequences])
+        for pool in ("min", "max", "mean", "var")
+    }
