@@ -1,5 +1,6 @@
 """Words of any script, with their places in the original text."""
 
+import re
 import unicodedata
 from functools import lru_cache
 from itertools import pairwise
@@ -15,7 +16,15 @@ _LETTERS = rf"[\w--[{_UNSPACED}]]+"
 _WORD = rf"<unk>|{_LETTERS}(?:['’]{_LETTERS})*|(?=\w)\X"
 _LINE_BREAK = r"<br\s?/?>(*SKIP)(*FAIL)"
 _WORDS = regex.compile(rf"{_LINE_BREAK}|{_WORD}", regex.V1)
-_WORDS_AND_MARKS = regex.compile(rf"{_LINE_BREAK}|{_WORD}|(?=[^\s\p{{Cc}}\p{{Cf}}\p{{Cs}}])\X", regex.V1)
+# \X would find a flag too, but only by counting back over all the flags before it.
+_FLAG = r"\p{GCB=RI}{1,2}[\p{GCB=Extend}\p{GCB=ZWJ}\p{GCB=SpacingMark}]*"
+_WORDS_AND_MARKS = regex.compile(rf"{_LINE_BREAK}|{_WORD}|{_FLAG}|(?=[^\s\p{{Cc}}\p{{Cf}}\p{{Cs}}])\X", regex.V1)
+# The same for lower-case ASCII without markup, several times faster.
+_ASCII_WORDS = re.compile(r"[a-z0-9_]+(?:'[a-z0-9_]+)*")
+_ASCII_WORDS_AND_MARKS = re.compile(rf"{_ASCII_WORDS.pattern}|[!-~]")
+_ASCII_LINE_BREAK = re.compile(r"<br\s?/?>", re.ASCII)
+_SPACED_LETTER = rf"[[\p{{L}}\p{{M}}]--[ʼ{_UNSPACED}]]"
+_APOSTROPHE = regex.compile(rf"[´`ʼ](?<={_SPACED_LETTER}.)(?={_SPACED_LETTER})", regex.V1)
 _GLUED = regex.compile(rf"^[-/(\[{{$] | [-/.,;:!?%)\]}}]$|^[{_UNSPACED}]\S* [{_UNSPACED}]")
 
 
@@ -52,10 +61,11 @@ class Tokenizer(Component):
     keep: Literal["first", "last"] = "first"
     min_count: Count = 1
     max_words: Count = 30_000
+    fold_apostrophes: bool = False  # read ´, ` and ʼ between letters as '
 
     def split(self, text: str) -> list[Token]:
         """Every token, read or not."""
-        return [Token(match[0], *match.span()) for match in self._pattern.finditer(text)]
+        return [Token(match[0], *match.span()) for match in self._pattern.finditer(self._respell(text))]
 
     def window(self) -> slice:
         """The tokens that a model reads."""
@@ -65,7 +75,18 @@ class Tokenizer(Component):
 
     def words(self, text: str) -> list[str]:
         """The folded tokens that a model reads."""
-        return [fold(word) for word in self._pattern.findall(text)[self.window()]]
+        text = self._respell(text)
+        if text.isascii():
+            lowered = (_ASCII_LINE_BREAK.sub(" ", text) if "<br" in text else text).lower()
+            if "<unk>" not in lowered:
+                return (_ASCII_WORDS_AND_MARKS if self.punctuation else _ASCII_WORDS).findall(lowered)[self.window()]
+        return list(map(fold, self._pattern.findall(text)[self.window()]))
+
+    def _respell(self, text: str) -> str:
+        """Every character keeps its place."""
+        if self.fold_apostrophes and ("`" in text or "´" in text or "ʼ" in text):
+            return _APOSTROPHE.sub("'", text)
+        return text
 
     @property
     def _pattern(self) -> regex.Pattern[str]:

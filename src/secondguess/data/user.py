@@ -1,18 +1,22 @@
 """A dataset from the user's own files, with an account of what was done to them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from secondguess.data.dataset import Dataset, Source, Task, duplicate_key, split
 from secondguess.data.files import columns
 from secondguess.data.files.columns import Wanted
+from secondguess.data.files.folders import data_files
 from secondguess.data.files.reading import open_table
-from secondguess.data.tokens import fold
+from secondguess.data.files.streams import unpacks_to_more_than
+from secondguess.data.files.table import Row, Table, literal, some
+from secondguess.data.labels import joined_labels, usual_spellings
 from secondguess.errors import SecondguessError
 from secondguess.store.component import Share
-from secondguess.store.files import checksum
+from secondguess.store.files import checksum, checksums, digest
 
 MAX_BYTES = 1 << 30
 MAX_ROWS = 1_000_000
@@ -33,12 +37,10 @@ class UserFiles(Source):
 
     def read(self, task: Task) -> Dataset:
         notes: list[str] = []
-        paths = {name: path for name, path in (("train", self.path), ("dev", self.dev), ("test", self.test)) if path}
-        parts = {name: self._rows(Path(path).expanduser(), task, notes) for name, path in paths.items()}
+        parts = {name: rows.drop(columns="line") for name, rows in self.unsplit(task, notes).items()}
         classifying = task == "classification"
         if classifying:
-            _merge_spellings(parts, notes)
-            _check_classes(parts["train"], notes)
+            _note_single_examples(parts["train"], notes)
         _note_duplicates(parts, notes)
         for name, share in (("test", self.test_share), ("dev", self.dev_share)):
             if name not in parts:
@@ -50,48 +52,101 @@ class UserFiles(Source):
             )
         if classifying:
             _note_unseen(parts, notes)
-        sums = {name: checksum(Path(path).expanduser()) for name, path in paths.items()}
+        sums = {name: data_checksum(path) for name, path in self.paths().items()}
         return Dataset(parts["train"], parts["dev"], parts["test"], sums, notes=notes)
 
-    def _rows(self, path: Path, task: Task, notes: list[str]) -> pd.DataFrame:
+    def paths(self) -> dict[str, Path]:
+        given = {"train": self.path, "dev": self.dev, "test": self.test}
+        return {name: Path(path).expanduser() for name, path in given.items() if path}
+
+    def unsplit(self, task: Task, notes: list[str]) -> dict[str, pd.DataFrame]:
+        """The usable rows of each file in `paths`, with one spelling for each label."""
+        parts = {name: self.rows(path, task, notes) for name, path in self.paths().items()}
+        if task == "classification":
+            _merge_spellings(parts, notes)
+            _check_classes(parts["train"], notes)
+        return parts
+
+    def wanted(self, task: Task) -> list[Wanted]:
+        """The columns that mark the header: the text, the label, and then any that a subclass adds."""
         obvious = (columns.TEXT, columns.LABEL) if task == "classification" else (columns.SOURCE, columns.TARGET)
-        wanted = [Wanted("dataset.text=", self.text, obvious[0]), Wanted("dataset.label=", self.label, obvious[1])]
-        if path.is_file() and path.stat().st_size > MAX_BYTES:
-            raise SecondguessError(f"{path} is larger than the limit of 1 GB. Train on a sample of it.")
-        pairs, incomplete = [], []
+        return [Wanted("dataset.text=", self.text, obvious[0]), Wanted("dataset.label=", self.label, obvious[1])]
+
+    def further_columns(self, table: Table) -> dict[str, Callable[[Row], Any]]:
+        """For a subclass: more columns of the frames, each with the function that reads it from a usable row."""
+        return {}
+
+    def rows(self, path: Path, task: Task, notes: list[str]) -> pd.DataFrame:
+        """The rows of one file that have a text and a label: `text`, `label`, `line` and any further columns."""
+        _check_size(path)
+        wanted, classifying = self.wanted(task), task == "classification"
+        records, incomplete = [], []
         with open_table(path, wanted) as table:
-            text, label = (column.place(table.header, table.name) for column in wanted)
+            text, label = (column.place(table.header, table.name, wanted[:2]) for column in wanted[:2])
             if text == label:
                 raise SecondguessError(f"dataset.text and dataset.label both mean the column '{table.header[text]}'.")
+            further, read_label = self.further_columns(table), table.label if classifying else table.text
+            taken = {text, label, *(place for column in wanted[2:] for place in column.matches(table.header))}
+            others = _OtherColumns(table, taken)
             for row in table.rows:
-                pair = table.text(row, text), table.text(row, label)
+                pair = table.text(row, text), read_label(row, label)
                 if all(pair):
-                    pairs.append(pair)
+                    records.append((*pair, row.number, *[read(row) for read in further.values()]))
+                    others.see(row)
                 else:
-                    incomplete.append(row[0])
-                if len(pairs) > MAX_ROWS:
+                    incomplete.append(row.where)
+                if len(records) > MAX_ROWS:
                     raise SecondguessError(f"{path} has more than the limit of {MAX_ROWS:,} rows. Train on a sample.")
-        if not pairs:
+        if not records:
             raise SecondguessError(f"{path} has no row with both a text and a label.")
+        role = "labels" if classifying else "targets"
+        notes.append(f"{path}: the texts are in '{table.header[text]}' and the {role} in '{table.header[label]}'.")
+        if classifying and (names := others.possible_labels(len(records))):
+            notes[-1] += f" Other columns that could be labels: {_quoted(names)}. dataset.label= chooses one."
         notes += table.notes
         if incomplete:
-            notes.append(f"{path}: rows with an empty text or label were left out: {_some(incomplete)}.")
-        return pd.DataFrame(pairs, columns=["text", "label"])
+            notes.append(f"{path}: rows with an empty text or label were left out: {some(incomplete)}.")
+        return pd.DataFrame(records, columns=["text", "label", "line", *further])
 
 
-def _some(items: Iterable[str]) -> str:
-    items = list(items)
-    return ", ".join(items[:5]) + (f" and {len(items) - 5:,} more" if len(items) > 5 else "")
+class _OtherColumns:
+    """The values of the columns that were not taken, for as long as they are few enough to be classes."""
+
+    def __init__(self, table: Table, taken: set[int]) -> None:
+        self.header = table.header
+        self.values = {place: set[str]() for place, name in enumerate(table.header) if name and place not in taken}
+
+    def see(self, row: Row) -> None:
+        for place, values in list(self.values.items()):
+            values.add(literal(row.cells[place])[:100])
+            if len(values) > MAX_CLASSES:
+                del self.values[place]
+
+    def possible_labels(self, rows: int) -> list[str]:
+        return [self.header[place] for place, values in self.values.items() if 2 <= len(values - {""}) <= rows / 2]
+
+
+def data_checksum(path: Path) -> str:
+    """Of a file, or of the files that are read in a folder."""
+    return digest(checksums(path, data_files(path))) if path.is_dir() else checksum(path)
+
+
+def _check_size(path: Path) -> None:
+    files = data_files(path)
+    if sum(file.stat().st_size for file in files) > MAX_BYTES or (
+        path.is_file() and unpacks_to_more_than(path, MAX_BYTES)
+    ):
+        raise SecondguessError(f"{path} is larger than the limit of 1 GB, unpacked. Train on a sample of it.")
+
+
+def _quoted(names: Iterable[str], shown: int = 5) -> str:
+    return some((f"'{name[:60]}'" for name in names), shown)
 
 
 def _merge_spellings(parts: dict[str, pd.DataFrame], notes: list[str]) -> None:
-    counts = pd.concat(rows["label"] for rows in parts.values()).value_counts()
-    usual: dict[str, str] = {}
-    for label in sorted(counts.index, key=lambda label: (-counts[label], label)):
-        usual.setdefault(duplicate_key(fold(label)), label)
-    merged = {label: usual[duplicate_key(fold(label))] for label in counts.index}
+    merged = usual_spellings(pd.concat(rows["label"] for rows in parts.values()).value_counts().to_dict())
     if changes := [f"'{old}' as '{new}'" for old, new in merged.items() if old != new]:
-        notes.append(f"Labels that differ only in case or spacing were merged, reading {_some(changes)}.")
+        notes.append(f"Labels that differ only in case, spacing or a final .0 were merged, reading {some(changes)}.")
         parts.update({name: rows.assign(label=rows["label"].map(merged)) for name, rows in parts.items()})
 
 
@@ -104,8 +159,19 @@ def _check_classes(rows: pd.DataFrame, notes: list[str]) -> None:
             f"There are {len(counts):,} different labels, and the limit is {MAX_CLASSES:,}. Check dataset.label, "
             "or use model=pointer_generator if the column holds rewritten texts."
         )
-    if single := [f"'{label}'" for label in counts.index[counts == 1]]:
-        notes.append(f"Classes with one example go to the training split, and are not tested: {_some(single)}.")
+    labels = sorted(counts.index, key=lambda label: (-counts[label], label))
+    notes.append(f"Found {len(labels):,} classes: {_quoted(labels, 10)}.")
+    if joined := joined_labels(labels):
+        notes.append(
+            f"These look like several labels in one cell: {_quoted(joined)}. A text takes one label, so each became "
+            "a class of its own. Keep the main label of such rows, or leave them out."
+        )
+
+
+def _note_single_examples(rows: pd.DataFrame, notes: list[str]) -> None:
+    counts = rows["label"].value_counts()
+    if single := list(counts.index[counts == 1]):
+        notes.append(f"Classes with one example go to the training split, and are not tested: {_quoted(single)}.")
 
 
 def _note_duplicates(parts: dict[str, pd.DataFrame], notes: list[str]) -> None:
@@ -127,7 +193,7 @@ def _note_unseen(parts: dict[str, pd.DataFrame], notes: list[str]) -> None:
         if len(unseen) == len(parts[name]):
             raise SecondguessError(f"No label of the {name} rows occurs in the training rows. Check dataset.label.")
         if len(unseen):
-            labels = _some(f"'{label}'" for label in unseen.unique())
+            labels = _quoted(unseen.unique())
             notes.append(
                 f"{name.title()} rows with a label unseen in training count as errors: {len(unseen):,} ({labels})."
             )

@@ -3,20 +3,22 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from zipfile import BadZipFile
-
-import pyarrow as pa
 
 from secondguess.data.files.columns import Wanted
-from secondguess.data.files.grids import read_delimited, read_lines, read_spreadsheet
-from secondguess.data.files.records import read_json, read_json_lines, read_parquet
+from secondguess.data.files.delimited import read_delimited
+from secondguess.data.files.folders import read_folder
+from secondguess.data.files.parquet import read_parquet
+from secondguess.data.files.plain_text import read_text
+from secondguess.data.files.records import read_json, read_json_lines
+from secondguess.data.files.spreadsheets import read_spreadsheet
+from secondguess.data.files.streams import COMPRESSIONS
 from secondguess.data.files.table import Table
 from secondguess.errors import SecondguessError
 
 READERS: dict[str, Callable[[Path, str, Sequence[Wanted]], Table]] = {
     "csv": read_delimited,
     "tsv": read_delimited,
-    "txt": read_lines,
+    "txt": read_text,
     "jsonl": read_json_lines,
     "ndjson": read_json_lines,
     "json": read_json,
@@ -29,15 +31,18 @@ READERS: dict[str, Callable[[Path, str, Sequence[Wanted]], Table]] = {
 def open_table(
     path: Path, wanted: Sequence[Wanted], form: str | None = None, name: str | None = None
 ) -> Iterator[Table]:
-    """Errors met while the block reads the rows are explained too."""
-    form, name = form or path.suffix.lower().lstrip("."), name or str(path)
-    if not path.is_file():
+    """`wanted` has the text first. Errors met while the block reads the rows are explained too."""
+    name = name or str(path)
+    unpacked = Path(path.stem) if path.suffix.lower() in COMPRESSIONS else path
+    form = form or unpacked.suffix.lower().lstrip(".")
+    if not (path.is_file() or path.is_dir()):
         raise SecondguessError(f"There is no file {name}.")
-    if form not in READERS:
-        raise SecondguessError(f"Cannot tell the format of {name}. Its name must end in .{', .'.join(READERS)}.")
+    if path.is_file() and form not in READERS:
+        raise SecondguessError(
+            f"Cannot tell the format of {name}. Its name must end in .{', .'.join(READERS)}; "
+            f"a text format may be followed by {', '.join(COMPRESSIONS)}."
+        )
     try:
-        yield READERS[form](path, name, wanted)
-    except UnicodeDecodeError as error:
-        raise SecondguessError(f"{name} is not UTF-8 text. Save it as UTF-8 (in Excel, 'CSV UTF-8').") from error
-    except (BadZipFile, pa.ArrowInvalid) as error:
-        raise SecondguessError(f"{name} is not a readable {form} file: {error}") from error
+        yield read_folder(path, name) if path.is_dir() else READERS[form](path, name, wanted)
+    except RecursionError as error:  # in parsing a value, or in writing it out
+        raise SecondguessError(f"{name} has values nested hundreds deep. Flatten them, or leave them out.") from error

@@ -1,52 +1,68 @@
-"""JSON, JSON Lines and Parquet, whose records name their fields."""
+"""JSON and JSON Lines, whose records name their fields."""
 
 import json
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import pyarrow.parquet as pq
-
 from secondguess.data.files.columns import Wanted
-from secondguess.data.files.table import Table
+from secondguess.data.files.streams import lines
+from secondguess.data.files.table import Row, Table, check_width
 from secondguess.errors import SecondguessError
 
 
-def _parse(text: str, name: str, line: int = 1) -> Any:
+def _parse(text: str, name: str, line: int | None = None) -> Any:
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
-        raise SecondguessError(f"{name}, line {line + error.lineno - 1}: not valid JSON ({error.msg}).") from error
+        raise SecondguessError(f"{name}, line {line or error.lineno}: not valid JSON ({error.msg}).") from error
+    except ValueError as error:
+        raise SecondguessError(
+            f"{name}{f', line {line}' if line else ''}: a number has more than the limit of "
+            f"{sys.get_int_max_str_digits():,} digits. Put it in quotes."
+        ) from error
 
 
-def _objects(name: str, records: Callable[[], Iterator[tuple[str, Any]]]) -> Table:
+def _objects(name: str, unit: str, records: Callable[[], Iterator[tuple[int, Any]]]) -> Table:
     """A first pass gathers the keys, since any record may bring a new one. Their letter case does not matter."""
     keys: dict[str, str] = {}
-    for where, record in records():
+    previous: list[str] = []
+    for number, record in records():
         if not isinstance(record, dict):
-            raise SecondguessError(f'{name}, {where}: expected an object, such as {{"text": "...", "label": "..."}}.')
-        if len({key.strip().casefold() for key in record}) < len(record):
-            raise SecondguessError(f"{name}, {where}: two keys differ only in letter case. Rename one.")
-        for key in record:
-            keys.setdefault(key.strip().casefold(), key.strip())
+            raise SecondguessError(
+                f'{name}, {unit} {number}: expected an object, such as {{"text": "...", "label": "..."}}.'
+            )
+        if list(record) != previous:
+            previous = list(record)
+            if len({key.strip().casefold() for key in record}) < len(record):
+                raise SecondguessError(f"{name}, {unit} {number}: two keys differ only in letter case. Rename one.")
+            for key in record:
+                keys.setdefault(key.strip().casefold(), key.strip())
+            check_width(name, len(keys))
     if not keys:
         raise SecondguessError(f"{name} is empty.")
-    folded = ((where, {key.strip().casefold(): value for key, value in record.items()}) for where, record in records())
-    return Table(name, list(keys.values()), ((where, [*map(record.get, keys)]) for where, record in folded if record))
+    header = list(keys.values())
+
+    def cells(record: dict[str, Any]) -> list[Any]:
+        if list(record) == header:
+            return list(record.values())
+        return list(map({key.strip().casefold(): value for key, value in record.items()}.get, keys))
+
+    return Table(name, header, (Row(f"{unit} {n}", cells(record), n) for n, record in records() if record))
 
 
 def read_json_lines(path: Path, name: str, wanted: Sequence[Wanted]) -> Table:
-    def records() -> Iterator[tuple[str, Any]]:
-        with path.open(encoding="utf-8-sig") as file:
-            yield from ((f"line {n}", _parse(line.strip(), name, n)) for n, line in enumerate(file, 1) if line.strip())
+    def records() -> Iterator[tuple[int, Any]]:
+        return ((n, _parse(line, name, n)) for n, line in enumerate(map(str.strip, lines(path, name)), 1) if line)
 
-    return _objects(name, records)
+    return _objects(name, "line", records)
 
 
 def read_json(path: Path, name: str, wanted: Sequence[Wanted]) -> Table:
     """A list of records, alone or as an object's only such list; or columns, as pandas writes them."""
     try:
-        data = _parse(path.read_text(encoding="utf-8-sig"), name)
+        data = _parse("".join(lines(path, name)), name)
     except SecondguessError as error:
         if "Extra data" in str(error):  # JSON Lines often goes by this name.
             return read_json_lines(path, name, wanted)
@@ -62,12 +78,4 @@ def read_json(path: Path, name: str, wanted: Sequence[Wanted]) -> Table:
                 data = [{key: column[row] for key, column in columns.items()} for row in rows]
     if not isinstance(data, list):
         raise SecondguessError(f'{name} must hold one list of objects, such as [{{"text": "...", "label": "..."}}].')
-    return _objects(name, lambda: ((f"record {number}", record) for number, record in enumerate(data, 1)))
-
-
-def read_parquet(path: Path, name: str, wanted: Sequence[Wanted]) -> Table:
-    file = pq.ParquetFile(path)
-    batches = ([column.to_pylist() for column in batch.columns] for batch in file.iter_batches(4096))
-    cells = (row for columns in batches for row in zip(*columns, strict=True))
-    rows = ((f"row {number}", row) for number, row in enumerate(cells, 1))
-    return Table(name, file.schema_arrow.names, rows, types=file.schema_arrow.types)
+    return _objects(name, "record", lambda: enumerate(data, 1))

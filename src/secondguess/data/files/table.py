@@ -2,45 +2,121 @@
 
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
-
-import pyarrow as pa
+from typing import Any, NamedTuple
 
 from secondguess.errors import SecondguessError
 
 MAX_CHARACTERS = 1_000_000  # in one text
+MAX_COLUMNS = 16_384  # as in Excel
 
-Row = tuple[str, Sequence[Any]]  # where it stands, and its cells
+# What a spreadsheet shows, and exports, where a formula failed.
+FORMULA_ERRORS = frozenset(["#N/A", "#NAME?", "#REF!", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"])
+
+
+class Row(NamedTuple):
+    where: str  # for messages, such as "line 5"
+    cells: Sequence[Any]
+    number: int  # of the line, row or record, from 1
+
+
+class ZeroPadded(int):
+    """A number that a spreadsheet shows with leading zeros."""
 
 
 @dataclass
 class Table:
+    """Reading the rows can add to the notes, so show those afterwards."""
+
     name: str
     header: list[str]
     rows: Iterator[Row]
     notes: list[str] = field(default_factory=list)
-    types: list[pa.DataType] | None = None  # where the format declares them
+    types: list[Any] | None = None  # Arrow's, where the format declares them
+    class_names: dict[int, list[str]] = field(default_factory=dict)  # of the columns that stored numbers for them
+    _noted: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        check_width(self.name, len(self.header))
 
     def text(self, row: Row, column: int) -> str:
         """A cell as the literal string that a user would have typed."""
-        where, value = row[0], row[1][column]
-        if isinstance(value, list | dict):
-            raise SecondguessError(f"{self.name}, {where}: '{self.header[column]}' must hold one value, not several.")
+        return self._string(row, column, row.cells[column])
+
+    def label(self, row: Row, column: int) -> str:
+        """A cell as one label, which is empty if the row has none."""
+        value = row.cells[column]
+        if isinstance(value, list):
+            if len(value) > 1:
+                raise SecondguessError(
+                    f"{self.name}, {row.where}: '{self.header[column]}' holds {len(value)} labels, but a text takes "
+                    "one label. Keep the main one, or leave the row out."
+                )
+            value = value[0] if value else None
+        elif isinstance(value, ZeroPadded):
+            self.note_first(
+                row,
+                f"'{self.header[column]}' shows leading zeros that the sheet does not store. Its labels are read "
+                "without them, 007 as 7. To keep them, format the column as text and enter them again.",
+            )
+        label = self._string(row, column, value)
+        if label in FORMULA_ERRORS:
+            self.note_first(row, f"a formula error such as #N/A in '{self.header[column]}' counts as no label.")
+            return ""
+        return label
+
+    def note_first(self, row: Row, message: str) -> None:
+        """Note something at the first row that shows it."""
+        if message not in self._noted:
+            self._noted.add(message)
+            self.notes.append(f"{self.name}, {row.where}: {message}")
+
+    def _string(self, row: Row, column: int, value: Any) -> str:
+        if isinstance(value, (list, dict)):
+            raise SecondguessError(
+                f"{self.name}, {row.where}: '{self.header[column]}' must hold one value, not a list or an object."
+            )
         text = literal(value).strip()
         if len(text) > MAX_CHARACTERS:
-            raise SecondguessError(f"{self.name}, {where}: a text may have at most {MAX_CHARACTERS:,} characters.")
+            raise SecondguessError(f"{self.name}, {row.where}: a text may have at most {MAX_CHARACTERS:,} characters.")
         return text
 
 
 def literal(value: Any) -> str:
-    if value is None or (isinstance(value, float) and math.isnan(value)):
+    if type(value) is str and value.isascii():
+        return value
+    if isinstance(value, float):
+        return "" if math.isnan(value) else str(int(value) if value.is_integer() else value)
+    if value is None:
         return ""
-    if isinstance(value, bool | list | dict):
+    if isinstance(value, (bool, list, dict)):
         value = json.dumps(value, ensure_ascii=False, default=str)
-    elif isinstance(value, float) and value.is_integer():
-        value = int(value)
     elif isinstance(value, bytes):
         value = value.decode(errors="backslashreplace")
     return str(value).encode(errors="replace").decode()  # JSON can spell half of a surrogate pair.
+
+
+def check_width(name: str, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise SecondguessError(f"{name} has more than the limit of {MAX_COLUMNS:,} columns. Delete the needless ones.")
+
+
+def some(items: Iterable[str], shown: int = 5) -> str:
+    """The first few of a list, for a message."""
+    items = list(items)
+    return ", ".join(items[:shown]) + (f" and {len(items) - shown:,} more" if len(items) > shown else "")
+
+
+@contextmanager
+def unpacking(name: str, form: str) -> Iterator[None]:
+    """Around a library that decodes a binary format. On a damaged file those raise errors of every type."""
+    try:
+        yield
+    except (SecondguessError, PermissionError):
+        raise
+    except Exception as error:
+        raise SecondguessError(
+            f"{name} is not a readable {form} file ({str(error)[:200].strip()}). Save or download it again."
+        ) from error

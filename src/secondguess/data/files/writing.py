@@ -1,29 +1,29 @@
-"""Rows out to CSV, JSON Lines or Parquet, a chunk at a time."""
+"""Rows out to CSV, JSON Lines, Parquet or Excel, a chunk at a time."""
 
 import csv
 import json
 import math
+import re
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-import regex
-
+from secondguess.data.files.parquet import write_parquet
+from secondguess.data.files.spreadsheets import write_spreadsheet
 from secondguess.data.files.table import literal
 from secondguess.errors import SecondguessError
 from secondguess.store.files import replacing
 
 Chunks = Iterable[Sequence[Sequence[Any]]]
 
-_FORMULA = regex.compile(r"(?![+-]?\d+([.,]\d+)?([eE][+-]?\d+)?$)(\s*[=+\-@＝＋－＠]|[\t\r])")
+_FORMULA = re.compile(r"(?![+-]?\d+([.,]\d+)?([eE][+-]?\d+)?$)(\s*[=+\-@＝＋－＠]|[\t\r])")
 
 
 def inert(value: Any) -> str:
     """A CSV cell that a spreadsheet shows and does not run. A plain number is left alone."""
     text = literal(value)
-    return f"'{text}" if _FORMULA.match(text) else text
+    return text if text[:1].isalnum() or not _FORMULA.match(text) else f"'{text}"
 
 
 def write_csv(file: Any, header: Sequence[str], chunks: Chunks) -> None:
@@ -34,27 +34,31 @@ def write_csv(file: Any, header: Sequence[str], chunks: Chunks) -> None:
 
 
 def write_json_lines(file: TextIO, header: Sequence[str], chunks: Chunks) -> None:
-    for chunk in chunks:
-        for row in chunk:
-            cells = (None if isinstance(cell, float) and not math.isfinite(cell) else cell for cell in row)
-            file.write(json.dumps(dict(zip(header, cells, strict=True)), default=str) + "\n")
+    encode = json.JSONEncoder(default=str).encode
+    for row in chain.from_iterable(chunks):
+        cells = [None if isinstance(cell, float) and not math.isfinite(cell) else cell for cell in row]
+        file.write(encode(dict(zip(header, cells, strict=True))) + "\n")
 
 
-def write_file(path: Path, schema: pa.Schema, chunks: Chunks) -> None:
-    """The file appears only when it is whole."""
-    form = path.suffix.lower()
-    if form not in (".csv", ".jsonl", ".parquet"):
-        raise SecondguessError(f"Cannot write {path}: the name must end in .csv, .jsonl or .parquet.")
+def output_format(path: Path) -> str:
+    form = path.suffix.lower().lstrip(".")
+    if form not in ("csv", "jsonl", "parquet", "xlsx"):
+        raise SecondguessError(f"Cannot write {path}: the name must end in .csv, .jsonl, .parquet or .xlsx.")
+    return form
+
+
+def write_file(path: Path, header: Sequence[str], chunks: Chunks, types: Sequence[Any] | None = None) -> None:
+    """The file appears only when it is whole.
+
+    Only Parquet needs `types`, and has strings without them. Each is `str`, `float`, `int`, `bool`, an Arrow type,
+    a list such as `[str]`, or a record such as `{"label": str, "probability": float}`.
+    """
+    form = output_format(path)
     with replacing(path) as scratch:
-        if form == ".parquet":
-            with pq.ParquetWriter(scratch, schema) as writer:
-                for chunk in chunks:
-                    columns = [_column(*pair) for pair in zip(zip(*chunk, strict=True), schema.types, strict=True)]
-                    writer.write_batch(pa.record_batch(columns, schema=schema))
+        if form == "parquet":
+            write_parquet(scratch, header, chunks, types or [str] * len(header))
+        elif form == "xlsx":
+            write_spreadsheet(scratch, header, chain.from_iterable(chunks))
         else:
             with scratch.open("w", encoding="utf-8", newline="") as file:
-                (write_csv if form == ".csv" else write_json_lines)(file, schema.names, chunks)
-
-
-def _column(cells: Sequence[Any], kind: pa.DataType) -> pa.Array:
-    return pa.array([cell if cell is None else literal(cell) for cell in cells] if kind == pa.string() else cells, kind)
+                (write_csv if form == "csv" else write_json_lines)(file, header, chunks)

@@ -1,0 +1,45 @@
+"""A folder as a table: Parquet parts, or a subfolder of `.txt` files for each class."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from secondguess.data.files.parquet import read_parts
+from secondguess.data.files.streams import lines
+from secondguess.data.files.table import Row, Table
+from secondguess.errors import SecondguessError
+
+_NOT_DATA = (".", "__MACOSX", "_temporary", "_delta_log")  # what file managers and Spark leave behind
+
+
+def data_files(path: Path) -> list[Path]:
+    """The files that a table is read from, in a fixed order."""
+    if not path.is_dir():
+        return [path] if path.is_file() else []
+    found = (file.relative_to(path) for file in path.rglob("*") if file.is_file())
+    files = sorted(file for file in found if not any(step.startswith(_NOT_DATA) for step in file.parts))
+    parts = [file for file in files if file.suffix.lower() == ".parquet"]
+    texts = [file for file in files if file.suffix.lower() == ".txt" and len(file.parts) > 1]
+    return [path / file for file in parts or texts]
+
+
+def read_folder(folder: Path, name: str) -> Table:
+    files = data_files(folder)
+    if not files:
+        raise SecondguessError(
+            f"{name} is a folder, with neither .parquet files nor a subfolder of .txt files for each class. "
+            "Name a file in it."
+        )
+    if files[0].suffix.lower() == ".parquet":
+        return read_parts(folder, files, name)
+    if nested := next((file for file in files if file.parent.parent != folder), None):
+        raise SecondguessError(
+            f"{name} has folders within its subfolders, so its classes are unclear. Name the folder whose subfolders "
+            f"are the classes, such as {nested.parent.parent}."
+        )
+
+    def rows() -> Iterator[Row]:
+        for number, file in enumerate(files, 1):
+            where = file.relative_to(folder).as_posix()
+            yield Row(where, [where, "".join(lines(file, f"{name}/{where}")), file.parent.name], number)
+
+    return Table(name, ["file", "text", "label"], rows())

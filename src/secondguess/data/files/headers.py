@@ -1,0 +1,92 @@
+"""Find the header of a grid of cells, which may stand under titles, come again, or be missing."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from typing import Any
+
+from secondguess.data.files.columns import Wanted, plain
+from secondguess.data.files.table import Row, Table, check_width, literal
+from secondguess.errors import SecondguessError
+
+HEADER_WITHIN = 20  # rows that are not blank
+
+
+def filled(cells: Sequence[Any]) -> int:
+    return sum(cell is not None and bool(str(cell).strip()) for cell in cells)
+
+
+def _names(row: Row) -> list[str]:
+    return [literal(cell).strip() for cell in row.cells]
+
+
+def find_header(top: list[Row], wanted: Sequence[Wanted]) -> tuple[int, int]:
+    """The header's place among the first rows, and how many of the wanted columns it has."""
+    if any(column.position for column in wanted):
+        top = top[:1]
+    widths, ranked = [filled(row.cells) for row in top], []
+    for place, row in enumerate(top):
+        header = _names(row)
+        found = [column for column in wanted if column.matches(header)]
+        if place and found and not any(column.chosen for column in found):
+            # Obvious names could be mere words of the data, so the rows above must look like titles.
+            sure = any(column._replace(obvious=column.obvious[:1]).matches(header) for column in found)
+            if len(found) == 1:
+                titled = max(widths[:place]) < max(2, widths[place]) and (sure or widths[place] > 1)
+            else:
+                unbroken = row.number == top[place - 1].number + 1 and min(widths[:place]) > 1
+                titled = sure or place == 1 or not unbroken or widths[0] < widths[place]
+            found = found if titled else []
+        ranked.append((len(found), min(widths[place], 2), -place))
+    names, _, place = max(ranked, default=(0, 0, 0))
+    return -place, names
+
+
+def _is_headless(first: list[str], wanted: Sequence[Wanted]) -> bool:
+    """Positions are for a file without a header, unless its first row plainly is one."""
+    placed = [column for column in wanted if column.position]
+    if not placed or any(column.required and column.matches(first) for column in wanted if not column.position):
+        return False
+    return not all(
+        column.chosen in first
+        or any(column._replace(chosen=None).matches([first[place]]) for place in column.matches(first))
+        for column in placed
+    )
+
+
+def under_header(name: str, rows: Iterator[Row], wanted: Sequence[Wanted]) -> Table:
+    """`rows` are those that are not blank."""
+    top = list(islice(rows, HEADER_WITHIN))
+    if not top:
+        raise SecondguessError(f"{name} is empty.")
+    check_width(name, max(len(row.cells) for row in top))
+    place = find_header(top, wanted)[0]
+    header, notes = _names(top[place]), []
+    if place:
+        notes.append(f"{name}: the header is on {top[place].where}; what stands above it was skipped.")
+    if _is_headless(header, wanted):
+        header, place = [f"#{number}" for number in range(1, len(header) + 1)], -1
+        notes.append(f"{name}: columns were chosen by position, so {top[0].where} was read as data, not as a header.")
+    return Table(name, header, _body(name, header, chain(top[place + 1 :], rows)), notes)
+
+
+def _body(name: str, header: list[str], rows: Iterator[Row]) -> Iterator[Row]:
+    """Joined files repeat their header."""
+    width, names = len(header), [plain(cell) for cell in header]
+    starts = {cell.casefold() for cell in header} if width > 1 else set()
+    for row in rows:
+        cells = row.cells
+        if len(cells) != width:
+            raise SecondguessError(
+                f"{name}, {row.where}: {len(cells)} cells, but the header has {width}. "
+                "Put a text that holds the separator in double quotes, and give every row all its cells."
+            )
+        if str(cells[0] or "").strip().casefold() in starts:
+            again = [plain(cell) for cell in _names(row)]
+            if again == names:
+                continue
+            if sorted(again) == sorted(names):
+                raise SecondguessError(
+                    f"{name}, {row.where}: the header comes again, with its columns in another order. "
+                    "Give the files that were joined the same order."
+                )
+        yield row

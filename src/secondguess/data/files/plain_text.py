@@ -1,0 +1,44 @@
+"""A `.txt` file: a table, fastText's labelled lines, or one text a line."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+from secondguess.data.files.columns import Wanted
+from secondguess.data.files.delimited import best_separator, read_delimited
+from secondguess.data.files.headers import HEADER_WITHIN
+from secondguess.data.files.streams import lines
+from secondguess.data.files.table import Row, Table
+
+_FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
+
+
+def read_text(path: Path, name: str, wanted: Sequence[Wanted]) -> Table:
+    fit = best_separator(path, name, wanted)[1]
+    needs_columns = sum(column.required for column in wanted) > 1
+    has_header = fit.names and fit.several and (needs_columns or (fit.regular and fit.agreeing > 1))
+    if has_header or any(column.position for column in wanted):
+        table = read_delimited(path, name, wanted)
+        if has_header and not needs_columns:
+            table.notes.append(f"{name} has columns, so it was read as a table and not as one text a line.")
+        return table
+    top = list(islice(filter(str.strip, lines(path, name)), HEADER_WITHIN))
+    if 2 * sum(bool(_FASTTEXT_LABEL.search(line)) for line in top) > len(top):
+        return Table(name, ["text", "label"], _fasttext_rows(path, name))
+    if needs_columns:
+        return read_delimited(path, name, wanted)
+    # Blank lines count too, so that output lines match input lines.
+    rows = (Row(f"line {number}", [line], number) for number, line in enumerate(lines(path, name), 1))
+    table = Table(name, [wanted[0].chosen or wanted[0].obvious[0]], rows)
+    if len(top) > 1 and all("\t" in line.strip() for line in top):
+        table.notes.append(f"{name}: each line was read as one text, tabs and all. For a table, add --format tsv.")
+    return table
+
+
+def _fasttext_rows(path: Path, name: str) -> Iterator[Row]:
+    for number, line in enumerate(lines(path, name), 1):
+        if line.strip():
+            labels = _FASTTEXT_LABEL.findall(line)
+            label = labels if len(labels) > 1 else "".join(labels)
+            yield Row(f"line {number}", [_FASTTEXT_LABEL.sub("", line).strip(), label], number)

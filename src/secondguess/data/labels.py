@@ -1,0 +1,30 @@
+"""When two spellings are one label, and when one label looks like several."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from secondguess.data.tokens import fold
+
+_WHOLE_NUMBER = re.compile(r"(-?[0-9]+)\.0+")
+_JOINERS = re.compile(r"[#,;|+&/]")
+
+
+def label_key(label: str) -> str:
+    """Equal for labels that differ only in case or spacing, or as `1` and `1.0`. `007` is not `7`."""
+    key = " ".join(fold(label).split())
+    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(key)) else key
+
+
+def usual_spellings(counts: Mapping[str, int]) -> dict[str, str]:
+    """For each label, the commonest of its spellings; but `1` rather than `1.0`."""
+    usual: dict[str, str] = {}
+    for label in sorted(counts, key=lambda label: (bool(_WHOLE_NUMBER.fullmatch(label)), -counts[label], label)):
+        usual.setdefault(label_key(label), label)
+    return {label: usual[label_key(label)] for label in counts}
+
+
+def joined_labels(labels: Iterable[str]) -> list[str]:
+    """Those that are made of other labels, such as `billing#account` or `['billing', 'account']`."""
+    parts = {label: {label_key(part.strip(" []'\"")) for part in _JOINERS.split(label)} for label in labels}
+    single = {key for keys in parts.values() if len(keys) == 1 for key in keys}
+    return [label for label, keys in parts.items() if len(keys & single) > 1]
