@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import regex
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -32,6 +33,33 @@ def test_offsets_point_at_the_original_text(text, punctuation):
     tokens = tokenizer.split(text)
     assert [text[token.start : token.end] for token in tokens] == [token.text for token in tokens]
     assert [fold(token.text) for token in tokens] == tokenizer.words(text)
+
+
+@given(
+    st.lists(st.sampled_from(["<br />", "<br", ">", "<BR>", "<unk>", "<UNK>", *"'`aB1_ .\x1c\x7f\v"])), st.booleans()
+)
+def test_ascii_is_read_like_any_other_text(pieces, punctuation):
+    tokenizer, text = Tokenizer(punctuation=punctuation), "".join(pieces)
+    assert [*tokenizer.words(text), "é"] == tokenizer.words(f"{text}\x00é")
+
+
+@given(st.text("🇩🇪\u200d\u0301\ufe0f👨").map("🇩{}".format))
+def test_flags_are_graphemes(text):
+    assert [token.text for token in Tokenizer().split(text)] == regex.findall(r"\X", text)
+
+
+def test_a_text_of_many_flags():
+    assert Tokenizer().words("🇩🇪" * 100_000) == ["🇩🇪"] * 100_000
+
+
+def test_other_apostrophes_are_folded_only_on_request():
+    text, tokenizer = "Don´t don`t donʼt", Tokenizer(fold_apostrophes=True)
+    assert tokenizer.words(text) == ["don't"] * 3
+    assert tokenizer.split(text) == [("Don't", 0, 5), ("don't", 6, 11), ("don't", 12, 17)]
+    saved = Tokenizer.restore({"kind": "data.tokenizer"})
+    assert saved.words(text) == ["don", " \u0301", "t", "don", "`", "t", "donʼt"]
+    elsewhere = "run `ls` at 5´10 ʼtis 用`ls`看"
+    assert tokenizer.words(elsewhere) == saved.words(elsewhere)
 
 
 def test_truncation_keeps_either_end():

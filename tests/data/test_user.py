@@ -91,7 +91,7 @@ def test_tabs_with_bare_quotes(tmp_path):
         ("a.csv", b"text,label\nx,a\ny,a\n", "Every row has the label 'a'"),
         ("a.csv", b"text,label\nx,a\ny,b\n", "Too few"),
         ("a.jsonl", b'{"text": "x", "label": "a"}\n{oops}\n', "line 2: not valid JSON"),
-        ("a.jsonl", b'{"text": "x", "label": ["a", "b"]}\n', "line 1: 'label' must hold one value"),
+        ("a.jsonl", b'{"text": "x", "label": ["a", "b"]}\n', "line 1: 'label' holds 2 labels"),
         ("a.jsonl", b"[1]\n", "line 1: expected an object"),
         ("a.json", b'{"train": [{}], "test": [{}]}', "one list of objects"),
         ("a.xlsx", b"text,label\n", "not a readable xlsx"),

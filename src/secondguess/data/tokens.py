@@ -19,8 +19,8 @@ _WORDS = regex.compile(rf"{_LINE_BREAK}|{_WORD}", regex.V1)
 # \X would find a flag too, but only by counting back over all the flags before it.
 _FLAG = r"\p{GCB=RI}{1,2}[\p{GCB=Extend}\p{GCB=ZWJ}\p{GCB=SpacingMark}]*"
 _WORDS_AND_MARKS = regex.compile(rf"{_LINE_BREAK}|{_WORD}|{_FLAG}|(?=[^\s\p{{Cc}}\p{{Cf}}\p{{Cs}}])\X", regex.V1)
-# The same for lower-case ASCII without markup, several times faster.
-_ASCII_WORDS = re.compile(r"[a-z0-9_]+(?:'[a-z0-9_]+)*")
+# The same for lower-case ASCII without markup, where it is much faster.
+_ASCII_WORDS = re.compile(r"[a-z0-9_]++(?:'[a-z0-9_]++)*")
 _ASCII_WORDS_AND_MARKS = re.compile(rf"{_ASCII_WORDS.pattern}|[!-~]")
 _ASCII_LINE_BREAK = re.compile(r"<br\s?/?>", re.ASCII)
 _SPACED_LETTER = rf"[[\p{{L}}\p{{M}}]--[ʼ{_UNSPACED}]]"

@@ -89,3 +89,4 @@ TEXT = ("text", *_TEXT, "description", "document", "tweet", "ticket text", "inpu
 LABEL = ("label", "labels", "category", "class", "intent", "target", "sentiment", "topic", "tag")
 SOURCE = ("source", "text", *_TEXT, "src", "input", "disfluent")
 TARGET = ("target", "label", "rewrite", "reference", "tgt", "output", "fluent")
+ANY_LABEL = Wanted("", None, (*LABEL, *TARGET))  # marks a header even where no label is wanted

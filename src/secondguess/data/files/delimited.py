@@ -18,9 +18,9 @@ SAMPLE = 1000  # rows that are held to judge a file's quotes
 
 
 class Fit(NamedTuple):
-    """How well a separator explains the top of a file. The better fit compares as greater."""
+    """How well a separator explains the top of a file."""
 
-    names: int  # wanted columns in the header
+    names: int  # required columns in the header
     several: bool  # whether the header has several columns
     agreeing: int  # rows as wide as the header, itself included
     regular: bool  # whether those are all the rows
@@ -36,9 +36,10 @@ def best_separator(path: Path, name: str, wanted: Sequence[Wanted]) -> tuple[str
         widths = [len(row.cells) for row in top[place:]] or [0]
         return Fit(names, widths[0] > 1, widths.count(widths[0]), len(set(widths)) == 1)
 
-    # Without names to go by, a tie goes to the separator that texts are least likely to hold.
-    separators = "\t|;," if any(column.position for column in wanted) else ",;\t|"
-    return max(((separator, fit(separator)) for separator in separators), key=lambda pair: pair[1][:3])
+    fits = {separator: fit(separator) for separator in ",;\t|"}
+    # Between two that give columns equally well, take the one that texts are less likely to hold.
+    best = max(fits, key=lambda one: (*fits[one][:3], fits[one].several * ",;|\t".index(one)))
+    return best, fits[best]
 
 
 def read_delimited(path: Path, name: str, wanted: Sequence[Wanted]) -> Table:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
-from secondguess.data.files.columns import Wanted, plain
+from secondguess.data.files.columns import ANY_LABEL, Wanted, plain
 from secondguess.data.files.table import Row, Table, check_width, literal
 from secondguess.errors import SecondguessError
 
@@ -20,25 +20,28 @@ def _names(row: Row) -> list[str]:
 
 
 def find_header(top: list[Row], wanted: Sequence[Wanted]) -> tuple[int, int]:
-    """The header's place among the first rows, and how many of the wanted columns it has."""
+    """The header's place among the first rows, and how many of the required columns it has."""
     if any(column.position for column in wanted):
         top = top[:1]
     widths, ranked = [filled(row.cells) for row in top], []
     for place, row in enumerate(top):
-        header = _names(row)
-        found = [column for column in wanted if column.matches(header)]
-        if place and found and not any(column.chosen for column in found):
-            # Obvious names could be mere words of the data, so the rows above must look like titles.
-            sure = any(column._replace(obvious=column.obvious[:1]).matches(header) for column in found)
-            if len(found) == 1:
-                titled = max(widths[:place]) < max(2, widths[place]) and (sure or widths[place] > 1)
-            else:
-                unbroken = row.number == top[place - 1].number + 1 and min(widths[:place]) > 1
-                titled = sure or place == 1 or not unbroken or widths[0] < widths[place]
-            found = found if titled else []
+        found = [column for column in wanted if column.required and column.matches(_names(row))]
+        guessed = place and found and not any(column.chosen for column in found)
+        if guessed and not _is_under_titles(top[: place + 1], widths[: place + 1], found):
+            found = []
         ranked.append((len(found), min(widths[place], 2), -place))
     names, _, place = max(ranked, default=(0, 0, 0))
     return -place, names
+
+
+def _is_under_titles(rows: list[Row], widths: list[int], found: list[Wanted]) -> bool:
+    """Whether the last row is a header. The obvious names that were `found` in it could be mere words of the data."""
+    header, (*above, width) = _names(rows[-1]), widths
+    most_obvious = any(column._replace(obvious=column.obvious[:1]).matches(header) for column in found)
+    if len({place for column in (*found, ANY_LABEL) for place in column.matches(header)}) == 1:
+        return max(above) < max(2, width) and (most_obvious or width > 1)
+    table_above = len(above) > 1 and min(above) > 1 and above[0] >= width and rows[-2].number + 1 == rows[-1].number
+    return most_obvious or not table_above
 
 
 def _is_headless(first: list[str], wanted: Sequence[Wanted]) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-from secondguess.data.files.columns import Wanted
+from secondguess.data.files.columns import ANY_LABEL, Wanted
 from secondguess.data.files.delimited import best_separator, read_delimited
 from secondguess.data.files.headers import HEADER_WITHIN
 from secondguess.data.files.streams import lines
@@ -17,7 +17,9 @@ _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
 def read_text(path: Path, name: str, wanted: Sequence[Wanted]) -> Table:
     fit = best_separator(path, name, wanted)[1]
     needs_columns = sum(column.required for column in wanted) > 1
-    has_header = fit.names and fit.several and (needs_columns or (fit.regular and fit.agreeing > 1))
+    # A first line such as "question, if I may" is no header, unless the lines below it have columns too.
+    labelled = best_separator(path, name, [wanted[0], ANY_LABEL])[1].names > 1
+    has_header = fit.names and fit.several and (needs_columns or labelled or (fit.regular and fit.agreeing > 1))
     if has_header or any(column.position for column in wanted):
         table = read_delimited(path, name, wanted)
         if has_header and not needs_columns:

@@ -52,20 +52,26 @@ def _objects(name: str, unit: str, records: Callable[[], Iterator[tuple[int, Any
     return Table(name, header, (Row(f"{unit} {n}", cells(record), n) for n, record in records() if record))
 
 
-def read_json_lines(path: Path, name: str, wanted: Sequence[Wanted]) -> Table:
+def _object_lines(path: Path, name: str) -> Table:
     def records() -> Iterator[tuple[int, Any]]:
         return ((n, _parse(line, name, n)) for n, line in enumerate(map(str.strip, lines(path, name)), 1) if line)
 
     return _objects(name, "line", records)
 
 
+def read_json_lines(path: Path, name: str, wanted: Sequence[Wanted]) -> Table:
+    """One list of records often goes by this name too."""
+    first = "".join(next(filter(str.strip, lines(path, name)), "")[:100].split())
+    return read_json(path, name, wanted) if first[:2] in ("[", "[{") else _object_lines(path, name)
+
+
 def read_json(path: Path, name: str, wanted: Sequence[Wanted]) -> Table:
     """A list of records, alone or as an object's only such list; or columns, as pandas writes them."""
     try:
-        data = _parse("".join(lines(path, name)), name)
+        data = _parse("".join(lines(path, name)).rstrip() or "[]", name)
     except SecondguessError as error:
         if "Extra data" in str(error):  # JSON Lines often goes by this name.
-            return read_json_lines(path, name, wanted)
+            return _object_lines(path, name)
         raise
     if isinstance(data, dict):
         lists = [value for value in data.values() if value and isinstance(value, list) and isinstance(value[0], dict)]

@@ -28,10 +28,9 @@ def read_spreadsheet(path: Path, name: str, wanted: Sequence[Wanted]) -> Table:
     """The first sheet that has the wanted columns, and a visible one if there is a choice."""
     from openpyxl import load_workbook
 
-    def rank(sheet: Any) -> tuple[int, int, bool]:
+    def rank(sheet: Any) -> tuple[int, bool, bool]:
         top = list(islice(_rows(sheet, name), HEADER_WITHIN))
-        required = find_header(top, [column for column in wanted if column.required])[1]
-        return required, sheet.sheet_state == "visible", bool(top)
+        return find_header(top, wanted)[1], sheet.sheet_state == "visible", bool(top)
 
     with unpacking(name, "xlsx"), warnings.catch_warnings(action="ignore"):  # about styles, which are not read
         sheets = load_workbook(BytesIO(path.read_bytes()), read_only=True, data_only=True).worksheets
