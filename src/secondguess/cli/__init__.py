@@ -79,6 +79,8 @@ def parser() -> argparse.ArgumentParser:
     tables = command("tables", "make tables and figures from the finished runs under a folder")
     tables.add_argument("folder", metavar="DIR", type=Path, help="a sweep's folder, or any folder above runs")
     tables.add_argument("--output", metavar="DIR", type=Path, help="where to write them (default: DIR/tables)")
+    tables.add_argument("--metrics", metavar="NAME,...", help="the metrics to show, such as accuracy,auroc,aurc")
+    tables.add_argument("--against", metavar="RUN", type=Path, help="compare each run with this one, on the same rows")
 
     rerun = command(
         "rerun", "repeat a run without the cache, and report what differs (exit 1 if data or metrics do)", "RUN"

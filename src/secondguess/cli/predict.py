@@ -72,7 +72,7 @@ def _write(arguments: Namespace, model: Pipeline, table: Table, text: int) -> No
 
     schema = pa.schema(kept | added)
     if arguments.output:
-        write_file(arguments.output, schema, chunks())
+        write_file(arguments.output, schema.names, chunks(), schema.types)
     elif arguments.json:
         write_json_lines(sys.stdout, schema.names, chunks())
     else:
