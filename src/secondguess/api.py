@@ -1,65 +1,130 @@
-"""A finished run at work: predictions to act on, and explanations."""
+"""The Python interface. Training and pandas are imported only when they are used, so that loading a run is quick."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
+import numpy as np
 from pydantic import ValidationError
 
+from secondguess.classifiers.external import External
 from secondguess.classifiers.sampling import Sampling
 from secondguess.confidence.pipeline import Pipeline
-from secondguess.data.files.table import MAX_CHARACTERS, literal
+from secondguess.data.files.table import MAX_CHARACTERS, literal, some
 from secondguess.errors import SecondguessError
 from secondguess.explain.explainer import explain
 from secondguess.explain.explanation import Explanation
+from secondguess.report.guarantee_text import answers, percent
+from secondguess.serving import batches
+from secondguess.serving.batches import Batch
+from secondguess.serving.predicting import Request, predict_table
 from secondguess.store.runs import Run
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True)
 class Prediction:
     text: str
-    prediction: str  # the label, or the rewritten text
+    prediction: str  # the label, or the rewritten text; an audited model's answer as it gave it
     confidence: float  # the probability that it is right
-    novelty: float | None  # the share of dev texts that look more familiar; None for a rewriter
-    decision: Literal["accept", "review"] | None  # None without `max_error`
+    novelty: float | None = None  # the share of dev texts that look more typical; None for a rewriter
+    decision: Literal["accept", "review"] | None = None  # None without `max_error`
+
+    # Fields only where they apply, so that `astuple` and `asdict` of a plain prediction keep their five values.
+    suggestion: ClassVar[str | None] = None  # an audit's own label
+    top: ClassVar[list[dict[str, Any]] | None] = None
+    candidates: ClassVar[list[str] | None] = None
 
     @property
     def label(self) -> str:
         return self.prediction
 
 
-class Predictor:
-    """What `secondguess.load` returns."""
+_FullPrediction = make_dataclass(
+    "Prediction", [(name, Any, None) for name in ("suggestion", "top", "candidates")], bases=(Prediction,), frozen=True
+)
 
-    def __init__(self, model: Pipeline) -> None:
-        self._model = model
+
+class Predictor:
+    """What `load`, `fit` and `audit` return.
+
+    Its methods take texts as a list, an array or a Series, or a DataFrame with a column of them.
+    """
+
+    def __init__(self, run: Run, pipeline: Pipeline) -> None:
+        self._run, self._pipeline = run, pipeline
 
     @property
     def labels(self) -> list[str]:
         """The classes; none for a rewriter."""
-        return list(self._model.labels)
+        return list(self._pipeline.labels)
 
-    def predict(self, texts: Iterable[str], *, max_error: float | None = None) -> list[Prediction]:
-        """A prediction for each text. With `max_error`, those at or above the certified threshold are accepted.
+    def predict(
+        self,
+        texts: Iterable[str],
+        *,
+        max_error: float | None = None,
+        assurance: float | None = None,
+        top: int | None = None,
+        cover: float | None = None,
+    ) -> list[Prediction]:
+        """A prediction for each text.
 
-        Where that rate cannot be certified, or a text is blank, the decision is `review`.
+        `max_error` decides between `accept` and `review`, so that with probability `assurance` at most that share
+        of the accepted are wrong. `top` lists that many labels with their probabilities, and `cover` gives a set of
+        labels that holds the true one that often.
         """
-        texts = [_checked(text) for text in ([texts] if isinstance(texts, str) else texts)]
-        threshold = None if max_error is None else self._model.guarantee.threshold(max_error)
-        if not texts:
-            return []
+        request = self._request(max_error, assurance, top, cover)
+        found = []
+        for columns in map(request.answer, self._batches(texts)):
+            record = Prediction if columns.keys() <= Prediction.__match_args__ else _FullPrediction
+            found += [record(**dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True)]
+        return found
 
-        def decide(text: str, confidence: float) -> Literal["accept", "review"] | None:
-            if max_error is None:
-                return None
-            return "accept" if threshold is not None and confidence >= threshold and text.strip() else "review"
+    def predict_frame(
+        self,
+        data: Any,
+        *,
+        max_error: float | None = None,
+        assurance: float | None = None,
+        top: int | None = None,
+        cover: float | None = None,
+    ) -> "pd.DataFrame":
+        """The columns of `secondguess predict`, under the index of `data`."""
+        import pandas as pd
 
-        scored = self._model.score(texts)
-        novelty = [None] * len(texts) if scored.novelty is None else scored.novelty.tolist()
-        rows = zip(texts, scored.outputs.answers, scored.confidence.tolist(), novelty, strict=True)
-        return [Prediction(*row, decide(row[0], row[2])) for row in rows]
+        from secondguess.serving.frames import as_frame, as_table
+
+        request, frame = self._request(max_error, assurance, top, cover), as_frame(data)
+        table = as_table(frame)
+        text = self._text_column(table)
+        types, chunks = predict_table(self._run, request, table, text)
+        result = pd.DataFrame([row for chunk in chunks for row in chunk], index=frame.index, columns=list(types))
+        for new, old in enumerate(place for place in range(frame.shape[1]) if place != text):
+            result.isetitem(new, frame.iloc[:, old].array)  # with its own type
+        return result
+
+    def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
+        """[N, C], in the order of `labels`. For an audit, these are the probabilities behind `suggestion`."""
+        if not self.labels:
+            raise SecondguessError("Class probabilities need a classifier, and this run is a rewriter.")
+        chunks = [batch.assess(self._pipeline)[0].probabilities for batch in self._batches(texts)]
+        return np.concatenate([np.empty((0, len(self.labels))), *chunks])
+
+    def evaluate(self, data: Any, labels: Any = None) -> dict[str, Any]:
+        """What `secondguess evaluate --json` prints, for texts with or without their labels."""
+        from secondguess.serving.evaluating import evaluate_table
+        from secondguess.serving.frames import opened
+
+        label = batches.label_column(self._run, option="a column called label, or labels=")
+        with opened(data, labels, [batches.text_column(self._run), label]) as table:
+            places = self._text_column(table), label.find(table.header, table.name)
+            return evaluate_table(self._run, self._pipeline, table, *places).summary
 
     def explain(
         self,
@@ -70,20 +135,50 @@ class Predictor:
         pool: bool | None = None,
         decomposition: Literal["additive", "prefix"] | None = None,
     ) -> Explanation:
-        """Each word's relevance for `label` (by default the predicted class), and the doubt that it adds or removes.
-
-        The keyword arguments replace the run's `mc` settings of the same names.
-        """
-        model = self._model
-        if not self.labels:
-            raise SecondguessError("Word-level explanations need a classifier, and this run is a rewriter.")
+        """Each word's support for the answer; and with dropout passes, its relevance for `label` (by default the
+        answer) and the doubt that it adds or removes. The keyword arguments replace the run's `mc` settings."""
         asked = {"passes": passes, "pool": pool, "decomposition": decomposition}
         changes = {name: value for name, value in asked.items() if value is not None}
         try:
-            sampling = Sampling.model_validate(model.sampling.model_dump() | changes)
+            sampling = Sampling.model_validate(self._pipeline.sampling.model_dump() | changes)
         except ValidationError as error:
             raise SecondguessError(f"{error.errors()[0]['loc'][0]}: {error.errors()[0]['msg']}.") from error
-        return explain(model, _checked(text), label, sampling)
+        if label is not None:
+            label = literal(label.item() if isinstance(label, np.generic) else label)
+        return explain(self._pipeline, _checked(text), label, sampling)
+
+    def __repr__(self) -> str:
+        metrics, labels = self._run.metrics, self._pipeline.labels
+        lines = [
+            f"Predictor({self._run.folder})",
+            f"{len(labels)} labels: {some(labels, 10)}" if labels else "A rewriter",
+            f"Accuracy {percent(metrics['accuracy'])} on {self._run.manifest['data']['rows']['test']:,} test rows",
+        ]
+        return printable("\n".join([*lines, *answers(metrics.get("guarantee"))]))
+
+    def _request(self, *asked: Any) -> Request:
+        request = Request(self._pipeline, *asked)
+        if warning := request.warning():
+            warnings.warn(warning, stacklevel=3)
+        return request
+
+    def _text_column(self, table: Table) -> int:
+        wanted = batches.text_column(self._run)
+        if len(wanted.matches(table.header)) != 1:
+            raise SecondguessError(
+                f"Cannot tell which of the columns {some(map(repr, table.header), 30)} holds the texts. "
+                "Call it 'text', or pass that column alone."
+            )
+        return wanted.place(table.header, table.name)
+
+    def _batches(self, data: Any) -> Iterator[Batch]:
+        if hasattr(data, "columns") or isinstance(data, dict):
+            from secondguess.serving.frames import as_frame, as_table
+
+            table = as_table(as_frame(data))
+            return batches.batches(self._run, self._pipeline, table, [self._text_column(table)])
+        texts = [_checked(text) for text in ([data] if isinstance(data, str) or not isinstance(data, Iterable) else data)]
+        return (Batch(texts[start : start + batches.ROWS], []) for start in range(0, len(texts), batches.ROWS))
 
 
 def _checked(text: object) -> str:
@@ -94,6 +189,39 @@ def _checked(text: object) -> str:
     return literal(text)
 
 
-def load(run: str | PathLike[str], *, device: Literal["cpu", "cuda"] = "cpu") -> Predictor:
-    """Open a finished run's folder. It needs neither the cache nor the data."""
-    return Predictor(Pipeline.load(Run.open(Path(run).expanduser()), device))
+def load(run: str | PathLike[str], *, device: Literal["cpu", "cuda"] = "cpu", classifier: Any = None) -> Predictor:
+    """Open a finished run's folder. It needs neither the cache nor the data. An audit's may get its `classifier`."""
+    finished = Run.open(Path(run).expanduser())
+    pipeline = Pipeline.load(finished, device)
+    if classifier is not None:
+        if not isinstance(main := pipeline.classifier.main, External):
+            raise SecondguessError(f"classifier= is for an audit's run, and {run} holds a model of its own.")
+        pipeline = replace(pipeline, classifier=replace(pipeline.classifier, main=main.with_model(classifier)))
+    return Predictor(finished, pipeline)
+
+
+def fit(
+    data: Any, labels: Any = None, *, output: str | PathLike[str] | None = None, overrides: Sequence[str] | None = None
+) -> Predictor:
+    """`secondguess run` on a DataFrame, a file, or texts and their `labels`. The run is written to `output`."""
+    from secondguess.experiment.from_python import run_on
+
+    return load(run_on(data, labels, output, overrides).folder)
+
+
+def audit(
+    data: Any,
+    labels: Any = None,
+    *,
+    classifier: Any = None,
+    output: str | PathLike[str] | None = None,
+    overrides: Sequence[str] | None = None,
+) -> Predictor:
+    """`secondguess audit` on labelled rows that hold a model's answers, or whose texts `classifier` will answer.
+
+    That is anything with `predict_proba` and `classes_`, a transformers pipeline, or a function from a list of texts
+    to their labels. It is never saved.
+    """
+    from secondguess.experiment.from_python import run_on
+
+    return load(run_on(data, labels, output, overrides, True, classifier).folder, classifier=classifier)

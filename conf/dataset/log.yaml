@@ -1,0 +1,19 @@
+# @package _global_
+# `secondguess audit FILE` selects this, and sets the path.
+defaults:
+  - override /model: external
+
+dataset:
+  _target_: secondguess.data.logs.Log
+  name: file
+  path: ???
+  test: null # a separate log to test on; null holds rows out
+  train: null # more labelled texts, for the second opinions alone
+  text: null # column names; null looks for obvious ones
+  label: null
+  prediction: null
+  confidence: null
+  scores: null # a prefix: a column for each class is named by it and the label
+  test_share: 0.3333 # held out, to test and to certify
+  certify: 0.5 # 0 certifies nothing
+  fold_digits: true # texts that differ only in their numbers stay in one split

@@ -1,0 +1,138 @@
+"""Someone else's model. We hold only how to read its answers; it is never trained, changed or saved."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from secondguess.classifiers.base import Classifier
+from secondguess.classifiers.live import ask
+from secondguess.classifiers.outputs import Outputs, class_numbers, log_softmax
+from secondguess.data.answers import Answers
+from secondguess.data.labels import label_key
+from secondguess.errors import SecondguessError
+from secondguess.store.files import read_json, write_json
+
+FLOOR = 1e-6  # A score of 0 or 1 is read as this far from it.
+# The ways to write a score, and the range of each. One that is a little above its top was rounded.
+SCALES = {"shares": (0, 1.01), "percent": (0, 101), "log probabilities": (-np.inf, 0), "logits": (-np.inf, np.inf)}
+
+
+class External(Classifier):
+    kind = "classifiers.external"
+
+    _scales: dict[str, str]  # of "confidence" and "scores", as far as the audited file had them
+    _usual_odds: float  # in place of a missing confidence
+    _live: Any = None
+
+    @property
+    def live(self) -> bool:
+        return self._live is not None
+
+    @property
+    def scales(self) -> dict[str, str]:
+        return self._scales
+
+    def with_model(self, model: Any) -> Self:
+        copy = self.model_copy()
+        copy._live = model
+        return copy
+
+    def fit_answers(self, given: Answers) -> None:
+        columns = {name: values for name, values in _columns(given).items() if not np.isnan(values).all()}
+        self._scales = {name: _scale(values) for name, values in columns.items()}
+        self._usual_odds = 0.0
+        if self._scales:
+            self._usual_odds = float(np.nanmedian(_log_odds(self.read(given).posterior)))
+
+    def classify(self, texts: Sequence[str]) -> Outputs:
+        return self.read(self.ask(texts))
+
+    def ask(self, texts: Sequence[str]) -> Answers:
+        if not self.live:
+            raise SecondguessError(
+                "This run judges another model, so it needs that model's answers: give them beside the texts, in the "
+                "columns that the audited file had. In Python, load(run, classifier=model) can ask the model instead."
+            )
+        return ask(self._live, texts)
+
+    def read(self, given: Answers) -> Outputs:
+        """Answers take our spelling of their label. What a fusion can weigh is the answer, its odds, and the scores."""
+        spelling = {label_key(label): label for label in self.labels}
+        answers = [spelling.get(label_key(answer), answer) for answer in given.answers]
+        voted = (class_numbers(self.labels, answers)[:, None] == np.arange(len(self.labels))).astype(float)
+        class_scores, own, shares = {"answer": voted}, None, self._as_shares(given)
+        if given.scores is not None and (given_scores := shares.get("scores")) is not None:
+            keys = [label_key(name) for name in given.classes]
+            by_label, by_answer = (class_numbers(keys, [*map(label_key, one)]) for one in (self.labels, answers))
+            padded = np.column_stack([given_scores, np.full(len(answers), np.nan)])  # for the classes at -1
+            own = padded[np.arange(len(answers)), by_answer]
+            if "scores" in self._scales:
+                class_scores["score"] = np.log(np.nan_to_num(padded[:, by_label]).clip(FLOOR, 1))
+        own = shares.get("confidence", own) if self._scales else None
+        if own is not None:
+            class_scores["log_odds"] = voted * np.nan_to_num(_log_odds(own), nan=self._usual_odds)[:, None]
+        return Outputs(answers, self.labels, class_scores=class_scores, own_probability=own)
+
+    def _as_shares(self, given: Answers) -> dict[str, np.ndarray]:
+        """The columns that the audit had, between 0 and 1. A live model's scores can stand in for a confidence."""
+        columns = _columns(given)
+        if not given.places:
+            if self._scales and not columns:
+                raise SecondguessError("The audit had the model's scores, and this classifier gives only labels.")
+            return {name: values.clip(0, 1) for name, values in columns.items()}
+        if missing := self._scales.keys() - columns.keys():
+            raise SecondguessError(f"The audited file had the model's {' and '.join(missing)}, so this one needs that too.")
+        shares = {}
+        for name, scale in self._scales.items():
+            values, (low, high) = columns[name], SCALES[scale]
+            outside = ((values < low) | (values > high)).reshape(len(values), -1).any(1)
+            if scale == "percent" and len(values) >= 5 and (values > 0).any() and not (values > 1).any():
+                outside[0] = True
+            if outside.any():
+                raise SecondguessError(
+                    f"{given.places[outside.argmax()]}: the audited rows give their {name} as {scale}, and this one "
+                    "does not. Write them all in one way, and leave a missing one empty."
+                )
+            shares[name] = _to_shares(values, scale)
+        return shares
+
+    def save_state(self, folder: Path) -> None:
+        write_json(folder / "answers.json", {"scales": self._scales, "usual_odds": self._usual_odds})
+
+    def load_state(self, folder: Path) -> None:
+        saved = read_json(folder / "answers.json")
+        self._scales, self._usual_odds = saved["scales"], saved["usual_odds"]
+
+
+def _columns(given: Answers) -> dict[str, np.ndarray]:
+    return {name: values for name in ("confidence", "scores") if (values := getattr(given, name)) is not None}
+
+
+def _scale(values: np.ndarray) -> str:
+    """By what nearly all rows do, so that a stray value is refused rather than changing how the rest are read."""
+    rows = values.reshape(len(values), -1)
+    rows = rows[~np.isnan(rows).all(1)]
+    lowest, tops = np.nanmin(rows, 1), np.nanmax(rows, 1)
+    if np.mean(tops <= 0) > 0.9 and np.mean(lowest < 0) > 0.1:
+        return "log probabilities"
+    if len(np.unique(lowest[lowest < 0])) > 1:  # One negative value is a mark for a missing one.
+        return "logits"
+    if np.mean(tops <= SCALES["shares"][1]) > 0.25 and (np.median(tops) <= 1.01 or tops.max() > 50):
+        return "shares"
+    return "percent" if np.quantile(tops, 0.9) > 30 else "logits"
+
+
+def _to_shares(values: np.ndarray, scale: str) -> np.ndarray:
+    if scale in ("shares", "percent"):
+        return (values / (100 if scale == "percent" else 1)).clip(0, 1)
+    if values.ndim == 1:
+        return np.exp(values if scale == "log probabilities" else -np.logaddexp(0, -np.nan_to_num(values)) + 0 * values)
+    shares = np.exp(log_softmax(np.nan_to_num(values, nan=-1e30, neginf=-1e30)))
+    return np.where(np.isnan(values), np.nan, shares)
+
+
+def _log_odds(shares: np.ndarray) -> np.ndarray:
+    shares = shares.clip(FLOOR, 1 - FLOOR)
+    return np.log(shares / (1 - shares))

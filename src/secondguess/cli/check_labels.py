@@ -1,0 +1,47 @@
+"""`secondguess check-labels`: the file's rows, the likeliest wrong label first."""
+
+from argparse import Namespace
+from pathlib import Path
+
+import numpy as np
+
+from secondguess.classifiers.outputs import class_numbers
+from secondguess.cli.streams import write_rows
+from secondguess.console import note
+from secondguess.data.files.columns import distinct_names
+from secondguess.data.files.reading import open_table
+from secondguess.data.files.writing import output_format
+from secondguess.data.user import UserFiles
+from secondguess.experiment.compose import composed
+from secondguess.experiment.config import build_experiment
+from secondguess.experiment.overrides import quote
+from secondguess.experiment.suspects import out_of_fold_probabilities
+from secondguess.store.runs import check_output
+
+ADDED = {"line": int, "suggestion": str, "label_probability": float}
+
+
+def main(arguments: Namespace) -> None:
+    path, notes = Path(arguments.file), list[str]()
+    if arguments.output:
+        output_format(arguments.output)
+        check_output(arguments.output, path)
+    experiment = build_experiment(composed("dataset=file", f"dataset.path={quote(str(path))}", *arguments.overrides))
+    source = experiment.dataset
+    assert isinstance(source, UserFiles)
+    rows = source.unsplit("classification", notes)["train"]
+    for message in notes:
+        note(message)
+    labels, probabilities = out_of_fold_probabilities(experiment, rows)
+    classes, suggested = class_numbers(labels, rows["label"].tolist()), probabilities.argmax(1)
+    own = probabilities[np.arange(len(rows)), classes]
+
+    with open_table(path, source.wanted("classification")) as table:
+        cells, lines = {row.number: row.cells for row in table.rows}, rows["line"].tolist()
+    types = dict(zip(distinct_names(table.header, ADDED), table.types or [str] * len(table.header), strict=True))
+    ranked = [
+        [*cells[lines[row]], lines[row], labels[suggested[row]], float(own[row])]
+        for row in np.argsort(own, kind="stable")
+    ]
+    note(f"We would label {(suggested != classes).sum():,} of the {len(rows):,} rows otherwise. The most suspect are first.")
+    write_rows(arguments, types | ADDED, [ranked])

@@ -1,0 +1,44 @@
+"""`secondguess evaluate`"""
+
+import json
+from argparse import Namespace
+from pathlib import Path
+
+from secondguess.cli.streams import input_table
+from secondguess.confidence.pipeline import Pipeline
+from secondguess.console import note
+from secondguess.report import evaluation_report
+from secondguess.report.guarantee_text import answers
+from secondguess.report.terminal import show
+from secondguess.serving.batches import label_column, text_column
+from secondguess.serving.certifying import certified_copy, check_new_folder
+from secondguess.serving.evaluating import evaluate_table
+from secondguess.store.files import replacing
+from secondguess.store.runs import Run, check_output
+
+
+def main(arguments: Namespace) -> None:
+    run = Run.open(arguments.run)
+    if arguments.html:
+        check_output(arguments.html, Path(arguments.file))
+    if arguments.certify:
+        check_new_folder(run, arguments.certify)
+    pipeline = Pipeline.load(run, arguments.device)
+    text, label = text_column(run, arguments.text), label_column(run, arguments.label)
+    with input_table(arguments, [text, label]) as table:
+        places = text.place(table.header, table.name), label.find(table.header, table.name)
+        summary, monitor = evaluate_table(run, pipeline, table, *places)
+    name = Path(table.name).name
+
+    if arguments.json:
+        print(json.dumps(summary))
+    else:
+        show(*evaluation_report.findings(summary), *summary["notes"], "", *evaluation_report.tables(summary))
+    if arguments.html:
+        with replacing(arguments.html) as scratch:
+            scratch.write_text(evaluation_report.page(name, summary, monitor), encoding="utf-8", errors="replace")
+        note(f"Wrote {arguments.html}")
+    if arguments.certify:
+        copy = certified_copy(run, pipeline, monitor, name, arguments.certify)
+        for sentence in (f"Wrote {copy.folder}, certified on these rows:", *answers(copy.metrics["guarantee"])):
+            note(sentence) if arguments.json else show(sentence)

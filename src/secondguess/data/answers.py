@@ -1,0 +1,136 @@
+"""Another model's answers: as the columns of a file hold them."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from secondguess.data.files.columns import Wanted
+from secondguess.data.files.table import FORMULA_ERRORS, Row, Table, literal
+from secondguess.errors import SecondguessError
+
+PREDICTION = ("prediction", "predicted", "pred", "y pred", "answer", "model answer", "model output", "guess")
+PREDICTION += tuple(f"{a} {b}" for a in ("predicted", "pred", "model") for b in ("label", "class", "intent", "category"))
+CONFIDENCE = ("confidence", "score", "probability", "prob", "proba", "conf", "certainty", "logprob", "logit")
+TRUTH = ("true label", "gold", "gold label", "truth", "ground truth", "y true", "actual", "expected", "true intent")
+_NO_NUMBER = {"", "na", "n/a", "nan", "none", "null", "-"} | {error.casefold() for error in FORMULA_ERRORS}
+
+
+@dataclass(frozen=True)
+class Answers:
+    """As they were given. NaN is a number that a row lacks."""
+
+    answers: list[str]
+    confidence: np.ndarray | None  # [N]
+    classes: list[str]  # the model's own names
+    scores: np.ndarray | None  # [N, K]
+    places: Sequence[str] = ()  # where each row stands, for messages; none for a live model
+
+    @classmethod
+    def of_scores(cls, classes: list[str], scores: np.ndarray) -> Self:
+        return cls([classes[place] for place in scores.argmax(1)], None, classes, scores)
+
+
+class Logged(NamedTuple):
+    """One row's part of `Answers`."""
+
+    answer: str
+    confidence: float | None
+    classes: list[str]
+    scores: np.ndarray | None
+    place: str
+
+
+def gather(rows: Sequence[Logged]) -> Answers:
+    answers, confidence, classes, scores, places = zip(*rows, strict=True)
+    rated, scored = (None if column[0] is None else np.array(column, dtype=float) for column in (confidence, scores))
+    return Answers(list(answers), rated, classes[0], scored, places)
+
+
+class AnswerColumns(NamedTuple):
+    """The `dataset` keys of an audit. None looks for an obvious name."""
+
+    prediction: str | None
+    confidence: str | None
+    scores: str | None  # the prefix before each class's name
+
+    def wanted(self) -> list[Wanted]:
+        return [
+            Wanted("dataset.prediction=", self.prediction, PREDICTION, optional=True),
+            Wanted("dataset.confidence=", self.confidence, CONFIDENCE, optional=True),
+        ]
+
+    def found_in(self, table: Table) -> bool:
+        return bool(self.wanted()[0].matches(table.header) or self._scored(table, ()))
+
+    def reader(self, table: Table, taken: Sequence[int] = ()) -> Callable[[Row], Logged]:
+        """`taken` are the columns of the text and the label."""
+        answer, rating = (column.find(table.header, table.name) for column in self.wanted())
+        scored = self._scored(table, [*taken, answer, rating])
+        if (answer is None and self.scores is None) or (self.scores is not None and len(scored) < 2):
+            raise SecondguessError(self._refusal(table))
+        if answer in taken:
+            raise SecondguessError(f"{table.name}: the answers must be in a column of their own. Check dataset.label.")
+        classes = list(scored.values())
+        names = next(iter(table.class_names.values()), [])  # Hugging Face names the numbers of the labels only.
+        named = {str(number): name for number, name in enumerate(names) if str(number) not in names}
+
+        def read(row: Row) -> Logged:
+            scores = _numbers(table, row, list(scored)) if scored else None
+            if answer is not None:
+                given = table.label(row, answer)
+            else:
+                given = "" if scores is None or np.isnan(scores).all() else classes[np.nanargmax(scores)]
+            confidence = None if rating is None else float(_numbers(table, row, [rating])[0])
+            return Logged(named.get(given, given), confidence, classes, scores, f"{table.name}, {row.where}")
+
+        classes[:] = [named.get(name, name) for name in classes]
+        return read
+
+    def _scored(self, table: Table, taken: Sequence[int | None]) -> dict[int, str]:
+        if (prefix := self.scores) is None:
+            return {}
+        return {
+            place: name[len(prefix) :]
+            for place, name in enumerate(table.header)
+            if place not in taken and name.casefold().startswith(prefix.casefold()) and name[len(prefix) :].strip()
+        }
+
+    def _refusal(self, table: Table) -> str:
+        listed = ", ".join(repr(name[:40]) for name in table.header[:12]) + ", …" * (len(table.header) > 12)
+        problem = "no prediction column" if self.scores is None else f"no columns of scores that start with {self.scores!r}"
+        starts = Counter(start[0] for name in table.header if (start := re.match(r".+?[_ .:-](?=.)", name)))
+        example = next((start for start, count in starts.most_common(1) if count > 1), "PREFIX")
+        return (
+            f"{table.name} has {problem}. Its columns are {listed}. An audit reads the model's answers from the column "
+            f"that dataset.prediction=NAME names, or from a column for each class, with dataset.scores={example}"
+        )
+
+
+def _numbers(table: Table, row: Row, columns: list[int]) -> np.ndarray:
+    cells = [row.cells[column] for column in columns]
+    try:
+        numbers = np.array(cells, dtype=float).reshape(len(cells))
+    except (ValueError, TypeError, OverflowError):
+        numbers = np.array([_number(table, row, column) for column in columns])
+    if (numbers == np.inf).any():
+        raise SecondguessError(f"{table.name}, {row.where}: a score is infinite. Give a number, or leave it empty.")
+    return numbers
+
+
+def _number(table: Table, row: Row, column: int) -> float:
+    """As a spreadsheet may write it: 0,85 or 85%."""
+    text = literal(row.cells[column]).strip()
+    if text.casefold() in _NO_NUMBER:
+        return math.nan
+    try:
+        return float(text.removesuffix("%").replace(",", ".").replace("−", "-")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        raise SecondguessError(
+            f"{table.name}, {row.where}: '{table.header[column]}' holds {text[:40]!r}, which is no number. "
+            "Give a number, or leave the cell empty."
+        ) from None

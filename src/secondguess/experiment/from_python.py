@@ -1,0 +1,74 @@
+"""`fit` and `audit`: a notebook's data becomes a file in the cache, and the rest is an ordinary run."""
+
+import hashlib
+import io
+from collections.abc import Iterable, Sequence
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any
+
+from secondguess.classifiers.live import ask
+from secondguess.data.answers import TRUTH
+from secondguess.data.files import columns
+from secondguess.data.files.columns import Wanted, distinct_names
+from secondguess.data.files.writing import write_json_lines
+from secondguess.errors import SecondguessError
+from secondguess.experiment.compose import composed
+from secondguess.experiment.launch import launch
+from secondguess.experiment.overrides import for_audit, quote, to_overrides
+from secondguess.serving.frames import NAME, as_frame, as_table, opened
+from secondguess.store.cache import Cache
+from secondguess.store.runs import Run
+
+
+def run_on(
+    data: Any,
+    labels: Any,
+    output: str | PathLike[str] | None,
+    overrides: Sequence[str] | None,
+    auditing: bool = False,
+    classifier: Any = None,
+) -> Run:
+    given = [overrides] if isinstance(overrides, str) else list(overrides or ())
+    if classifier is not None:
+        source = _with_answers(data, labels, given, classifier)
+    elif isinstance(data, str | PathLike) and labels is None:
+        source = [f"dataset.path={quote(fspath(data))}"]
+    else:
+        table = as_table(as_frame(data, labels))
+        source = _stored(distinct_names(table.header, ()), (row.cells for row in table.rows))
+    words = ["dataset=file", *to_overrides(given), *source]
+    words += [f"hydra.run.dir={quote(fspath(Path(output).expanduser()))}"] if output else []
+    finished: list[Run] = []
+    launch(for_audit(words) if auditing else words, False, None, (), finished.append)
+    return finished[-1]
+
+
+def _with_answers(data: Any, labels: Any, overrides: list[str], classifier: Any) -> list[str]:
+    """The model's answers are written down like a log's, so the run can be repeated without the model."""
+    keys = composed(*for_audit(["dataset=file", "dataset.path=unread", *overrides]))["dataset"]
+    wanted = [
+        Wanted("dataset.text=", keys["text"], columns.TEXT),
+        Wanted("dataset.label=", keys["label"], (*columns.LABEL, *TRUTH)),
+    ]
+    with opened(data, labels, wanted) as table:
+        text, label = (column.place(table.header, table.name) for column in wanted)
+        pairs = [pair for row in table.rows if all(pair := (table.text(row, text), table.label(row, label)))]
+    if not pairs:
+        raise SecondguessError(f"There is no row with both a text and a label in {table.name}.")
+    given = ask(classifier, [text for text, _ in pairs])
+    scores = [[]] * len(pairs) if given.scores is None else given.scores.tolist()
+    header = [table.header[text], table.header[label], "prediction", *(f"score:{name}" for name in given.classes)]
+    rows = ([*pair, answer, *row] for pair, answer, row in zip(pairs, given.answers, scores, strict=True))
+    names = {"text": header[0], "label": header[1], "prediction": "prediction", "scores": given.classes and "score:"}
+    return [*_stored(header, rows), *(f"dataset.{key}={quote(name)}" for key, name in names.items() if name)]
+
+
+def _stored(header: list[str], rows: Iterable[Sequence[Any]]) -> list[str]:
+    """The overrides that name the file."""
+    content = io.StringIO()
+    write_json_lines(content, header, [rows])  # type: ignore[list-item]
+    encoded = content.getvalue().encode()
+    entry = Cache.default().entry("frames", hashlib.sha256(encoded).hexdigest()[:32])
+    folder = entry.ensure(lambda workspace: (workspace / "data.jsonl").write_bytes(encoded))
+    return [f"dataset.path={quote(str(folder / 'data.jsonl'))}", f"+dataset.title={quote(NAME)}"]

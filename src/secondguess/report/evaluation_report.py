@@ -1,0 +1,90 @@
+"""What `evaluate` found, for the terminal and as a page."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from secondguess.evaluation.monitor import Monitor
+from secondguess.pages import render
+from secondguess.report.canvas import BLUE, GREY, canvas, data_uri
+from secondguess.report.confidence_figures import reliability_figure
+from secondguess.report.guarantee_text import percent
+from secondguess.report.run_tables import METRICS
+from secondguess.report.table import MISSING, Table, number
+
+
+def findings(summary: dict[str, Any]) -> list[str]:
+    """In plain words, a broken promise first."""
+    sentences = [
+        f"These rows contradict the certified rate of {percent(float(rate))}: {percent(one['error'])} of the "
+        f"{one['accepted_rows']:,} accepted are wrong."
+        for rate, one in summary.get("guarantee", {}).items()
+        if one["verdict"] == "contradicted"
+    ]
+    if summary.get("accuracy") is not None:
+        sentences.append(f"Accuracy: {percent(summary['accuracy'])} on {summary['labelled_rows']:,} labelled rows.")
+    if summary["estimated_accuracy"] is not None:
+        low, high = map(percent, summary["estimated_accuracy_interval"])
+        sentences.append(
+            f"Estimated accuracy of {summary['rows']:,} rows, without their labels: "
+            f"{percent(summary['estimated_accuracy'])} (95% interval {low} to {high})."
+        )
+    if (p_value := summary["drift"]["p_value"]) is not None:
+        shown = f"p = {p_value:.3f}" if p_value >= 0.001 else "p < 0.001"
+        sentences.append(f"Drift: {'found' if summary['drift']['found'] else 'none found'} ({shown}).")
+    return sentences
+
+
+def tables(summary: dict[str, Any]) -> list[Table]:
+    found = []
+    if rates := summary.get("guarantee"):
+        rows = [
+            [
+                percent(float(rate)),
+                *((MISSING,) * 2 if one["error"] is None else (percent(one["accepted"]), percent(one["error"]))),
+                one["verdict"],
+            ]
+            for rate, one in rates.items()
+        ]
+        found.append(Table("The certified rates on these rows", ["rate", "accepted", "wrong", "verdict"], rows))
+    if scores := summary.get("confidence"):
+        names = [name for name in METRICS if name != "accuracy"]
+        rows = [[score, *(number(values[name]) for name in names)] for score, values in scores.items()]
+        found.append(Table("Confidence", ["score", *(METRICS[name] for name in names)], rows))
+    if strangest := summary["strangest"]:
+        rows = [
+            [" ".join(one["text"].split())[:80], str(one["line"]), number(one["novelty"]), number(one["confidence"])]
+            for one in strangest
+        ]
+        found.append(Table("The strangest texts", ["text", "line", "novelty", "confidence"], rows))
+    return found
+
+
+def page(name: str, summary: dict[str, Any], monitor: Monitor) -> str:
+    figures = {}
+    for signal in ("confidence", "novelty"):
+        sides = [getattr(rows, signal) for rows in (monitor.reference.rows, monitor.counted)]
+        if all(len(side) and not np.isnan(side).any() for side in sides):
+            figures[f"The {signal} of these texts, and of the run's held-out ones."] = _histograms(signal, *sides)
+    if bins := {score: one["reliability"] for score, one in summary.get("confidence", {}).items()}:
+        figures["How often answers of each confidence were right."] = reliability_figure({"": bins})
+    return render(
+        "evaluation.html",
+        name=name,
+        findings=findings(summary),
+        notes=summary["notes"],
+        figures={text: data_uri(figure) for text, figure in figures.items()},
+        tables=tables(summary),
+    )
+
+
+def _histograms(signal: str, held_out: np.ndarray, new: np.ndarray) -> Figure:
+    figure, axes = canvas()
+    edges = np.histogram_bin_edges(np.concatenate([held_out, new, [0, 1]]), 20)
+    old_shares, new_shares = (100 * np.histogram(side, edges)[0] / len(side) for side in (held_out, new))
+    axes.stairs(old_shares, edges, fill=True, color=GREY, alpha=0.35, label="held out")
+    axes.stairs(new_shares, edges, color=BLUE, linewidth=2, label="this file")
+    axes.set(xlabel=signal, ylabel="% of rows")
+    axes.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
+    return figure

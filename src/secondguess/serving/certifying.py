@@ -1,0 +1,48 @@
+"""A copy of a run that is certified on new rows. Nothing is trained."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+from secondguess.confidence.guarantee import recertify
+from secondguess.confidence.label_sets import LabelSets
+from secondguess.confidence.pipeline import Pipeline
+from secondguess.errors import SecondguessError
+from secondguess.evaluation.decisions import decisions
+from secondguess.evaluation.monitor import Monitor
+from secondguess.report.run_report import write_report
+from secondguess.store.files import write_json
+from secondguess.store.runs import Run
+from secondguess.store.writing import writing
+
+
+def check_new_folder(run: Run, folder: Path) -> None:
+    if folder.resolve().is_relative_to(run.folder.resolve()) or (folder / "manifest.json").exists() or folder.is_file():
+        raise SecondguessError(f"--certify writes a new run, and {folder} is taken. Choose a new folder.")
+
+
+def certified_copy(run: Run, pipeline: Pipeline, monitor: Monitor, source: str, folder: Path) -> Run:
+    """The rows that `monitor` saw also become those that later files are compared with. The test metrics stay."""
+    if not len(monitor.labelled) and len(monitor.counted):
+        raise SecondguessError(f"--certify needs labels, and {source} has none. Name their column with --label.")
+    evidence, old = monitor.reference.evidence(monitor.rows), pipeline.guarantee
+    guarantee = recertify(old, monitor.reference.rows, evidence, run.config["guarantee"]["confidence"])
+    label_sets = LabelSets.fit(evidence) if pipeline.labels else None
+    reference = replace(monitor.reference, rows=monitor.labelled)
+    summary = decisions(guarantee, monitor.labelled, True, monitor.labelled.hashes[:0]) | {"certified_on": source}
+    notes = [f"This is a copy of {run.folder.name}, certified on {source}. Its other figures are the first run's."]
+    if reference.fitted is None:
+        notes.append(f"The first run did not record its training texts. If {source} holds any, the rates are false.")
+
+    with writing(folder, run.manifest["overrides"]) as draft:
+        for name in run.manifest["files"]:
+            if not Path(name).is_absolute() and ".." not in Path(name).parts:
+                (draft.folder / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(run.folder / name, draft.folder / name)
+        for part in (guarantee, label_sets, reference):
+            if part:
+                part.save(draft.folder / "model")
+        write_json(draft.folder / "metrics.json", run.metrics | {"guarantee": summary})
+        draft.manifest.update(run.manifest | draft.manifest, notes=notes + run.manifest["notes"])
+        write_report(draft, replace(pipeline, guarantee=guarantee, label_sets=label_sets), [])
+    return Run.open(folder)

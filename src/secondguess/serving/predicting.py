@@ -1,0 +1,108 @@
+"""The columns that `predict` adds to a row."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from secondguess.classifiers.external import External
+from secondguess.confidence.guarantee import RECERTIFY
+from secondguess.confidence.pipeline import Pipeline
+from secondguess.data.files.columns import distinct_names
+from secondguess.data.files.table import Table
+from secondguess.errors import SecondguessError
+from secondguess.report.guarantee_text import out_of_reach
+from secondguess.serving.batches import Batch, batches
+from secondguess.store.runs import Run
+
+
+@dataclass(frozen=True)
+class Request:
+    """What is asked of a pipeline. Making one checks that it can be answered."""
+
+    pipeline: Pipeline
+    max_error: float | None = None
+    assurance: float | None = None
+    top: int | None = None
+    cover: float | None = None
+
+    def __post_init__(self) -> None:
+        pipeline = self.pipeline
+        for name in ("max_error", "assurance", "cover"):
+            if not isinstance(value := getattr(self, name), Real | None):
+                raise SecondguessError(f"{name} must be a number between 0 and 1; got {value!r}.")
+        if self.assurance is not None and self.max_error is None:
+            raise SecondguessError("An assurance is for an error rate. Give that too, with --max-error or max_error=.")
+        if self.top is not None and not (isinstance(self.top, Integral) and self.top > 0):
+            raise SecondguessError(f"top must be a whole number from 1; got {self.top!r}.")
+        if not pipeline.labels and (self.top or self.cover is not None):
+            raise SecondguessError("top and cover need classes, and this run is a rewriter.")
+        if self.max_error is not None and pipeline.guarantee is None:
+            raise SecondguessError(
+                "This run set no rows aside to certify an error rate on. Run it again with dataset.certify=0.5, or "
+                f"certify it on new labelled rows with {RECERTIFY}."
+            )
+        if self.cover is not None:
+            if pipeline.label_sets is None:
+                raise SecondguessError(f"This run holds nothing to size label sets by. Add that with {RECERTIFY}.")
+            pipeline.label_sets.members([], np.zeros((0, 1)), self.cover)
+
+    def warning(self) -> str | None:
+        """If every row will go to review."""
+        guarantee = self.pipeline.guarantee
+        if guarantee and self.max_error is not None and guarantee.threshold(self.max_error, self.assurance) is None:
+            return out_of_reach(guarantee, self.max_error, self.assurance)
+        return None
+
+    def types(self) -> dict[str, Any]:
+        """The columns of `answer`, in their order."""
+        types = {
+            "text": str,
+            "prediction": str,
+            "confidence": float,
+            "novelty": self.pipeline.novelty and float,
+            "decision": self.max_error is not None and str,
+            "suggestion": isinstance(self.pipeline.classifier.main, External) and str,
+            "top": self.top and [{"label": str, "probability": float}],
+            "candidates": self.cover and [str],
+        }
+        return {name: kind for name, kind in types.items() if kind}
+
+    def answer(self, batch: Batch) -> dict[str, list[Any]]:
+        pipeline, texts = self.pipeline, batch.texts
+        found, answers = batch.assess(pipeline)
+        columns: dict[str, list[Any]] = {"text": texts, "prediction": answers, "confidence": found.confidence.tolist()}
+        if found.novelty is not None:
+            columns["novelty"] = found.novelty.tolist()
+        if pipeline.guarantee and self.max_error is not None:
+            accept = pipeline.guarantee.accept(texts, found.confidence, self.max_error, self.assurance, found.eligible)
+            columns["decision"] = ["accept" if one else "review" for one in accept.tolist()]
+        if isinstance(pipeline.classifier.main, External):
+            columns["suggestion"] = [pipeline.labels[place] for place in found.probabilities.argmax(1).tolist()]
+        if self.top:
+            ranked = np.argsort(-found.probabilities, kind="stable")[:, : self.top]
+            shares = np.take_along_axis(found.probabilities, ranked, 1)
+            columns["top"] = [
+                [{"label": pipeline.labels[place], "probability": share} for place, share in zip(*row, strict=True)]
+                for row in zip(ranked.tolist(), shares.tolist(), strict=True)
+            ]
+        if pipeline.label_sets and self.cover:
+            columns["candidates"] = pipeline.label_sets.candidates(texts, found.probabilities, pipeline.labels, self.cover)
+        return columns
+
+
+def predict_table(run: Run, request: Request, table: Table, text: int) -> tuple[dict[str, Any], Iterator[list[tuple]]]:
+    """The result's columns with their types, the table's own first, and its rows in chunks."""
+    added, stream = request.types(), batches(run, request.pipeline, table, [text])
+    others = [place for place in range(len(table.header)) if place != text]
+    names = distinct_names((table.header[place] for place in others), added)
+    kept = {name: table.types[place] if table.types else str for name, place in zip(names, others, strict=True)}
+
+    def chunks() -> Iterator[list[tuple]]:
+        for batch in stream:
+            own = ([row.cells[place] for row in batch.rows] for place in others)
+            yield list(zip(*own, *request.answer(batch).values(), strict=True))
+
+    return kept | added, chunks()
