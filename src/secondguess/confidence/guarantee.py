@@ -1,67 +1,179 @@
-"""A confidence threshold whose error rate is certified on rows that nothing was fitted on."""
+"""Which predictions can be accepted at an error rate, certified on rows that nothing was fitted on."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 import numpy as np
-from scipy.special import betaincinv
+from numpy.typing import ArrayLike
 
+from secondguess.confidence.bounds import Counts, totals
+from secondguess.confidence.copies import text_hashes
+from secondguess.confidence.held_out import Evidence, Scored
+from secondguess.confidence.plan import Plan
+from secondguess.confidence.repeats import Repeat, own_thresholds, sample_assurance
+from secondguess.errors import SecondguessError
 from secondguess.store.files import read_json, write_json
 
-COVERAGES = np.linspace(0.05, 1, 96)
+RECERTIFY = "`secondguess evaluate RUN FILE --certify NEW_RUN`"
 
 
-def upper_bound(errors: np.ndarray, rows: np.ndarray, confidence: float) -> np.ndarray:
-    """Clopper and Pearson's one-sided bound on an error rate."""
-    return np.where(errors < rows, betaincinv(errors + 1, np.maximum(rows - errors, 1e-9), confidence), 1.0)
+@dataclass(frozen=True)
+class Rule:
+    """What is accepted at one error rate and assurance."""
 
+    threshold: float | None = None  # None where the rate cannot be certified
+    share: float = 0.0  # of the certification rows, stock texts aside
+    own: dict[int, float] = field(default_factory=dict)  # the thresholds of repeated texts, by hash
 
-def _accepted(thresholds: np.ndarray, scores: np.ndarray, correct: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The errors and the rows at or above each threshold."""
-    wrong, every = np.sort(scores[correct == 0]), np.sort(scores)
-    return len(wrong) - np.searchsorted(wrong, thresholds), len(every) - np.searchsorted(every, thresholds)
+    def accepts(self, hashes: np.ndarray | None, scores: np.ndarray) -> np.ndarray:
+        """`hashes` are needed only if some text has a threshold of its own."""
+        accepted = scores >= (np.inf if self.threshold is None else self.threshold)
+        if self.own and hashes is not None:
+            keys, thresholds = self._sorted
+            place = np.searchsorted(keys, hashes) % len(keys)
+            return np.where(keys[place] == hashes, scores >= thresholds[place], accepted)
+        return accepted
+
+    @cached_property
+    def _sorted(self) -> tuple[np.ndarray, np.ndarray]:
+        keys = sorted(self.own)
+        return np.array(keys, dtype=np.uint64), np.array([self.own[key] for key in keys])
 
 
 @dataclass(frozen=True)
 class Guarantee:
-    """Fixed-sequence testing: the thresholds are tried from strict to lax, and the first failure ends the search."""
+    """Fixed-sequence testing: the thresholds are tried from strict to lax, and the first failure ends the search.
 
-    confidence: float
+    A format-1 run has `bounds` at its one assurance, and none of the fields after them.
+    """
+
+    assurance: float  # unless another is asked for
     rows: int
     thresholds: list[float]
     shares: list[float]  # of the certification rows, accepted at each threshold
     bounds: list[float]  # on the error rate among them
+    plan: Plan | None = None
+    counts: Counts | None = None
+    texts: int = 0  # distinct, among the rows
+    spared: int = 0  # rows counted as errors, for the classes that the file is too small to hold
+    repeats: list[Repeat] = field(default_factory=list)
+    _rules: dict[tuple[float, float], Rule] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @classmethod
-    def fit(cls, dev: tuple[np.ndarray, np.ndarray], certify: tuple[np.ndarray, np.ndarray], confidence: float) -> Self:
-        """Each split is its confidences and its correctness. Dev alone fixes the sequence.
+    def fit(cls, plan: Plan, evidence: Evidence, assurance: float) -> Self:
+        held_out, repeats = evidence.held_out, Repeat.find(evidence)
+        counts = Counts.of(evidence.sample, plan.thresholds)
+        shares = totals(plan.thresholds, held_out.score, np.ones(len(held_out)))[0] / max(len(held_out), 1)
+        return cls(
+            assurance,
+            len(held_out),
+            plan.thresholds,
+            shares.tolist(),
+            counts.bounds(sample_assurance(repeats, assurance)).tolist(),
+            plan,
+            counts,
+            len(np.unique(held_out.hashes)),
+            len(evidence.spared),
+            repeats,
+        )
 
-        Too strict a start accepts too few rows to prove anything, and would end the search at once. So it starts
-        where dev promises the lowest bound. Dev's own few errors would make that choice noisy and optimistic, so
-        the errors that its confidences expect are added to them.
+    def accept(
+        self,
+        texts: Sequence[str],
+        confidence: ArrayLike,
+        max_error: float,
+        assurance: float | None = None,
+        eligible: ArrayLike = True,
+    ) -> np.ndarray:
+        """[N]: True to accept, False to review."""
+        rule = self.rule(max_error, assurance)
+        scores = np.where(eligible, np.asarray(confidence, dtype=float), -np.inf)
+        return rule.accepts(text_hashes(texts) if rule.own else None, scores)
+
+    def threshold(self, max_error: float, assurance: float | None = None) -> float | None:
+        """The laxest certified threshold, if there is one. Decide by `accept`, which knows the repeated texts."""
+        return self.rule(max_error, assurance).threshold
+
+    def rule(self, max_error: float, assurance: float | None = None) -> Rule:
+        key = max_error, self.assurance if assurance is None else assurance
+        if key not in self._rules:
+            self._rules[key] = self._certify(*key)
+        return self._rules[key]
+
+    def _certify(self, max_error: float, assurance: float) -> Rule:
+        if not 0 < max_error < 1:
+            raise SecondguessError(f"The error rate must lie between 0 and 1, such as 0.02 for 2%; got {max_error}.")
+        bounds = self._bounds(assurance)
+        start = self.plan.start(max_error, assurance, self.texts) if self.plan else 0
+        passed = int((np.maximum.accumulate(bounds[start:]) <= max_error).sum())
+        if not passed:
+            return Rule()
+        last = start + passed - 1
+        return Rule(self.thresholds[last], self.shares[last], own_thresholds(self.repeats, max_error, assurance))
+
+    def _bounds(self, assurance: float) -> np.ndarray:
+        if not 0 < assurance < 1:
+            raise SecondguessError(f"The assurance must lie between 0 and 1, such as 0.9 for 90%; got {assurance}.")
+        if assurance == self.assurance:
+            return np.array(self.bounds)
+        if self.counts is None:
+            raise SecondguessError(
+                f"This run was saved with thresholds for an assurance of {self.assurance:g} only. "
+                f"For any other, certify it on new labelled rows with {RECERTIFY}."
+            )
+        return self.counts.bounds(sample_assurance(self.repeats, assurance))
+
+    def lowest_rate(self, assurance: float | None = None) -> float:
+        """A low rate that is certified, in tenths of a percent; 1 if there is none.
+
+        It is read off one threshold, chosen beforehand. The best of all the rates' starts would be a lucky one.
         """
-        thresholds = np.unique(np.quantile(dev[0], 1 - COVERAGES, method="lower"))[::-1]
-        errors, rows = _accepted(thresholds, *dev)
-        expected, scale = np.sort(1 - dev[0]).cumsum()[rows - 1], len(certify[0]) / len(dev[0])
-        thresholds = thresholds[upper_bound((errors + expected) * scale, rows * scale, confidence).argmin() :]
-        errors, rows = _accepted(thresholds, *certify)
-        shares, bounds = rows / len(certify[0]), upper_bound(errors, rows, confidence)
-        return cls(confidence, len(certify[0]), thresholds.tolist(), shares.tolist(), bounds.tolist())
+        assurance = self.assurance if assurance is None else assurance
+        bound = self._bounds(assurance)[self.plan.tightest(assurance, self.texts) if self.plan else 0]
+        rates = (step / 1000 for step in range(int(np.ceil(bound * 1000)), 1000))
+        return next((rate for rate in rates if self.threshold(rate, assurance) is not None), 1.0)
 
     @property
-    def lowest_rate(self) -> float:
-        """The lowest error rate that can be certified, rounded up to a tenth of a percent."""
-        return float(np.ceil(self.bounds[0] * 1000) / 1000)
-
-    def threshold(self, max_error: float) -> float | None:
-        """The laxest certified threshold, if there is one."""
-        passed = int((np.maximum.accumulate(self.bounds) <= max_error).sum())
-        return self.thresholds[passed - 1] if passed else None
+    def reason(self) -> str | None:
+        """Why no rate at all can be certified, if none can."""
+        if self.lowest_rate() < 1:
+            return None
+        if self.rows:
+            return f"too few of the {self.rows:,} certification rows are confident and right"
+        if any(text.stock for text in self.repeats):
+            return "the held-out rows are copies of a few texts or templates, which say nothing about other texts"
+        return "no held-out row has a text that the run was not fitted on"
 
     def save(self, folder: Path) -> None:
-        write_json(folder / "guarantee.json", asdict(self))
+        saved = {name: value for name, value in vars(self).items() if name != "_rules"}
+        saved["confidence"] = saved.pop("assurance")
+        saved["plan"] = self.plan and asdict(self.plan)
+        saved["counts"] = self.counts and [self.counts.errors.tolist(), self.counts.rows.tolist()]
+        write_json(folder / "guarantee.json", saved | {"repeats": [asdict(text) for text in self.repeats]})
 
     @classmethod
     def load(cls, folder: Path) -> Self | None:
-        return cls(**read_json(folder / "guarantee.json")) if (folder / "guarantee.json").exists() else None
+        if not (folder / "guarantee.json").exists():
+            return None
+        saved = read_json(folder / "guarantee.json")
+        if saved.get("plan"):
+            saved["plan"], saved["counts"] = Plan(**saved["plan"]), Counts(*np.array(saved["counts"]))
+            saved["repeats"] = [Repeat(**text) for text in saved["repeats"]]
+        return cls(saved.pop("confidence"), **saved)
+
+
+def recertify(old: Guarantee | None, earlier: Scored, evidence: Evidence, assurance: float) -> Guarantee:
+    """A guarantee from a new file's rows. `earlier` are the run's own held-out rows.
+
+    A run without a plan gets one from their confidences alone, since the new file may hold the same rows.
+    """
+    if not len(evidence.held_out):
+        raise SecondguessError(
+            "No labelled row is left to certify on: the run was fitted on these texts, or they are copies of a few. "
+            "Give labelled texts that are new to it, several hundred if you can."
+        )
+    unlabelled = replace(earlier, correct=np.full(len(earlier), np.nan))
+    return Guarantee.fit(old.plan if old and old.plan else Plan.fit(unlabelled), evidence, assurance)

@@ -1,15 +1,21 @@
-"""Labelled splits, and how they are drawn."""
+"""Labelled splits, and which of their rows may certify."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, Literal
+from functools import cached_property
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
 
+from secondguess.confidence.copies import copy_counts, copy_key, duplicate_key, is_repeated, text_hashes
+from secondguess.confidence.held_out import Evidence, Scored
+from secondguess.data.splits import Key, draw, positions, split
 from secondguess.errors import SecondguessError
 from secondguess.store.component import Rate, Settings
-from secondguess.store.files import digest
+
+__all__ = ["Dataset", "Source", "Task", "duplicate_key", "positions", "split"]
 
 Task = Literal["classification", "rewriting"]
 
@@ -28,9 +34,73 @@ class Dataset:
     certify: pd.DataFrame = field(default_factory=lambda: pd.DataFrame({"text": [], "label": []}))
     out_of_scope: dict[str, list[str]] = field(default_factory=dict)  # by split: dev and test
     notes: list[str] = field(default_factory=list)
+    key: Key = duplicate_key  # what keeps copies in one split
+    test_drawn: bool = False  # by us, from a user's file
+    test_certifies: bool = False  # and is then no second check
+    spared: dict[str, list[str]] = field(default_factory=dict)  # by the split that drew them; see `splits.draw`
+    also_fitted: list[str] = field(default_factory=list)  # texts from outside the splits that a part is fitted on
+
+    @classmethod
+    def from_files(cls, parts: dict[str, pd.DataFrame], test_share: float, dev_share: float, stratify: bool) -> Self:
+        """A user's rows. `parts` has train, and dev and test are drawn from it unless it has them too."""
+        splits, spared = dict(parts), {}
+        for name, share in (("test", test_share), ("dev", dev_share)):
+            if name not in parts:
+                splits["train"], splits[name], spared[name] = draw(splits["train"], share, stratify, copy_key)
+        train, dev, test = (splits[name] for name in ("train", "dev", "test"))
+        return cls(train, dev, test, {}, key=copy_key, test_drawn="test" not in parts, spared=spared)
+
+    def set_aside(self, share: float) -> Self:
+        """With that share of dev as certification rows, which a test split that we drew joins."""
+        # Not stratified: that would keep a rare class's only dev row, and its errors, out of the guarantee.
+        dev, certify = split(self.dev, share, stratify=False, key=self.key)
+        if dev.empty and not self.dev.empty:
+            raise SecondguessError(f"dataset.certify={share} leaves no dev rows. Lower it.")
+        from_test = self.spared.get("test", [])
+        from_dev = np.array(self.spared.get("dev", []), dtype=object)
+        hashes = text_hashes(from_dev)
+        drawn = (hashes / 2**64 < share) & ~np.isin(hashes, text_hashes(from_test))
+        spared = {"test": from_test, "certify": from_dev[drawn].tolist()}
+        return replace(self, dev=dev, certify=certify, test_certifies=self.test_drawn, spared=spared)
 
     def sizes(self) -> dict[str, int]:
-        return {name: len(getattr(self, name)) for name in ("train", "dev", "certify", "test")}
+        """Rows, but for `certify`, whose duplicates count once."""
+        sizes = {name: len(getattr(self, name)) for name in ("train", "dev", "certify", "test")}
+        return sizes | {"certify": len(set(map(duplicate_key, self.certify["text"])))}
+
+    @property
+    def certifies(self) -> bool:
+        """Whether any rows were set aside for a guarantee."""
+        return self.test_certifies or len(self.certify) > 0
+
+    @cached_property
+    def fitted(self) -> np.ndarray:
+        """The hashes of the texts that anything is fitted on."""
+        return np.union1d(self._hashes[: len(self.train) + len(self.dev)], text_hashes(self.also_fitted))
+
+    @cached_property
+    def held_out(self) -> pd.DataFrame:
+        """All the rows that may certify, with their copies. No text of theirs is fitted on."""
+        return self._rows[~np.isin(self._hashes, self.fitted)].reset_index(drop=True)
+
+    def evidence(self, score: Callable[[pd.DataFrame], Scored]) -> Evidence:
+        """`score` judges rows as `predict` would. It gets the held-out rows, and the others that repeat often."""
+        rows, hashes = self._rows, self._hashes
+        repeated = rows[np.isin(hashes, self.fitted) & is_repeated(copy_counts(hashes), len(rows))]
+        held_out, fitted = (
+            score(part.reset_index(drop=True)) if len(part) else Scored.join([]) for part in (self.held_out, repeated)
+        )
+        return Evidence.gather(held_out, fitted, len(rows), [text for texts in self.spared.values() for text in texts])
+
+    @cached_property
+    def _rows(self) -> pd.DataFrame:
+        """Every row but those of a test split that stays a check."""
+        others = [self.dev, self.certify, *([self.test] if self.test_certifies else [])]
+        return pd.concat([self.train, *(rows for rows in others if len(rows))], ignore_index=True)
+
+    @cached_property
+    def _hashes(self) -> np.ndarray:
+        return text_hashes(self._rows["text"].tolist())
 
 
 class Source(Settings):
@@ -46,38 +116,4 @@ class Source(Settings):
 
     def load(self, task: Task) -> Dataset:
         dataset = self.read(task)
-        if not self.certify:
-            return dataset
-        # Not stratified: that would keep a rare class's only dev row, and its errors, out of the guarantee.
-        dev, certify = split(dataset.dev, self.certify, stratify=False)
-        # The guarantee needs independent rows, which the copies of a text are not.
-        certify = certify[~certify["text"].map(duplicate_key).duplicated()].reset_index(drop=True)
-        if dev.empty:
-            raise SecondguessError(f"dataset.certify={self.certify} leaves no dev rows. Lower it.")
-        return replace(dataset, dev=dev, certify=certify)
-
-
-def positions(rows: pd.DataFrame, stratify: bool) -> np.ndarray:
-    """Spread the rows of each class evenly over [0, 1), in an order that only their content decides.
-
-    So a split depends neither on a seed nor on the order of a file. Rows of one text share a position,
-    and each class has a row in its lowest slot.
-    """
-    keys = rows["text"].map(lambda text: digest(len(rows), duplicate_key(text)))
-    groups = pd.DataFrame({"key": keys, "stratum": rows["label"] if stratify else ""})
-    groups = groups.sort_values(["key", "stratum"]).drop_duplicates("key")
-    strata = groups.groupby("stratum")["key"]
-    # A random offset for each class keeps small classes from all rounding the same way.
-    offset = strata.transform("last").map(lambda key: int(key[-8:], 16) / 16**8)
-    position = ((strata.cumcount() + offset) / strata.transform("size")).where(strata.cumcount() > 0, 0.0)
-    return keys.map(dict(zip(groups["key"], position, strict=True))).to_numpy(dtype=float)
-
-
-def duplicate_key(text: str) -> str:
-    return " ".join(text.casefold().split())
-
-
-def split(rows: pd.DataFrame, share: float, stratify: bool = True) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The rows that stay, and about `share` of each class. Every class keeps a row."""
-    taken = positions(rows, stratify) >= 1 - share
-    return rows[~taken].reset_index(drop=True), rows[taken].reset_index(drop=True)
+        return dataset.set_aside(self.certify) if self.certify else dataset

@@ -1,0 +1,51 @@
+"""Which texts are copies of each other, and how to count each text once."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+
+import numpy as np
+
+_NUMBER = re.compile(r"\d+(?:[.,:/-]\d+)*")
+
+
+def duplicate_key(text: str) -> str:
+    """The same for texts that differ only in case and spacing."""
+    return " ".join(text.casefold().split())
+
+
+def copy_key(text: str) -> str:
+    """The same for texts that differ only in case, spacing and numbers, as those from one template do."""
+    return _NUMBER.sub("0", duplicate_key(text))
+
+
+def text_hashes(texts: Iterable[str]) -> np.ndarray:
+    """[N] of uint64, the same for copies. Runs save them, so they must never change."""
+    digests = (hashlib.blake2b(copy_key(text).encode(errors="surrogatepass"), digest_size=8) for text in texts)
+    return np.fromiter((int.from_bytes(digest.digest()) for digest in digests), dtype=np.uint64)
+
+
+def copy_counts(hashes: np.ndarray) -> np.ndarray:
+    """[N]: how many rows have each row's text."""
+    _, text, counts = np.unique(hashes, return_inverse=True, return_counts=True)
+    return counts[text]
+
+
+def one_copy(hashes: np.ndarray, *content: np.ndarray) -> np.ndarray:
+    """The index of one row of each text. Every copy is as likely, and the order of the rows plays no part.
+
+    The copies are sorted by `content`, and the text's hash picks a place among them.
+    """
+    order = np.lexsort((*content, hashes))
+    texts, first, counts = np.unique(hashes[order], return_index=True, return_counts=True)
+    return order[first + (texts % counts.astype(np.uint64)).astype(np.int64)]
+
+
+def is_repeated(copies: np.ndarray, file_rows: int) -> np.ndarray:
+    """Whether a few such texts, all missed by the held-out rows, could move an error rate."""
+    return copies >= max(3, 0.001 * file_rows)
+
+
+def is_stock(copies: np.ndarray, file_rows: int) -> np.ndarray:
+    """Whether one such text would decide the figures of the split that it falls in."""
+    return copies >= max(10, 0.01 * file_rows)

@@ -1,0 +1,166 @@
+"""A run held against a new file, a chunk at a time. It keeps a few numbers a row, and the strangest texts."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from secondguess.confidence.drift import MIN_TEXTS, drift, estimated_accuracy
+from secondguess.confidence.guarantee import RECERTIFY, Guarantee, Rule
+from secondguess.confidence.held_out import Reference, Scored
+from secondguess.evaluation.decisions import RATES, check
+
+STRANGEST = 10
+FEW_ROWS = 100
+
+
+class Monitor:
+    """`add` every chunk, and then read `summary`."""
+
+    def __init__(self, reference: Reference, guarantee: Guarantee | None, classes: Sequence[str] = ()) -> None:
+        self.reference, self.guarantee, self.classes = reference, guarantee, set(classes)
+        self._chunks: list[Scored] = []
+        self._strangest: list[tuple[tuple[float, float, int], dict[str, Any]]] = []
+        self._classes_seen: set[str] = set()
+        self._unknown_labels = 0
+
+    def add(
+        self,
+        texts: Sequence[str],
+        rows: Scored,
+        labels: Sequence[str | None] | None = None,
+        lines: Sequence[Any] | None = None,
+    ) -> None:
+        """`rows` scores `texts`. A row without a label has NaN for `correct`. `lines` are their places in the file."""
+        self._chunks.append(rows)
+        counted = ~self.reference.was_fitted(rows.hashes)
+        if labels is not None and self.classes:
+            given = [labels[row] for row in np.flatnonzero(counted & ~np.isnan(rows.correct))]
+            self._classes_seen |= self.classes.intersection(given)
+            self._unknown_labels += sum(label not in self.classes for label in given)
+
+        # Novelty has ties at 1, and a rewriter has none, so the lower confidence goes first.
+        novelty = np.nan_to_num(rows.novelty)
+        order = np.lexsort((rows.hashes, rows.confidence, -novelty))
+        order = order[counted[order]]
+        for row in order[np.sort(np.unique(rows.hashes[order], return_index=True)[1])[:STRANGEST]]:
+            entry = {
+                "text": texts[row],
+                "line": None if lines is None else lines[row],
+                "novelty": None if np.isnan(rows.novelty[row]) else float(novelty[row]),
+                "confidence": float(rows.confidence[row]),
+            }
+            self._strangest.append(((-novelty[row], rows.confidence[row], int(rows.hashes[row])), entry))
+        distinct: dict[int, Any] = {}
+        for rank, entry in sorted(self._strangest, key=lambda pair: pair[0]):
+            distinct.setdefault(rank[2], (rank, entry))
+        self._strangest = list(distinct.values())[:STRANGEST]
+
+    @property
+    def rows(self) -> Scored:
+        """Every row, for `Reference.evidence`."""
+        if len(self._chunks) != 1:
+            self._chunks = [Scored.join(self._chunks)]
+        return self._chunks[0]
+
+    @cached_property
+    def counted(self) -> Scored:
+        """The rows that the run was not fitted on."""
+        return _where(self.rows, ~self.reference.was_fitted(self.rows.hashes))
+
+    @cached_property
+    def labelled(self) -> Scored:
+        """Those of them with a label, for the metrics of `confidence` against `correct`."""
+        return _where(self.counted, ~np.isnan(self.counted.correct))
+
+    def summary(self) -> dict[str, Any]:
+        held_out, counted, labelled = self.reference.rows, self.counted, self.labelled
+        estimate, interval = estimated_accuracy(held_out, counted) if len(counted) and len(held_out) else (None, None)
+        summary: dict[str, Any] = {
+            "rows": len(counted),
+            "fitted_rows": len(self.rows) - len(counted),
+            "estimated_accuracy": estimate,
+            "estimated_accuracy_interval": interval,
+            "drift": drift(held_out, counted),
+            "strangest": [entry for _, entry in self._strangest],
+        }
+        if not np.isnan(self.rows.correct).all():
+            once = labelled.once()
+            summary |= {
+                "labelled_rows": len(labelled),
+                "accuracy": float(labelled.correct.mean()) if len(labelled) else None,
+                "guarantee": {str(rate): self._verdict(rate, once) for rate in RATES},
+            }
+        return summary | {"notes": self._notes(summary) + self._label_notes(summary)}
+
+    def _verdict(self, rate: float, once: Scored) -> dict[str, Any]:
+        rule, rows = self.guarantee.rule(rate) if self.guarantee else Rule(), self.labelled
+        correct = rows.correct[rule.accepts(rows.hashes, rows.score)]
+        return {
+            "accepted": len(correct) / max(len(rows), 1),
+            "accepted_rows": len(correct),
+            "error": float((correct == 0).mean()) if len(correct) else None,
+        } | check(rule, rate, once)
+
+    def _notes(self, summary: dict[str, Any]) -> list[str]:
+        notes, rows = [], summary["rows"]
+        if self.reference.fitted is None:
+            notes.append(
+                "This run did not record the texts that it was fitted on, so they cannot be left out. "
+                "Any in this file flatter it."
+            )
+        if summary["fitted_rows"]:
+            notes.append(f"Rows left out because the run was fitted on their text: {summary['fitted_rows']:,}.")
+        if not rows:
+            return [*notes, "No row is left, so nothing can be told. Give texts that are new to the run."]
+        if own := int(np.isin(self.counted.hashes, self.reference.rows.hashes).sum()):
+            notes.append(f"Rows that the run has already been measured on, and that are no second check: {own:,}.")
+        if summary["drift"]["p_value"] is None:
+            notes.append(
+                f"Drift cannot be told: that takes at least {MIN_TEXTS} different texts, both here and among the "
+                "run's held-out rows."
+            )
+        elif summary["drift"]["found"]:
+            notes.append(
+                "These texts differ from the run's held-out ones, so the estimated accuracy is probably too high and "
+                f"the certified rates may not hold. Label a few hundred of them, and run {RECERTIFY}."
+            )
+        if rows < FEW_ROWS:
+            notes.append(f"Too few rows ({rows}) to tell much: every figure is rough, and drift may go unnoticed.")
+        return notes
+
+    def _label_notes(self, summary: dict[str, Any]) -> list[str]:
+        notes, labelled = [], len(self.labelled)
+        if not labelled:
+            return []
+        if labelled < summary["rows"]:
+            notes.append(
+                f"Rows without a label, left out of accuracy and the verdicts: {summary['rows'] - labelled:,}."
+            )
+        if self._unknown_labels == labelled:
+            notes.append(
+                "Every label is unknown to the run, so every answer counts as wrong, and accuracy and the verdicts "
+                "cannot tell how good it is. Check the label column and its spelling."
+            )
+        elif self._unknown_labels:
+            notes.append(f"Rows with a label unknown to the run count as errors: {self._unknown_labels:,}.")
+        elif len(self._classes_seen) == 1:
+            notes.append(
+                "Every row has the same label, so these figures cannot tell how the run does on the other classes. "
+                "The certified rates are for all classes together."
+            )
+        unsure = [
+            f"{float(rate):.0%}"
+            for rate, one in summary["guarantee"].items()
+            if one["verdict"] == "consistent" and one["error_bounds"][1] > 2 * float(rate)
+        ]
+        if unsure:
+            notes.append(
+                f"At {' and '.join(unsure)}, these rows cannot tell the certified rate from one twice as high."
+            )
+        return notes
+
+
+def _where(rows: Scored, mask: np.ndarray) -> Scored:
+    return rows if mask.all() else rows.take(mask)  # A copy of a million rows is 40 MB.

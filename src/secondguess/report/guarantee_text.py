@@ -1,0 +1,120 @@
+"""The guarantee in plain words, from the `guarantee` of a run's metrics. A format-1 run's has fewer keys."""
+
+from typing import Any
+
+from secondguess.confidence.bounds import lower_bound
+from secondguess.confidence.guarantee import RECERTIFY, Guarantee
+from secondguess.confidence.outlook import outlook
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.1f}".removesuffix(".0") + "%"
+
+
+def contradictions(guarantee: dict[str, Any] | None) -> list[str]:
+    """The certified rates that the test split speaks against. They go before anything else."""
+    found = []
+    for rate in guarantee["rates"] if guarantee and not guarantee.get("test_certified") else []:
+        if rate["threshold"] is None:
+            continue
+        errors, texts = rate.get("text_errors", rate["test_errors"]), rate.get("texts", rate["test_accepted"])
+        if lower_bound(errors, texts, 0.95) > rate["max_error"]:
+            found.append(
+                f"The test rows contradict the certified rate of {percent(rate['max_error'])}: {errors:,} of the "
+                f"{texts:,} accepted texts are wrong ({percent(errors / texts)})."
+            )
+    advice = (
+        "Do not rely on the guarantee for texts like the test rows, which probably differ from those it was certified "
+        f"on. Certify on such texts with {RECERTIFY}."
+    )
+    return [*found, advice] if found else []
+
+
+def answers(guarantee: dict[str, Any] | None) -> list[str]:
+    """Which predictions can be acted on: contradictions, then a sentence for each rate, then the small print."""
+    return contradictions(guarantee) + rate_sentences(guarantee) + conditions(guarantee)
+
+
+def rate_sentences(guarantee: dict[str, Any] | None) -> list[str]:
+    """The certified rates, and then those out of reach."""
+    if guarantee is None:
+        return ["No error rate is certified, because no rows were set aside for that. Add dataset.certify=0.5."]
+    if reason := guarantee.get("reason"):
+        return [f"No error rate can be certified, because {reason}. Add more labelled texts that differ."]
+    certified = [rate for rate in guarantee["rates"] if rate["threshold"] is not None]
+    missed = [rate for rate in guarantee["rates"] if rate["threshold"] is None]
+    sentences = [_certified(rate, guarantee.get("test_certified", False)) for rate in certified]
+    sentences += [
+        f"At most {percent(rate['max_error'])} errors: cannot be certified.{_estimate(rate, guarantee['rows'])}"
+        for rate in reversed(missed)
+    ]
+    lowest = guarantee["lowest_rate"]
+    if missed and missed[-1]["max_error"] < lowest < 1 and all(lowest <= rate["max_error"] for rate in certified):
+        sentences.append(lowest_rate_sentence(guarantee["rows"], lowest))
+    return sentences
+
+
+def conditions(guarantee: dict[str, Any] | None) -> list[str]:
+    """What the promise means, and what it rests on."""
+    if guarantee is None or guarantee.get("reason"):
+        return []
+    sentences = [
+        f"A certified rate holds with probability {percent(guarantee['confidence'])}, on new texts that come the way "
+        "these came. That probability is for one rate at a time, not for all of them together."
+    ]
+    if guarantee.get("test_certified"):
+        sentences.append(
+            f"The test rows are among the {guarantee['rows']:,} that certified, so they are no second check."
+        )
+    if stock := guarantee.get("stock_texts"):
+        sentences.append(
+            f"Texts or templates that each fill 1% of the file or more: {stock:,}. The shares leave them out. Each "
+            "goes to review, unless its own copies show that its answer is right often enough."
+        )
+    if spared := guarantee.get("spared"):
+        sentences.append(
+            f"Some classes have a single text, so new texts may belong to classes that the run lacks. Rows counted as "
+            f"errors to allow for that: {spared:,}. Merge such classes or add examples, and more can be certified."
+        )
+    return sentences
+
+
+def lowest_rate_sentence(rows: int, rate: float) -> str:
+    return f"The lowest error rate that the {rows:,} certification rows support is {percent(rate)}."
+
+
+def out_of_reach(guarantee: Guarantee, max_error: float, assurance: float | None = None) -> str:
+    """The warning for a rate that leaves every row at review."""
+    opening = f"An error rate of {100 * max_error:g}% cannot be certified, so every row goes to review"
+    if reason := guarantee.reason:
+        return f"{opening}: {reason}. Certify on new labelled rows with {RECERTIFY}."
+    warning = f"{opening}.{_estimate(outlook(guarantee, max_error, assurance), guarantee.rows)}"
+    lowest = guarantee.lowest_rate(assurance)
+    if lowest < max_error:
+        return f"{warning} Each rate is tested on its own, and {percent(lowest)} did pass: ask for that."
+    return f"{warning} {lowest_rate_sentence(guarantee.rows, lowest)}" if lowest < 1 else warning
+
+
+def _certified(rate: dict[str, Any], test_certified: bool) -> str:
+    sentence = (
+        f"At most {percent(rate['max_error'])} errors: accept {percent(rate['certified_share'])} of the predictions, "
+        f"those with a confidence of {rate['threshold']:.4f} or more."
+    )
+    if repeated := rate.get("repeated_to_review"):
+        sentence += f" Often repeated texts that go to review all the same: {repeated:,}."
+    if test_certified:
+        return sentence
+    return (
+        f"{sentence} On the test split that accepted {percent(rate['test_share'])}, with {rate['test_errors']:,} wrong "
+        f"among {rate['test_accepted']:,} ({percent(rate['test_errors'] / max(1, rate['test_accepted']))})."
+    )
+
+
+def _estimate(rate: dict[str, Any], rows: int) -> str:
+    if "estimated_share" not in rate:
+        return ""
+    share, (low, high), more = rate["estimated_share"], rate["estimated_interval"], rate["more_rows"]
+    estimate = f" An estimated {share:.0%} of the predictions would meet it (95% interval {low:.0%} to {high:.0%})."
+    if more is None:
+        return f"{estimate} That is unlikely to be certified without a better model."
+    return f"{estimate} About {more:,} more labelled rows to certify on, beside these {rows:,}, should certify it."
