@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 
 from secondguess.confidence.held_out import Scored
 
+WRONG_TEXTS = 5  # the fewest from which to tell how errors repeat
+
 
 def upper_bound(errors: ArrayLike, rows: ArrayLike, assurance: float) -> np.ndarray:
     """Clopper and Pearson's one-sided bound on an error rate. The counts need not be whole."""
@@ -49,16 +51,16 @@ class Counts:
 def _weighted(scored: Scored, thresholds: ArrayLike) -> np.ndarray:
     """[2, T]: errors and rows, scaled down to the effective sample size.
 
-    With w accepted copies of a text, e of them wrong, and p = Σe / Σw, that is the smaller of Kish's (Σw)² / Σw² and
-    Korn and Graubard's p(1 − p)(Σw)² / Σ(e − pw)². The second is smaller where the wrong texts repeat most.
+    With w accepted copies of a text, e of them wrong, Kish's design effect is Σw² / Σw. Where wrong texts repeat more
+    than others it is Σe² / Σe, so we take the larger. A strict threshold has too few errors to tell how they repeat,
+    and borrows the most confident ones below it.
     """
     scored = scored.take(np.lexsort((-scored.score, scored.hashes)))
     wrong, first = 1 - scored.correct, np.searchsorted(scored.hashes, scored.hashes)
-    # Each row adds what it changes of its text's w², e² and ew, as a falling threshold reaches it.
+    # Each row adds what it changes of its text's w² and e², as a falling threshold reaches it.
     w, e = np.arange(len(scored)) - first + 1, wrong.cumsum() - (wrong.cumsum() - wrong)[first]
-    steps = np.ones(len(scored)), wrong, 2 * w - 1, wrong * (2 * e - 1), e + wrong * (w - 1)
-    rows, errors, ww, ee, ew = totals(thresholds, scored.score, *steps)
-    p = errors / np.maximum(rows, 1)
-    spread = np.divide(ee - 2 * p * ew + p**2 * ww, p * (1 - p), out=np.zeros_like(p), where=(p > 0) & (p < 1))
-    size = rows**2 / np.maximum(np.maximum(ww, spread), 1)
-    return np.array([p * size, size]).round(9)
+    rows, errors, ww = totals(thresholds, scored.score, np.ones(len(scored)), wrong, 2 * w - 1)
+    reach = np.sort(scored.score[(wrong == 1) & (e == 1) & scored.eligible])[-WRONG_TEXTS:].min(initial=np.inf)
+    nearby, ee = totals(np.minimum(thresholds, reach), scored.score, wrong, wrong * (2 * e - 1))
+    effect = np.maximum(ww / np.maximum(rows, 1), ee / np.maximum(nearby, 1))
+    return np.array([errors, rows]) / np.maximum(effect, 1)

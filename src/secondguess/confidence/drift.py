@@ -10,7 +10,8 @@ from secondguess.confidence.held_out import Scored
 
 FALSE_ALARMS = 0.05
 MIN_TEXTS = 20  # on each side
-WEIGHTS = {"confidence": 0.2, "novelty": 0.2, "novelty_tail": 0.6}  # each test's part of the false alarms
+# Each test's part of the false alarms. A few foreign texts show in the tails first.
+WEIGHTS = {"confidence": 0.1, "low_confidence": 0.35, "novelty": 0.1, "high_novelty": 0.45}
 
 
 def drift(held_out: Scored, batch: Scored) -> dict[str, Any]:
@@ -22,9 +23,10 @@ def drift(held_out: Scored, batch: Scored) -> dict[str, Any]:
     if min(len(old), len(new)) < MIN_TEXTS:
         return {"found": False, "p_value": None, "signals": {}}
     signals = {"confidence": float(ks_2samp(old.confidence, new.confidence, method="asymp").pvalue)}
+    signals["low_confidence"] = upper_tail(-old.confidence, -new.confidence)
     if not (np.isnan(old.novelty).any() or np.isnan(new.novelty).any()):
         signals["novelty"] = float(ks_2samp(old.novelty, new.novelty, method="asymp").pvalue)
-        signals["novelty_tail"] = upper_tail(old.novelty, new.novelty)
+        signals["high_novelty"] = upper_tail(old.novelty, new.novelty)
     total = sum(WEIGHTS[name] for name in signals)
     p_value = min(1.0, *(p * total / WEIGHTS[name] for name, p in signals.items()))
     return {"found": p_value <= FALSE_ALARMS, "p_value": p_value, "signals": signals}

@@ -42,6 +42,14 @@ class Scored:
         return cls(hashes, column(confidence), column(correct), allowed, column(novelty), column(label_probability))
 
     @classmethod
+    def spared(cls, texts: Iterable[str]) -> Self:
+        """Texts that were drawn for a split, but kept for training as the only ones of their class.
+
+        In that split they would have been wrong, at a confidence that nobody knows. So every threshold accepts them.
+        """
+        return cls.of(texts, 1.0, correct=False, label_probability=0.0)
+
+    @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         columns = zip(*(vars(part).values() for part in (cls.of([], []), *parts)), strict=True)
         return cls(*map(np.concatenate, columns))
@@ -64,12 +72,12 @@ class Scored:
 
 @dataclass(frozen=True)
 class Evidence:
-    """All that a guarantee and label sets rest on. The four parts share no text, but for `spared` and `repeated`."""
+    """All that a guarantee and label sets rest on."""
 
     held_out: Scored  # a sample of the file's texts, each with all its copies
     stock: Scored  # every copy of the much repeated texts, whichever split they fell in
     repeated: Scored  # every copy of the other texts that repeat often and were fitted on
-    spared: Scored  # drawn to be held out, but kept for training as the only text of their class
+    spared: Scored  # see `Scored.spared`
     pasted: float  # the copies that a usual text has: 2 in an export pasted twice
 
     @classmethod
@@ -78,9 +86,7 @@ class Evidence:
         everything = Scored.join([held_out, fitted])
         copies, held = copy_counts(everything.hashes), np.arange(len(everything)) < len(held_out)
         stock = is_stock(copies, file_rows)
-        # Held out, they would have been wrong, at a confidence that nobody knows. So every threshold accepts them.
-        lost = Scored.of(spared, np.inf, correct=False, label_probability=0.0)
-        sample = everything.take(held & ~stock)
+        sample, lost = everything.take(held & ~stock), Scored.spared(spared)
         return cls(
             sample,
             everything.take(stock),
@@ -100,10 +106,12 @@ class Reference:
     """What a run keeps to judge later files by. It holds no text."""
 
     rows: Scored  # held out
-    fitted: np.ndarray | None  # the hashes of the texts that it was fitted on; a format-1 run has none
+    fitted: np.ndarray | None  # the sorted hashes of the texts that it was fitted on; a format-1 run has none
 
     def was_fitted(self, hashes: np.ndarray) -> np.ndarray:
-        return np.zeros(len(hashes), dtype=bool) if self.fitted is None else np.isin(hashes, self.fitted)
+        if self.fitted is None:
+            return np.zeros(len(hashes), dtype=bool)
+        return np.searchsorted(self.fitted, hashes, side="right") > np.searchsorted(self.fitted, hashes)
 
     def evidence(self, rows: Scored) -> Evidence:
         """From the labelled rows of a new file."""

@@ -10,6 +10,7 @@ from secondguess.confidence.copies import copy_counts
 from secondguess.confidence.held_out import Scored
 
 COVERAGES = np.linspace(0.05, 1, 96)
+MISJUDGED = (0.5, 1, 2)  # the factors by which a forecast error rate may be off
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,9 @@ class Plan:
         if not enough.any():
             return len(rows) - 1
         allowed = np.where(enough, bdtrik(1 - assurance, rows, max_error), 0)  # errors, as a real number
-        chance = enough * betainc(rows - allowed, allowed + 1, np.subtract(1, self.rates))
-        return int(np.flatnonzero(chance >= 0.99 * chance.max())[-1 if chance.max() else 0])
+        rates = np.minimum(np.outer(MISJUDGED, self.rates), 1)  # [3, T]
+        chance = enough * betainc(rows - allowed, allowed + 1, 1 - rates).mean(0)
+        return int(np.flatnonzero(chance >= 0.999 * chance.max())[-1 if chance.max() else 0])
 
     def tightest(self, assurance: float, texts: int) -> int:
         """The threshold that promises the lowest bound, whatever the rate."""

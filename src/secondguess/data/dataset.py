@@ -11,6 +11,7 @@ import pandas as pd
 
 from secondguess.confidence.copies import copy_counts, copy_key, duplicate_key, is_repeated, text_hashes
 from secondguess.confidence.held_out import Evidence, Scored
+from secondguess.confidence.plan import Plan
 from secondguess.data.splits import Key, draw, positions, split
 from secondguess.errors import SecondguessError
 from secondguess.store.component import Rate, Settings
@@ -43,10 +44,12 @@ class Dataset:
     @classmethod
     def from_files(cls, parts: dict[str, pd.DataFrame], test_share: float, dev_share: float, stratify: bool) -> Self:
         """A user's rows. `parts` has train, and dev and test are drawn from it unless it has them too."""
-        splits, spared = dict(parts), {}
+        splits, spared, taken = dict(parts), {}, set[str]()
         for name, share in (("test", test_share), ("dev", dev_share)):
             if name not in parts:
-                splits["train"], splits[name], spared[name] = draw(splits["train"], share, stratify, copy_key)
+                splits["train"], splits[name], texts = draw(splits["train"], share, stratify, copy_key)
+                spared[name] = [text for text in texts if text not in taken]
+                taken.update(texts)
         train, dev, test = (splits[name] for name in ("train", "dev", "test"))
         return cls(train, dev, test, {}, key=copy_key, test_drawn="test" not in parts, spared=spared)
 
@@ -56,11 +59,9 @@ class Dataset:
         dev, certify = split(self.dev, share, stratify=False, key=self.key)
         if dev.empty and not self.dev.empty:
             raise SecondguessError(f"dataset.certify={share} leaves no dev rows. Lower it.")
-        from_test = self.spared.get("test", [])
-        from_dev = np.array(self.spared.get("dev", []), dtype=object)
-        hashes = text_hashes(from_dev)
-        drawn = (hashes / 2**64 < share) & ~np.isin(hashes, text_hashes(from_test))
-        spared = {"test": from_test, "certify": from_dev[drawn].tolist()}
+        texts = np.array(self.spared.get("dev", []), dtype=object)
+        drawn = text_hashes(texts) / 2**64 < share
+        spared = self.spared | {"dev": texts[~drawn].tolist(), "certify": texts[drawn].tolist()}
         return replace(self, dev=dev, certify=certify, test_certifies=self.test_drawn, spared=spared)
 
     def sizes(self) -> dict[str, int]:
@@ -90,7 +91,13 @@ class Dataset:
         held_out, fitted = (
             score(part.reset_index(drop=True)) if len(part) else Scored.join([]) for part in (self.held_out, repeated)
         )
-        return Evidence.gather(held_out, fitted, len(rows), [text for texts in self.spared.values() for text in texts])
+        spared = self.spared.get("certify", []) + self.spared.get("test", [])
+        return Evidence.gather(held_out, fitted, len(rows), spared)
+
+    def plan(self, dev: Scored) -> Plan:
+        """From the scores of dev, without the texts that were also trained on."""
+        new = dev.take(~np.isin(dev.hashes, self._hashes[: len(self.train)]))
+        return Plan.fit(Scored.join([new, Scored.spared(self.spared.get("dev", []))]))
 
     @cached_property
     def _rows(self) -> pd.DataFrame:

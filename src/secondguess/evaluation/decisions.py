@@ -34,7 +34,7 @@ def decisions(guarantee: Guarantee, test: Scored, test_certified: bool, fitted: 
     lowest, new = guarantee.lowest_rate(), test.take(~np.isin(test.hashes, fitted)).once()
     none = all(guarantee.threshold(rate) is None for rate in RATES)
     outcomes = []
-    for rate in sorted({*RATES, *([lowest] if none and lowest < 1 else [])}):
+    for rate in (*RATES, *([lowest] if none and lowest < 1 else [])):
         rule = guarantee.rule(rate)
         outcome: dict[str, Any] = {"max_error": rate, "threshold": rule.threshold}
         if rule.threshold is None:

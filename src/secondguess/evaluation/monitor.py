@@ -150,15 +150,11 @@ class Monitor:
                 "Every row has the same label, so these figures cannot tell how the run does on the other classes. "
                 "The certified rates are for all classes together."
             )
-        unsure = [
-            f"{float(rate):.0%}"
-            for rate, one in summary["guarantee"].items()
-            if one["verdict"] == "consistent" and one["error_bounds"][1] > 2 * float(rate)
-        ]
-        if unsure:
-            notes.append(
-                f"At {' and '.join(unsure)}, these rows cannot tell the certified rate from one twice as high."
-            )
+        consistent = {float(rate): one for rate, one in summary["guarantee"].items() if one["verdict"] == "consistent"}
+        if unsure := [f"{rate:.0%}" for rate, one in consistent.items() if one["error_bounds"][1] > 2 * rate]:
+            notes.append(f"At {' and '.join(unsure)}, these rows cannot tell the rate from one twice as high.")
+        if any((one["error"] or 0) > max(rate, one["error_bounds"][1]) for rate, one in consistent.items()):
+            notes.append("Many accepted errors are copies of a few texts, and a verdict counts each text once.")
         return notes
 
 
