@@ -36,7 +36,7 @@ class Monitor:
         self._chunks.append(rows)
         counted = ~self.reference.was_fitted(rows.hashes)
         if labels is not None and self.classes:
-            given = [labels[row] for row in np.flatnonzero(counted & ~np.isnan(rows.correct))]
+            given = [labels[row] for row in np.flatnonzero(counted & ~np.isnan(rows.correct)).tolist()]
             self._classes_seen |= self.classes.intersection(given)
             self._unknown_labels += sum(label not in self.classes for label in given)
 

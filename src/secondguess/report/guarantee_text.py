@@ -116,5 +116,5 @@ def _estimate(rate: dict[str, Any], rows: int) -> str:
     share, (low, high), more = rate["estimated_share"], rate["estimated_interval"], rate["more_rows"]
     estimate = f" An estimated {share:.0%} of the predictions would meet it (95% interval {low:.0%} to {high:.0%})."
     if more is None:
-        return f"{estimate} That is unlikely to be certified without a better model."
-    return f"{estimate} About {more:,} more labelled rows to certify on, beside these {rows:,}, should certify it."
+        return f"{estimate} More rows alone are unlikely to certify it."
+    return f"{estimate} About {more:,} more labelled rows, held out with these {rows:,}, may certify it."
