@@ -1,0 +1,21 @@
+"""Tiny random transformers, saved as a hub model's folder is."""
+
+import toy
+from tokenizers import Tokenizer, models, pre_tokenizers, processors
+from transformers import AutoConfig, AutoModel, PreTrainedTokenizerFast, set_seed
+
+# As in RoBERTa, 0 is a real piece and padding is 1.
+SPECIAL = {"cls_token": "[CLS]", "pad_token": "[PAD]", "sep_token": "[SEP]", "unk_token": "[UNK]"}
+PIECES = [*SPECIAL.values(), "##s", "!", "[", "]", *" ".join([*toy.TOPICS.values(), toy.FILLER]).split()]
+
+
+def transformer(folder, family="bert", seed=0, width=16, **shape):
+    shape = {"hidden_size": width, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 8} | shape
+    config = AutoConfig.for_model(family, vocab_size=len(PIECES), pad_token_id=1, initializer_range=0.2, **shape)
+    set_seed(seed)
+    AutoModel.from_config(config).save_pretrained(folder)
+    pieces = Tokenizer(models.WordPiece({piece: place for place, piece in enumerate(PIECES)}, unk_token="[UNK]"))
+    pieces.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    pieces.post_processor = processors.BertProcessing(("[SEP]", 2), ("[CLS]", 0))
+    PreTrainedTokenizerFast(tokenizer_object=pieces, **SPECIAL).save_pretrained(folder)
+    return folder
