@@ -12,7 +12,7 @@ from pydantic import Field, NonNegativeFloat
 from secondguess.classifiers.network import Architecture, Network
 from secondguess.data.batches import Examples
 from secondguess.store.cache import Cache, Entry
-from secondguess.store.component import Count, Positive, Settings
+from secondguess.store.component import Count, Positive, Rate, Settings
 from secondguess.store.files import checksum, digest
 
 WEIGHTS = "weights.safetensors"
@@ -26,7 +26,9 @@ class Recipe(Settings):
     patience: Count | None
     monitor: Literal["accuracy", "loss"]
     batch_size: Count | None
+    largest_batch: Count = 256
     learning_rate: Positive
+    warmup: Rate = 0.0
     anneal: bool
     weight_decay: NonNegativeFloat
     clip: Positive | None
@@ -40,7 +42,12 @@ class Recipe(Settings):
         return self.accelerator
 
     def rows_per_batch(self, rows: int) -> int:
-        return max(self.batch_size or int(np.clip(rows // 150, 8, 256)), self.processes)
+        return max(self.batch_size or int(np.clip(rows // 150, 8, self.largest_batch)), self.processes)
+
+    def rate_factor(self, step: int, steps: int) -> float:
+        """It rises over the warm-up and holds. When annealed, it falls to zero over the second half of the steps."""
+        rising = (step + 1) / (self.warmup * steps) if self.warmup else 1.0
+        return min(1.0, rising, 2 * (1 - step / steps) if self.anneal else 1.0)
 
 
 @dataclass(frozen=True)
@@ -60,7 +67,7 @@ class Job:
         return digest(
             self.architecture.for_training().fingerprint(),
             self.sizes,
-            self.recipe.model_dump() | {"accelerator": self.recipe.device()},
+            self.recipe.model_dump(exclude_defaults=True) | {"accelerator": self.recipe.device()},
             self.train.checksum(),
             self.dev.checksum(),
             self.seed,

@@ -12,6 +12,7 @@ from safetensors.torch import save
 from torch import Tensor
 from torch.utils.data import DataLoader
 
+from secondguess.classifiers.transformer.network import TransformerNetwork
 from secondguess.data.batches import Batch, Examples, shuffled
 from secondguess.data.lengths import by_length
 from secondguess.errors import SecondguessError
@@ -31,6 +32,8 @@ class Member(LightningModule):
         self.network = job.architecture.build(**job.sizes)
         if job.vectors:
             _start_from(self.network.get_parameter("embedding.weight").data, torch.from_numpy(np.load(job.vectors)))
+        if isinstance(self.network, TransformerNetwork):
+            self.network.start_head(job.train, generator(job.seed))
         self.history: list[dict[str, float]] = []
         self.best: dict[str, Tensor] = {}
         self.train_losses: list[Tensor] = []
@@ -50,15 +53,11 @@ class Member(LightningModule):
         return _loader(self.job.dev, by_length(self.job.dev.lengths, 4096))
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
-        recipe = self.job.recipe
-        optimizer = torch.optim.AdamW(
-            self.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True
-        )
+        recipe, network = self.job.recipe, self.network
+        groups = network.parameter_groups() if isinstance(network, TransformerNetwork) else self.parameters()
+        optimizer = torch.optim.AdamW(groups, recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True)
         steps = recipe.max_epochs * len(self.epoch_batches())
-        # When annealed, the rate holds for half of the steps and then falls linearly to zero.
-        schedule = torch.optim.lr_scheduler.LambdaLR(
-            optimizer, lambda step: min(1.0, 2 * (1 - step / steps)) if recipe.anneal else 1.0
-        )
+        schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: recipe.rate_factor(step, steps))
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
@@ -94,8 +93,12 @@ class Member(LightningModule):
             write_json(self.folder / HISTORY, self.history)
 
     def on_train_end(self) -> None:
-        if self.trainer.is_global_zero:
-            (self.folder / WEIGHTS).write_bytes(save(self.best))
+        if not self.trainer.is_global_zero:
+            return
+        if isinstance(self.network, TransformerNetwork):
+            self.network.load_state_dict(self.best)
+            self.best["index"] = self.network.index_of(self.job.train, generator(self.job.seed))
+        (self.folder / WEIGHTS).write_bytes(save(self.best))
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["member"] = (self.history, self.best)

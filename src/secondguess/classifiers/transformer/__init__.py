@@ -1,0 +1,1 @@
+"""A pretrained transformer encoder, fine-tuned as a classifier."""

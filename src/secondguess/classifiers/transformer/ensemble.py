@@ -1,0 +1,150 @@
+"""An ensemble of fine-tuned transformers, which differ in the order of their data and in their dropout."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import torch
+from pydantic import Field
+from safetensors.torch import load_file
+
+from secondguess.classifiers import moments, pretrained
+from secondguess.classifiers.ensemble import Ensemble
+from secondguess.classifiers.outputs import Outputs, class_numbers
+from secondguess.classifiers.sampling import Sampling
+from secondguess.classifiers.transformer import gradients, passes
+from secondguess.classifiers.transformer.network import TransformerNetwork
+from secondguess.classifiers.variance import PassMeans
+from secondguess.data.batches import Examples
+from secondguess.data.tokens import Token, Tokenizer
+from secondguess.errors import SecondguessError, import_extra
+from secondguess.store.component import Positive, Rate
+
+
+class TransformerEnsemble(Ensemble):
+    kind = "classifiers.transformer.ensemble"
+    libraries = ("torch", "transformers", "tokenizers")
+
+    name: str = "sentence-transformers/all-MiniLM-L6-v2"  # on the Hugging Face hub, or a folder
+    max_length: Annotated[int, Field(ge=4)] = 128  # pieces
+    dropout: Rate = 0.1
+    scale: Positive = 20.0
+    head_learning_rate: Positive = 1e-3
+
+    _words: Tokenizer  # It splits a text for explanations.
+    _pieces: Any  # the encoder's own tokenizer
+    _config: Any
+
+    def check(self) -> None:
+        trial = self.model_copy()
+        trial.prepare(Tokenizer(), [], [])
+        network, longest = trial.build(classes=2), trial._encode(["a " * self.max_length])
+        try:
+            with torch.no_grad():
+                network.batched(network.eval(), longest)
+        except (IndexError, RuntimeError) as error:
+            raise SecondguessError(
+                f"'{self.name}' cannot read {self.max_length} pieces ({error}). Lower model.max_length."
+            ) from error
+
+    def fingerprint(self) -> object:
+        return super().fingerprint(), pretrained.revision(self.name)
+
+    def prepare(self, tokenizer: Tokenizer, texts: Sequence[str], targets: Sequence[str]) -> None:
+        library = import_extra("transformers", "encoder")
+        with pretrained.loading(self.name):
+            self._config = library.AutoConfig.from_pretrained(self.name, trust_remote_code=False)
+            pieces = library.AutoTokenizer.from_pretrained(self.name, trust_remote_code=False)
+            if self._config.is_encoder_decoder or pieces.pad_token is None:
+                raise ValueError("it has a decoder")
+            if not pieces.is_fast or len(pieces) <= len(pieces.all_special_ids):
+                raise ValueError("it has no tokenizer.json")
+        self._use(tokenizer, pieces.backend_tokenizer)
+
+    def _use(self, words: Tokenizer, pieces: Any) -> None:
+        pieces.no_padding()
+        pieces.enable_truncation(self.max_length, direction="right" if words.keep == "first" else "left")
+        pieces.encode_special_tokens = True  # A "[SEP]" in a text is text.
+        self._words, self._pieces = words, pieces
+
+    def sizes(self) -> dict[str, int]:
+        return {"classes": len(self.labels)}
+
+    def examples(self, texts: Sequence[str], targets: Sequence[str]) -> Examples:
+        classes = class_numbers(self.labels, targets)
+        ids = self._encode([text for text, place in zip(texts, classes, strict=True) if place >= 0])
+        return Examples({"ids": ids, "label": list(classes[classes >= 0, None])})
+
+    def build(self, **sizes: int) -> TransformerNetwork:
+        library = import_extra("transformers", "encoder")
+        with pretrained.loading(self.name):
+            encoder = library.AutoModel.from_pretrained(self.name, dtype=torch.float32, trust_remote_code=False)
+        return self._network(encoder, **sizes)
+
+    def trained(self, weights: Path, **sizes: int) -> TransformerNetwork:
+        """From the config alone, so that a saved run needs neither the hub nor the model's folder."""
+        encoder = import_extra("transformers", "encoder").AutoModel.from_config(self._config, dtype=torch.float32)
+        network, state = self._network(encoder, **sizes), load_file(weights)
+        network.register_buffer("index", state["index"])
+        network.load_state_dict(state, assign=True)
+        return network.eval().requires_grad_(False)
+
+    def _network(self, encoder: Any, classes: int) -> TransformerNetwork:
+        return TransformerNetwork(encoder, classes, self.dropout, self.scale, self.head_learning_rate)
+
+    @torch.no_grad()
+    def classify(self, texts: Sequence[str]) -> Outputs:
+        ids = self._encode(texts)
+        members = [network.batched(network.scores_and_similarity, ids) for network in self.networks]
+        found = torch.stack(members).double().numpy()  # [M, N, C + 1]
+        outputs = Outputs.of_logits(self.labels, found[..., :-1])
+        return replace(outputs, typicality=outputs.typicality | {"similarity": found[..., -1].mean(0)})
+
+    def classify_with_gradients(self, texts: Sequence[str]) -> Outputs:
+        ids = self._encode(texts)
+        statistics = [network.batched(partial(gradients.statistics, network), ids) for network in self.networks]
+        return replace(self.classify(texts), signals=moments.member_mean(statistics))
+
+    @torch.no_grad()
+    def embed(self, texts: Sequence[str]) -> np.ndarray:
+        """The first member's pooled state, of unit length."""
+        first = self.networks[0]
+        return first.batched(first.embed, self._encode(texts)).double().numpy()
+
+    def has_dropout(self) -> bool:
+        return self.dropout > 0
+
+    def sample(self, texts: Sequence[str], settings: Sampling, seed: int) -> PassMeans:
+        return passes.sample(self.networks, self._encode(texts), settings, seed)
+
+    def sample_prefixes(self, text: str, settings: Sampling, seed: int) -> tuple[list[Token], PassMeans]:
+        """Each prefix is really evaluated: the pieces that begin before a word's end, between the special ones."""
+        encoding = self._pieces.encode(pretrained.encodable(text))
+        ids, special = np.add(encoding.ids, 1), np.array(encoding.special_tokens_mask, dtype=bool)
+        starts, ends = np.array(encoding.offsets).T
+        first, last = starts[~special].min(initial=len(text)), ends[~special].max(initial=0)
+        words = [word for word in self._words.split(text) if word.end > first and word.start < last]
+        stops = [0, *(word.end for word in words)]
+        prefixes = [ids[special | (starts < stop)] for stop in stops[:-1]]
+        return words, passes.sample(self.networks, [*prefixes, ids], settings, seed)
+
+    def _encode(self, texts: Sequence[str]) -> list[np.ndarray]:
+        return [np.array(self._pieces.encode(pretrained.encodable(text)).ids, dtype=np.int32) + 1 for text in texts]
+
+    def save_state(self, folder: Path) -> None:
+        self._words.save(folder / "words")
+        self._config.save_pretrained(folder / "transformer")
+        self._pieces.save(str(folder / "transformer" / "tokenizer.json"))
+        super().save_state(folder)
+
+    def load_state(self, folder: Path) -> None:
+        saved = folder / "transformer"
+        self._config = import_extra("transformers", "encoder").AutoConfig.from_pretrained(
+            saved, trust_remote_code=False
+        )
+        pieces = import_extra("tokenizers", "encoder").Tokenizer.from_file(str(saved / "tokenizer.json"))
+        self._use(Tokenizer.load(folder / "words"), pieces)
+        super().load_state(folder)

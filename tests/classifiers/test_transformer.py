@@ -1,0 +1,226 @@
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import tiny
+import torch
+import toy
+from safetensors.torch import save_file
+from transformers import AutoModel, AutoTokenizer
+
+import secondguess
+from secondguess import SecondguessError
+from secondguess.classifiers import moments, pretrained
+from secondguess.classifiers.sampling import Sampling
+from secondguess.classifiers.transformer.ensemble import TransformerEnsemble
+from secondguess.classifiers.transformer.passes import SeededDropout
+from secondguess.data.tokens import Tokenizer
+from secondguess.experiment.compose import composed
+from secondguess.experiment.config import build_experiment
+from secondguess.experiment.training import plan_members
+from secondguess.store.cache import Cache
+from secondguess.training.fit import train as train_member
+from secondguess.training.job import WEIGHTS, Recipe
+from secondguess.training.module import Member
+
+ROWS = pd.DataFrame(toy.tickets(48), columns=["text", "label"])
+TEXTS = ["refunds for my parcel please!", "", "password password locked", "why is the invoice still not paid today"]
+FAMILIES = {"bert": {}, "roberta": {}, "mpnet": {}, "distilbert": {"hidden_dim": 8}, "albert": {"embedding_size": 8}}
+PASSES = Sampling(passes=4)
+
+
+@pytest.fixture(scope="module")
+def bert(tmp_path_factory):
+    return tiny.transformer(tmp_path_factory.mktemp("bert"))
+
+
+@pytest.fixture(scope="module")
+def untuned(tmp_path_factory):
+    """One member, as it is before its first step."""
+
+    def make(folder, keep="first", **settings):
+        model = TransformerEnsemble(name=str(folder), **settings).for_labels(sorted(toy.TOPICS))
+        model.prepare(Tokenizer(keep=keep), [], [])
+        examples, random = model.examples(ROWS["text"], ROWS["label"]), np.random.default_rng(0)
+        network, weights = model.build(classes=3), tmp_path_factory.mktemp("member") / WEIGHTS
+        network.start_head(examples, random)
+        save_file(network.state_dict() | {"index": network.index_of(examples, random)}, weights)
+        return model.with_networks([model.trained(weights, classes=3)])
+
+    return make
+
+
+@pytest.fixture(scope="module", params=FAMILIES)
+def model(request, untuned, tmp_path_factory):
+    return untuned(tiny.transformer(tmp_path_factory.mktemp("model"), request.param, **FAMILIES[request.param]))
+
+
+def test_scores_are_cosines_with_the_class_means_of_the_librarys_own_vectors(bert, untuned):
+    encoder, tokenizer = AutoModel.from_pretrained(bert), AutoTokenizer.from_pretrained(bert)
+
+    def unit(vectors):
+        return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+
+    def embed(texts):
+        states = [encoder(**tokenizer(text, return_tensors="pt")).last_hidden_state for text in texts]
+        return unit(np.array([one[0].mean(0).tolist() for one in states]))
+
+    model, few = untuned(bert), ROWS.groupby("label").head(5)
+    network = model.networks[0]
+    network.start_head(model.examples(few["text"], few["label"]), np.random.default_rng(0))
+    network.eval()
+    new, outputs = embed(TEXTS), model.classify(TEXTS)
+    logits = 20 * new @ unit(np.array([embed(rows["text"]).mean(0) for _, rows in few.groupby("label")])).T
+    energy = np.log(np.exp(logits).sum(1))
+    assert model.embed(TEXTS) == pytest.approx(new, abs=1e-5)
+    assert outputs.log_probabilities == pytest.approx(logits - energy[:, None], abs=1e-4)
+    assert outputs.typicality["energy"] == pytest.approx(energy, abs=1e-4)
+    nearest = np.sort(new @ embed(ROWS["text"]).T)[:, -3:]
+    assert outputs.typicality["similarity"] == pytest.approx(nearest.mean(1), abs=1e-5)
+
+
+def test_gradient_features_equal_a_plain_loop_in_float64(model):
+    found, network = model.classify_with_gradients(TEXTS).signals, model.networks[0]
+    network.double().requires_grad_(True)
+    linear = [one for layer in network.modules() if isinstance(layer, torch.nn.Linear) for one in layer.parameters()]
+    head, table = torch.nn.functional.normalize(network.head), network.encoder.get_input_embeddings().weight
+    for row, ids in enumerate(model.examples(TEXTS, ["login"] * len(TEXTS)).columns["ids"]):
+        scores = 20 * network.embed(torch.tensor(ids)[None].long()) @ head.T
+        loss = torch.nn.functional.cross_entropy(scores, scores.argmax(1))
+        words, *others = torch.autograd.grad(loss, [table, head, *linear])
+        expected = [
+            value.item()
+            for part in (torch.cat([one.flatten() for one in others]), words)
+            for value in (part.max(), part.min(), part.mean(), part.var(correction=0), part.abs().sum())
+        ]
+        assert [found[name][row] for name in moments.NAMES] == pytest.approx(expected, rel=2e-3, abs=1e-7)
+    network.float().requires_grad_(False)
+
+
+def test_a_texts_passes_depend_on_the_seed_and_not_on_its_batch(model):
+    together = model.sample(TEXTS, PASSES, seed=0)
+    assert (together.epistemic.sum(1) > 1e-6).all()
+    assert not torch.allclose(together.score, model.sample(TEXTS, PASSES, seed=1).score, atol=1e-3)
+    for row, text in enumerate(TEXTS):
+        assert torch.allclose(model.sample([text], PASSES, seed=0).score[0], together.score[row], atol=1e-4)
+
+
+def test_a_pass_drops_at_the_layers_rate_with_a_mask_for_each_layer():
+    layer = torch.nn.Dropout(0.2).eval()
+    with SeededDropout(0):
+        first, second = layer(torch.ones(1, 100, 200)), layer(torch.ones(1, 100, 200))
+    assert first.unique().tolist() == [0, 1.25]
+    assert (first == 0).float().mean() == pytest.approx(0.2, abs=0.01)
+    assert (first + second == 0).float().mean() == pytest.approx(0.04, abs=0.01)
+
+
+def test_pooling_and_bfloat16_sample_the_same_passes(bert, untuned):
+    one, other = untuned(bert), untuned(bert, scale=1e-9)
+    both, alone = one.with_networks(one.networks + other.networks), one.sample(TEXTS, PASSES, 0).score
+    assert torch.equal(both.sample(TEXTS, PASSES, 0).score, alone)
+    assert torch.allclose(both.sample(TEXTS, Sampling(passes=4, pool=True), 0).score, alone / 2)
+    assert 0 < (one.sample(TEXTS, Sampling(passes=4, precision="bfloat16"), 0).score - alone).abs().max() < 0.5
+
+
+@pytest.mark.parametrize(
+    ("text", "keep", "words", "prefixes"),
+    [
+        ("my refunds!", "first", ["my", "refunds", "!"], ["", "my", "my refunds", "my refunds!"]),
+        ("my old refunds are late", "first", ["my", "old", "refunds"], ["", "my", "my old", "my old refunds"]),
+        ("why my old refunds", "last", ["my", "old", "refunds"], ["", "my", "my old", "my old refunds"]),
+        ("it's \ud800", "first", ["it's"], ["", "it's ?"]),
+        ("  ", "first", [], [""]),
+    ],
+)
+def test_each_prefix_of_the_words_that_it_reads_is_evaluated(bert, untuned, text, keep, words, prefixes):
+    model = untuned(bert, keep, max_length=6)
+    read, means = model.sample_prefixes(text, PASSES, 0)
+    assert [text[word.start : word.end] for word in read] == words
+    assert torch.allclose(means.score, model.sample(prefixes, PASSES, 0).score, atol=1e-4)
+
+
+def test_a_special_piece_in_a_text_is_text(bert, untuned):
+    assert np.array_equal(*untuned(bert).examples(["[PAD]", "[ PAD ]"], ["login"] * 2).columns["ids"])
+
+
+def test_the_rate_rises_holds_and_falls():
+    recipe = Recipe(**composed("model=transformer", "trainer.warmup=0.2")["trainer"])
+    assert [recipe.rate_factor(step, 10) for step in range(10)] == pytest.approx([0.5, *[1] * 5, 0.8, 0.6, 0.4, 0.2])
+
+
+@pytest.mark.parametrize("dataset", ["rotten_tomatoes", "imdb", "hwu64"])
+def test_a_datasets_defaults_for_the_rnns_leave_the_transformers_alone(bert, dataset):
+    recipe = build_experiment(composed("model=transformer", f"dataset={dataset}", f"model.name={bert}")).trainer
+    assert (recipe.learning_rate, recipe.max_epochs) == (1.2e-4, 3)
+    assert recipe.model_copy(update={"batch_size": None}).rows_per_batch(10**6) == 32
+
+
+def test_what_cannot_be_fine_tuned_is_refused_with_the_config(bert, tmp_path):
+    bare = shutil.copytree(bert, tmp_path / "bare", ignore=shutil.ignore_patterns("tokenizer*"))
+    torn = shutil.copytree(bert, tmp_path / "torn")
+    (torn / "model.safetensors").write_bytes(b"torn")
+    for name in (
+        "nobody/misspelt",
+        tmp_path / "missing",
+        tmp_path,
+        bare,
+        torn,
+        tiny.transformer(tmp_path / "t5", "t5"),
+    ):
+        with pytest.raises(SecondguessError, match=f"Cannot load the model '{name}'"):
+            build_experiment(composed("model=transformer", f"model.name={name}"))
+    with pytest.raises(SecondguessError, match=r"Lower model\.max_length"):
+        TransformerEnsemble(name=str(bert), max_length=600).check()
+
+
+def member(name, cache):
+    experiment = build_experiment(composed("model=transformer", f"model.name={name}", "trainer.accelerator=cpu"))
+    return plan_members(experiment, experiment.model.for_labels(sorted(toy.TOPICS)), ROWS, ROWS, Cache(cache))[0]
+
+
+def test_other_weights_under_the_same_name_are_another_member(tmp_path, monkeypatch):
+    keys = [member(tiny.transformer(tmp_path / "model", seed=seed), tmp_path).key for seed in (0, 0, 1)]
+    assert keys[0] == keys[1] != keys[2]
+    for commit in "ab":
+        monkeypatch.setattr("huggingface_hub.snapshot_download", lambda *_, c=commit, **__: f"snapshots/{c}")
+        pretrained._commit.cache_clear()
+        assert TransformerEnsemble(name="somebody/model").fingerprint()[-1] == commit
+
+
+def test_a_member_that_resumes_ends_with_the_same_weights(bert, tmp_path, monkeypatch):
+    whole = member(bert, tmp_path / "whole")
+    broken, start, epochs = replace(whole, cache=Cache(tmp_path / "broken")), Member.on_train_epoch_start, []
+    train_member(whole)
+
+    def failing_once(self):
+        epochs.append(self.current_epoch)
+        if epochs == [0, 1]:
+            raise MemoryError
+        start(self)
+
+    monkeypatch.setattr(Member, "on_train_epoch_start", failing_once)
+    with pytest.raises(MemoryError):
+        train_member(broken)
+    train_member(broken)
+    assert epochs == [0, 1, 1, 2]
+    assert (broken.entry.path / WEIGHTS).read_bytes() == (whole.entry.path / WEIGHTS).read_bytes()
+
+
+def test_a_run_learns_explains_and_needs_nothing_outside_its_folder(cli, tmp_path):
+    name, run = tiny.transformer(tmp_path / "my model", num_hidden_layers=1), tmp_path / "run"
+    file = toy.write_csv(tmp_path / "tickets.csv", toy.tickets(600))
+    small = ["trainer.learning_rate=0.01", "trainer.batch_size=32", "executor.workers=1", "mc.passes=3"]
+    paper = ["features=paper", "ensemble.size=2"]
+    cli("run", file, "model=transformer", f"model.name={name}", *small, *paper, f"hydra.run.dir={run}")
+    shutil.rmtree(name)
+    saved, loaded = pd.read_parquet(run / "predictions.parquet"), secondguess.load(run)
+    assert saved["correct"].mean() > 0.6
+    assert (saved[["mean_kl", "grad_var", "emb_grad_var", "mutual_information", "mahalanobis"]] > 0).all(axis=None)
+    again = loaded.predict(saved["text"])
+    assert [one.confidence for one in again] == pytest.approx(saved["confidence"].tolist(), abs=1e-4)
+    explanation = loaded.explain("my refunds are late")
+    assert [word.text for word in explanation.words] == ["my", "refunds", "are", "late"]
+    assert explanation.path("total")[-1] == pytest.approx(explanation.final["total"])
+    assert not [path for path in run.rglob("*") if path.suffix in (".bin", ".pt", ".pkl", ".ckpt")]
