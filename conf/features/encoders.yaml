@@ -1,0 +1,21 @@
+# @package _global_
+# The lexical opinion and two frozen encoders. It asks nothing of the model but class scores.
+defaults:
+  - posterior@features
+  - opinion/lexical@_global_
+
+opinions:
+  encoder:
+    _target_: secondguess.classifiers.encoder.Encoder
+    model: sentence-transformers/all-MiniLM-L6-v2 # a name on the Hugging Face hub, or a folder
+    prompt: null # put before each text, as E5's "query: "; null takes the model's own, if it names one
+    c: 30
+    neighbours: 3
+    max_index: 20000
+  mpnet:
+    _target_: secondguess.classifiers.encoder.Encoder
+    model: sentence-transformers/all-mpnet-base-v2
+    prompt: null
+    c: 30
+    neighbours: 3
+    max_index: 20000
