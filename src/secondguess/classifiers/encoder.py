@@ -64,7 +64,7 @@ class Encoder(Classifier):
         }
 
     def classify(self, texts: Sequence[str]) -> Outputs:
-        """`relative_closeness` is the relative Mahalanobis distance, negated. It serves novelty, where that names it."""
+        """`relative_closeness` is the relative Mahalanobis distance, negated. Only novelty reads it."""
         arrays = {name: torch.from_numpy(array) for name, array in self._state.items()}
         vectors = torch.from_numpy(self.embed(texts))
         scores = vectors @ arrays["weight"] + arrays["bias"]

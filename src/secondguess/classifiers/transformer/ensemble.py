@@ -26,7 +26,7 @@ from secondguess.store.component import Positive, Rate
 
 class TransformerEnsemble(Ensemble):
     kind = "classifiers.transformer.ensemble"
-    libraries = ("torch", "transformers", "tokenizers")
+    libraries = ("torch", "transformers", "tokenizers")  # type: ignore[assignment]
 
     name: str = "sentence-transformers/all-MiniLM-L6-v2"  # on the Hugging Face hub, or a folder
     max_length: Annotated[int, Field(ge=4)] = 128  # pieces
