@@ -4,16 +4,21 @@ import re
 from argparse import Namespace
 
 from secondguess.console import note, printable
+from secondguess.errors import SecondguessError
 from secondguess.experiment.compose import planned_jobs
 from secondguess.papers import confidence_tables as paper_tables
+from secondguess.papers.word_tables import word_level_table
 from secondguess.report.canvas import save_figures
 from secondguess.report.collection import Group, collect
-from secondguess.report.sweep_tables import sweep_table, word_level_table
+from secondguess.report.differences import against_table, gains_table
+from secondguess.report.measuring import TITLES, saved_metrics
+from secondguess.report.sweep_tables import scores_table, sweep_table
 from secondguess.report.table import Table
 from secondguess.store.files import digest
+from secondguess.store.runs import Run
 
 LATEX = (
-    "\\documentclass{article}\n\\usepackage[landscape,margin=1.5cm]{geometry}\n\\usepackage{booktabs,graphicx}\n"
+    "\\documentclass{article}\n\\usepackage[margin=1.5cm]{geometry}\n\\usepackage{booktabs,graphicx}\n"
     "\\begin{document}\n%s\\end{document}\n"
 )
 
@@ -21,9 +26,13 @@ LATEX = (
 def main(arguments: Namespace) -> None:
     root, output = arguments.folder, arguments.output or arguments.folder / "tables"
     groups, problems = collect(root, planned_jobs(root))
+    metrics = None if arguments.metrics is None else _metrics(arguments.metrics, groups)
+    tables: dict[str, Table] = {}
+    if arguments.against:
+        tables["against"], unpaired = against_table(groups, Run.open(arguments.against), metrics)
+        problems += unpaired
     output.mkdir(parents=True, exist_ok=True)
 
-    tables: dict[str, Table] = {}
     chosen, amiss = paper_tables.choose(groups)
     if chosen:
         tables |= {"table_1": paper_tables.table_1(chosen), "table_2": paper_tables.table_2(chosen)}
@@ -40,8 +49,10 @@ def main(arguments: Namespace) -> None:
         if "word_level" not in group.first.metrics:
             sweeps.setdefault("/".join(group.first.folder.relative_to(root).parts[:-1]), []).append(group)
     for name, members in sweeps.items():
-        stem = f"sweep_{name}".rstrip("_") if re.fullmatch(r"[a-z0-9_-]*", name) else f"sweep_{digest(name)[:8]}"
-        tables[stem] = sweep_table(f"Runs in {name or root.resolve().name}", members)
+        suffix = f"_{name}".rstrip("_") if re.fullmatch(r"[a-z0-9_-]*", name) else f"_{digest(name)[:8]}"
+        for stem, make in (("sweep", sweep_table), ("gains", gains_table), ("scores", scores_table)):
+            if table := make(name or root.resolve().name, members, metrics):
+                tables[stem + suffix] = table
 
     for name, table in tables.items():
         table.save(output / name)
@@ -54,3 +65,13 @@ def main(arguments: Namespace) -> None:
     for problem in problems:
         note(problem)
     note(f"Wrote {output}")
+
+
+def _metrics(asked: str, groups: list[Group]) -> list[str]:
+    """Ours, or any number that a user's callback saved for the calibrated score."""
+    saved = (item for group in groups for item in saved_metrics(group.first, "calibrated").items())
+    known = dict.fromkeys([*TITLES, *(name for name, value in saved if isinstance(value, float))])
+    names = list(dict.fromkeys(name.strip() for name in asked.split(",")))
+    if unknown := [name for name in names if name not in known]:
+        raise SecondguessError(f"--metrics: there is no metric '{unknown[0]}'. Choose among {', '.join(known)}.")
+    return names

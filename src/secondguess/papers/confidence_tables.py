@@ -4,20 +4,18 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from secondguess.confidence.standard import STANDARD
 from secondguess.evaluation.bootstrap import mean_interval
 from secondguess.evaluation.metrics import reliability
 from secondguess.evaluation.scores import confidence_scores
 from secondguess.papers import routing
 from secondguess.papers.published import LABEL, ROUTING, TASKS
-from secondguess.report.collection import Group, mean_and_spread
+from secondguess.report.collection import INTERVALS, SEEDS, Group, mean_and_spread
 from secondguess.report.confidence_figures import importance_figure, reliability_figure
 from secondguess.report.run_tables import METRICS
 from secondguess.report.table import MISSING, Table, with_interval
 
-READING = (
-    "Cells are the mean ± the standard deviation over seeds. A difference has a paired 95% bootstrap interval "
-    "over test rows, and is bold only if that excludes zero."
-)
+READING = f"{SEEDS} {INTERVALS}"
 PAPER_METRICS = ("pearson", "pas", "soft_f1")
 
 
@@ -27,8 +25,9 @@ def choose(groups: list[Group]) -> tuple[dict[str, Group], list[str]]:
 
     def follows_paper(group: Group) -> bool:
         choices = group.first.manifest["choices"]
-        ablation = str(choices.get("experiment")).startswith("ablation")
-        return (choices.get("features"), choices.get("calibrator")) == ("paper", "gbdt") and not ablation
+        other_study = str(choices.get("experiment")).startswith(("ablation", "compare_scores"))
+        recipe = (choices.get("features"), choices.get("calibrator")) == ("paper", "gbdt")
+        return recipe and not other_study and "consensus" not in group.scores[0]
 
     chosen: dict[str, Group] = {}
     problems = []
@@ -86,7 +85,8 @@ def baselines_table(chosen: dict[str, Group]) -> Table:
     rows = [
         [dataset, score, *(group.metric(score, name) for name in names)]
         for dataset, group in chosen.items()
-        for score in group.first.metrics["confidence"]
+        for score in group.scores[0]
+        if score not in STANDARD
     ]
     note = "first_member and mc_dropout are held to the correctness of their own predictions."
     return Table("Table 2 with every baseline", ["Data", "Score", *(METRICS[name] for name in names)], rows, [note])

@@ -1,21 +1,23 @@
 """The runs under a folder, grouped so that only repeats of one recipe are ever averaged."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from secondguess.errors import SecondguessError
-from secondguess.evaluation.bootstrap import Interval, interval
-from secondguess.evaluation.metrics import MEASURES
-from secondguess.evaluation.scores import confidence_scores
+from secondguess.evaluation.bootstrap import Interval
+from secondguess.evaluation.scores import ALONE, Score, confidence_scores
+from secondguess.report.measuring import difference, value
 from secondguess.report.table import MISSING
 from secondguess.store.files import digest
 from secondguess.store.runs import MANIFEST, UNFINISHED, Run, recipe
 
-DRAWS = 500
+DIGITS = {"aurc": 4}  # for the metrics that need more than 3
+SEEDS = "With several seeds, a cell is their mean ± their standard deviation."
+INTERVALS = "A difference has a paired 95% bootstrap interval over test rows, and is bold only if that excludes zero."
 
 
 @dataclass
@@ -42,29 +44,55 @@ class Group:
         pairs = (override.lstrip("+").partition("=") for override in self.first.manifest["overrides"])
         return {key: value for key, _, value in pairs if key.split(".")[0] not in ("seed", "executor", "logger")}
 
-    def cell(self, value: Callable[[Run], float | None]) -> str:
-        return mean_and_spread([value(run) for run in self.runs])
+    @cached_property
+    def scores(self) -> list[dict[str, Score]]:
+        """Each run's."""
+        return [confidence_scores(run.predictions) for run in self.runs]
+
+    @property
+    def parts(self) -> list[str]:
+        """The scores of a fusion's parts on their own answers, the main classifier's first. Format 1 has only that."""
+        names = self.scores[0]
+        return [name for name in names if name.startswith(ALONE)] or ["ensemble"] * ("ensemble" in names)
+
+    @property
+    def fusion_decides(self) -> bool:
+        """Whether any answer is not the main classifier's own."""
+        return any(
+            (run.predictions[f"{main}_prediction"] != run.predictions["prediction"]).any()
+            for run in self.runs
+            for main in self.parts[:1]
+        )
+
+    @property
+    def calibrator_input(self) -> str:
+        """The consensus, if there is one and the calibrator does not just hand on the baseline."""
+
+        def handed_on(scores: dict[str, Score]) -> bool:
+            if "baseline" not in scores:
+                return False
+            rated = ~np.isnan(baseline := scores["baseline"].values)
+            return np.array_equal(scores["calibrated"].values[rated].clip(0, 1), baseline[rated].clip(0, 1))
+
+        if "consensus" in self.scores[0] and not all(map(handed_on, self.scores)):
+            return "consensus"
+        return "baseline"
 
     def metric(self, score: str, name: str) -> str:
-        return self.cell(lambda run: run.metrics["confidence"].get(score, {}).get(name))
+        values = [value(run, scores, score, name) for run, scores in zip(self.runs, self.scores, strict=True)]
+        return mean_and_spread(values, DIGITS.get(name, 3))
 
-    def gain(self, name: str, over: str = "baseline") -> Interval | None:
-        """The calibrated score's metric minus another score's, averaged over seeds.
+    def gain(self, name: str, of: str = "calibrated", over: str | None = None) -> Interval | None:
+        """One score's metric minus another's, averaged over seeds. By default, what the calibrator adds."""
+        over = over or self.calibrator_input
+        if not all(of in scores and over in scores for scores in self.scores):
+            return None
+        return difference(self.first, [(scores[of], scores[over]) for scores in self.scores], name)
 
-        One draw of test rows serves both scores and every seed, so the interval is paired. It covers the choice
-        of test rows; the spread over seeds stands beside it.
-        """
-        measure = MEASURES[name]
-        pairs = [
-            (scores["calibrated"], scores[over]) for scores in (confidence_scores(r.predictions) for r in self.runs)
-        ]
 
-        def difference(rows: np.ndarray) -> float:
-            return float(
-                np.mean([measure(c[rows], y[rows]) - measure(b[rows], z[rows]) for (c, y, _), (b, z, _) in pairs])
-            )
-
-        return interval(difference, len(self.first.predictions), DRAWS)
+def rows_digest(run: Run) -> str:
+    """The same for runs that were tested on the same texts and labels, in the same order."""
+    return digest(*(run.predictions[column].tolist() for column in ("text", "label")))
 
 
 def mean_and_spread(values: list[Any], digits: int = 3) -> str:
@@ -73,6 +101,22 @@ def mean_and_spread(values: list[Any], digits: int = 3) -> str:
         return MISSING
     spread = f" ± {np.std(values, ddof=1):.{digits}f}" if len(values) > 1 else ""
     return f"{np.mean(values):.{digits}f}{spread}"
+
+
+def varied(groups: list[Group]) -> tuple[list[str], list[list[str]], list[str]]:
+    """Column names and each group's values: the overrides that differ among them.
+
+    Where those are too many or do not tell the groups apart, the folder names each, and notes give the overrides.
+    """
+    keys = list(dict.fromkeys(key for group in groups for key in group.overrides))
+    keys = [key for key in keys if len({group.overrides.get(key) for group in groups}) > 1]
+    rows = [[group.overrides.get(key, "(default)") for key in keys] for group in groups]
+    if 0 < len(keys) <= 3 and len(set(map(tuple, rows))) == len(rows):
+        return keys, rows, []
+    names = ["/".join(group.first.folder.parts[-2:]) for group in groups]
+    settings = (", ".join(f"{key}={one.overrides[key]}" for key in keys if key in one.overrides) for one in groups)
+    notes = [f"{name}: {text or 'the defaults'}." for name, text in zip(names, settings, strict=True) if keys]
+    return ["run"], [[name] for name in names], notes
 
 
 def collect(root: Path, planned: dict[Path, list[str]]) -> tuple[list[Group], list[str]]:
@@ -85,12 +129,12 @@ def collect(root: Path, planned: dict[Path, list[str]]) -> tuple[list[Group], li
     for folder in sorted(folders, key=lambda path: [part.zfill(8) if part.isdigit() else part for part in path.parts]):
         try:
             run = Run.open(folder)
+            data = digest(run.manifest["data"], run.manifest["versions"], rows_digest(run))
         except SecondguessError as error:
             problems.append(str(error))
             continue
         config = digest(recipe(run.config) | {"seed": None}, run.manifest["choices"].get("experiment"))
-        key = config, digest(run.manifest["data"], run.manifest["versions"])
-        group = groups.setdefault(key, Group())
+        group = groups.setdefault((config, data), Group())
         if twin := group.by_seed.get(run.config["seed"]):
             problems.append(f"{folder} repeats {twin.folder}, seed and all, and was left out.")
             continue

@@ -1,69 +1,73 @@
 """Any runs side by side, named by the overrides that varied among them."""
 
-from secondguess.papers.confidence_tables import READING
-from secondguess.report.collection import Group
-from secondguess.report.run_tables import METRICS
-from secondguess.report.table import MISSING, Table, with_interval
+from collections.abc import Sequence
+
+from secondguess.evaluation.scores import ALONE
+from secondguess.report.collection import SEEDS, Group, varied
+from secondguess.report.measuring import NOVELTY, TITLES, novelty_metrics
+from secondguess.report.table import MISSING, Table
+
+SWEEP = ("accuracy", "auroc", "aurc", "coverage_at_1pct", "brier", "novelty_auroc")
+SCORES = ("accuracy", "auroc", "aurc", "coverage_at_1pct", "novelty_auroc", "fpr95")
+LOWER = ("aurc", "brier", "ece", "fpr95")
+
+Row = tuple[list[str], dict[str, str]]  # what names it, and a cell for each metric
 
 
-def _varied(groups: list[Group]) -> tuple[list[str], list[list[str]]]:
-    """Column names, and each group's values. Where overrides do not tell two groups apart, the folder does."""
-    keys = list(dict.fromkeys(key for group in groups for key in group.overrides))
-    keys = [key for key in keys if len({group.overrides.get(key) for group in groups}) > 1]
-    rows = [[group.overrides.get(key, "(default)") for key in keys] for group in groups]
-    if keys and len(set(map(tuple, rows))) == len(rows):
-        return keys, rows
-    return [*keys, "run"], [
-        [*row, "/".join(one.first.folder.parts[-2:])] for row, one in zip(rows, groups, strict=True)
-    ]
+def metric_table(title: str, header: list[str], rows: list[Row], notes: list[str], keep_empty: bool) -> Table:
+    """A column for each metric. One without any value is left out, unless the user asked for it."""
+    names = [name for name in rows[0][1] if keep_empty or any(cells[name] != MISSING for _, cells in rows)]
+    if lower := [TITLES[name] for name in names if name in LOWER]:
+        notes = [*notes, f"Lower is better for {', '.join(lower)}."]
+    lines = [[*label, *(cells[name] for name in names)] for label, cells in rows]
+    return Table(title, [*header, *(TITLES.get(name, name) for name in names)], lines, notes)
 
 
-def sweep_table(title: str, groups: list[Group]) -> Table:
-    keys, labels = _varied(groups)
-    compare, plain = ("pearson", "brier", "aurc"), ("ece", "coverage_at_1pct")
-    header = [*keys, "seeds", "calibration errors", "accuracy"]
-    header += [f"{METRICS[name]}{part}" for name in compare for part in (": baseline", "", ": difference")]
-    header += [f"{METRICS[name]}{part}" for name in plain for part in (": baseline", "")] + ["novelty AUROC"]
-    rows = []
+def score_title(score: str) -> str:
+    return f"{score.removeprefix(ALONE)} alone" if score.startswith(ALONE) or score == "ensemble" else score
+
+
+def sweep_table(folder: str, groups: list[Group], metrics: Sequence[str] | None) -> Table:
+    """What each recipe delivers, and under a fusion, each of its parts alone."""
+    keys, labels, notes = varied(groups)
+    rows: list[Row] = []
     for label, group in zip(labels, groups, strict=True):
-        base = "baseline"
         errors = sum(run.metrics["calibration"]["errors"] for run in group.runs) / len(group.runs)
-        row = [*label, str(len(group.runs)), f"{errors:,.0f}", group.metric("calibrated", "accuracy")]
-        for name in (*compare, *plain):
-            row += [group.metric(base, name), group.metric("calibrated", name)]
-            row += [with_interval(group.gain(name, base), 4)] if name in compare else []
-        rows.append([*row, group.cell(lambda run: run.metrics.get("novelty_auroc"))])
-    baseline = "The baseline is the ensemble's posterior for its own predictions. Lower Brier, AURC and ECE are better."
-    return Table(title, header, rows, [baseline, READING])
+        cells = {name: group.metric("novelty" if name in NOVELTY else "calibrated", name) for name in metrics or SWEEP}
+        rows.append(([*label, str(len(group.runs)), f"{errors:,.0f}", "calibrated"], cells))
+        rows += [
+            ([*label, "", "", score_title(part)], {name: group.metric(part, name) for name in cells})
+            for part in group.parts
+        ]
+    if any(group.parts for group in groups):
+        notes.append("A part alone gives its own answers, with its own probability.")
+    header = [*keys, "seeds", "calibration errors", "score"]
+    return metric_table(f"Runs in {folder}", header, rows, notes + _seeds(groups), bool(metrics))
 
 
-def word_level_table(groups: list[Group]) -> Table:
-    """A column for each run, since its intervals are over that run's own texts and words."""
-    keys, labels = _varied(groups)
-    columns = {}
-    settings: list[str] = []
+def scores_table(folder: str, groups: list[Group], metrics: Sequence[str] | None) -> Table:
+    """Every score, as a detector of errors and of out-of-scope texts. Those of the run's own answers come first."""
+    keys, labels, notes = varied(groups)
+    rows: list[Row] = []
+    partial = {}
     for label, group in zip(labels, groups, strict=True):
-        name = f"{len(settings) + 1}: {group.first.manifest['choices']['model']}"
-        varied = [f"{key}={value}" for key, value in zip(keys, label, strict=True) if value != "(default)"]
-        settings.append(f"Column {len(settings) + 1}: {', '.join(varied) or 'the defaults'}.")
-        for seed, run in group.by_seed.items():
-            numbers = run.metrics["word_level"]
-            column = {
-                "Decomposition": run.config["mc"]["decomposition"],
-                "Test accuracy": f"{run.metrics['accuracy']:.3f}",
-            }
-            column |= {f"Texts: {name}": f"{count:,}" for name, count in numbers["texts"].items()}
-            for claim in numbers["claims"].values():
-                column[claim["claim"]] = f"{with_interval(claim['interval'], 4)} {claim['verdict']}"
-            for row in numbers["deletion"][:-1]:
-                quantity = "uncertainty" if "uncertainty" in row["ranking"] else "probability"
-                measure = f"Deleting by {row['ranking']}: change in {quantity} beyond random"
-                column[measure] = with_interval(row[f"{quantity}_beyond_random"])
-            for row in numbers["stability"]:
-                cells = (f"{row[name][0]:.2f}" if row[name] else MISSING for name in ("relevance", "total"))
-                column[f"Stability of relevance / uncertainty, {row['passes']} passes"] = " / ".join(cells)
-            columns[name + f", seed {seed}" * (len(group.runs) > 1)] = column
-    names = next(iter(columns.values()))
-    rows = [[name, *(column.get(name, MISSING) for column in columns.values())] for name in names]
-    notes = [*settings, "Brackets hold 95% bootstrap intervals."]
-    return Table("The word-level experiment", ["", *columns], rows, notes)
+        scores = {name: one for name, one in group.scores[0].items() if name != "ensemble" or name in group.parts}
+        own = [name for name in scores if f"{name}_correct" in group.first.predictions]
+        shared = [name for name in dict.fromkeys([*scores, *novelty_metrics(group.first)]) if name not in own]
+        for score in (*shared, *own):
+            title = score_title(score) + " †" * (score in own)
+            rows.append(([*label, title], {name: group.metric(score, name) for name in metrics or SCORES}))
+        partial |= {score_title(name): None for name, one in scores.items() if len(one.rated()[0]) < len(one[0])}
+    notes.append("A recipe's scores all judge the same predictions, except those marked †, which give their own.")
+    if any(novelty_metrics(group.first) for group in groups):
+        notes.append(
+            "AUROC is for finding errors, and novelty AUROC for finding out-of-scope texts. "
+            "FPR95 is the share of those kept when 95% of the others are."
+        )
+    if partial:
+        notes.append(f"Measured on only the rows that they rated: {', '.join(partial)}.")
+    return metric_table(f"Every score in {folder}", [*keys, "score"], rows, notes + _seeds(groups), bool(metrics))
+
+
+def _seeds(groups: list[Group]) -> list[str]:
+    return [SEEDS] if any(len(group.runs) > 1 for group in groups) else []

@@ -1,6 +1,7 @@
 """A table of text, and its forms: Markdown, CSV, LaTeX and the terminal's. In each, a cell stays text."""
 
 import re
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,8 +25,10 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "±": r"$\pm$",
     "−": "$-$",
     "–": "--",
+    "†": r"\dag{}",
 }
 MISSING = "–"
+HEADER_WIDTH, CELL_WIDTH, PAGE_LINES = 12, 26, 44  # in LaTeX: characters in a line of a cell, and lines in a float
 
 
 class Bold(str):
@@ -46,19 +49,32 @@ class Table:
         body = "\n".join(f"| {' | '.join(map(markdown_text, line))} |" for line in lines)
         return "\n\n".join([f"## {markdown_text(self.title)}", body, *map(markdown_text, self.notes)]) + "\n"
 
-    def latex(self) -> str:
-        """It needs the packages booktabs and graphicx, and shrinks to the line if it is wider."""
-        header, *rows = (" & ".join(map(_latex_text, line)) + r" \\" for line in (self.header, *self.rows))
-        caption = _latex_text(" ".join([f"{self.title}.", *self.notes]))
-        lines = [
-            r"\begin{table}[htbp]\centering",
-            r"\sbox0{",
-            rf"\begin{{tabular}}{{{'l' * len(self.header)}}}",
-            *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
-            r"\end{tabular}}\resizebox{\ifdim\wd0>\linewidth\linewidth\else\wd0\fi}{!}{\usebox0}",
-            rf"\par\smallskip{{\small {caption}}}",
-            r"\end{table}",
-        ]
+    def latex(self, label: str) -> str:
+        """It needs the packages booktabs and graphicx.
+
+        Long cells are folded, and a long table continues in further floats. What is still wider than the line shrinks.
+        """
+        header = _latex_row([_folded(name, HEADER_WIDTH) for name in self.header], "b")
+        pages: list[list[str]] = [[]]
+        height = 0
+        for row in self.rows:
+            cells = [_folded(cell, CELL_WIDTH) for cell in row]
+            if (height := height + max(map(len, cells))) > PAGE_LINES:
+                pages.append([])
+                height = max(map(len, cells))
+            pages[-1].append(_latex_row(cells, "t"))
+        title, notes, lines = _latex_text(self.title), _latex_text(" ".join(self.notes)), []
+        for page, rows in enumerate(pages, 1):
+            lines += [
+                r"\begin{table}[htbp]\centering",
+                rf"\caption{{{title}}}\label{{tab:{label}}}" if page == 1 else rf"Table~\ref{{tab:{label}}}, continued",
+                r"\par\smallskip\small\setlength{\tabcolsep}{4pt}\sbox0{%",
+                rf"\begin{{tabular}}{{{'l' * len(self.header)}}}",
+                *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
+                r"\end{tabular}}\resizebox{\ifdim\wd0>\linewidth\linewidth\else\wd0\fi}{!}{\usebox0}",
+                *[rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {notes}}}"] * (page == len(pages)),
+                r"\end{table}",
+            ]
         return "\n".join(lines) + "\n"
 
     def terminal(self) -> rich.table.Table:
@@ -72,7 +88,7 @@ class Table:
 
     def save(self, stem: Path) -> None:
         stem.with_suffix(".md").write_text(self.markdown(), encoding="utf-8")
-        stem.with_suffix(".tex").write_text(self.latex(), encoding="utf-8")
+        stem.with_suffix(".tex").write_text(self.latex(stem.name), encoding="utf-8")
         with stem.with_suffix(".csv").open("w", encoding="utf-8", newline="") as file:
             write_csv(file, self.header, [self.rows])
 
@@ -80,6 +96,18 @@ class Table:
 def markdown_text(cell: str) -> str:
     text = re.sub(r"([\\`*|<>&$~]|\](?=[(\[])|(?<!\w)_|_(?!\w))", r"\\\1", " ".join(printable(cell).split()))
     return f"**{text}**" if isinstance(cell, Bold) else text
+
+
+def _folded(cell: str, width: int) -> list[str]:
+    """A cell's lines in LaTeX. An interval goes under its value."""
+    parts = re.split(r"(?<=\d) (?=\[[+−])", cell)
+    lines = [line for part in parts for line in textwrap.wrap(part, width, break_long_words=False)] or [""]
+    return [_latex_text(Bold(line) if isinstance(cell, Bold) else line) for line in lines]
+
+
+def _latex_row(cells: list[list[str]], align: str) -> str:
+    stack = r"\begin{tabular}[%s]{@{}l@{}}%s\end{tabular}"
+    return " & ".join(stack % (align, r"\\".join(lines)) if lines[1:] else lines[0] for lines in cells) + r" \\"
 
 
 def _latex_text(cell: str) -> str:
@@ -96,9 +124,11 @@ def number(value: float | None, digits: int = 3) -> str:
 
 
 def with_interval(found: Sequence[float] | None, digits: int = 3, scale: float = 1, bold: bool = True) -> str:
-    """A value and its interval, in bold if that excludes zero."""
+    """A value and its interval, in bold if that excludes zero. A plain 0 is no difference at all."""
     if found is None:
         return MISSING
+    if not any(found):
+        return "0"
     value, low, high = (f"{scale * one:+.{digits}f}".replace("-", "−") for one in found)
     text = f"{value} [{low}, {high}]"
     return Bold(text) if bold and (found[1] > 0 or found[2] < 0) else text

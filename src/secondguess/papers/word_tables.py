@@ -1,0 +1,35 @@
+"""The word-level paper's claims and checks, across runs."""
+
+from secondguess.report.collection import Group
+from secondguess.report.table import MISSING, Table, with_interval
+
+
+def word_level_table(groups: list[Group]) -> Table:
+    """A column for each run, since its intervals are over that run's own texts and words."""
+    columns = {}
+    settings: list[str] = []
+    for group in groups:
+        name = f"{len(settings) + 1}: {group.first.manifest['choices']['model']}"
+        own = [pair for pair in group.overrides.items() if any(pair not in one.overrides.items() for one in groups)]
+        settings.append(f"Column {len(settings) + 1}: {', '.join(map('='.join, own)) or 'the defaults'}.")
+        for seed, run in group.by_seed.items():
+            numbers = run.metrics["word_level"]
+            column = {
+                "Decomposition": run.config["mc"]["decomposition"],
+                "Test accuracy": f"{run.metrics['accuracy']:.3f}",
+            }
+            column |= {f"Texts: {name}": f"{count:,}" for name, count in numbers["texts"].items()}
+            for claim in numbers["claims"].values():
+                column[claim["claim"]] = f"{with_interval(claim['interval'], 4)} {claim['verdict']}"
+            for row in numbers["deletion"][:-1]:
+                quantity = "uncertainty" if "uncertainty" in row["ranking"] else "probability"
+                measure = f"Deleting by {row['ranking']}: change in {quantity} beyond random"
+                column[measure] = with_interval(row[f"{quantity}_beyond_random"])
+            for row in numbers["stability"]:
+                cells = (f"{row[name][0]:.2f}" if row[name] else MISSING for name in ("relevance", "total"))
+                column[f"Stability of relevance / uncertainty, {row['passes']} passes"] = " / ".join(cells)
+            columns[name + f", seed {seed}" * (len(group.runs) > 1)] = column
+    names = next(iter(columns.values()))
+    rows = [[name, *(column.get(name, MISSING) for column in columns.values())] for name in names]
+    notes = [*settings, "Brackets hold 95% bootstrap intervals."]
+    return Table("The word-level experiment", ["", *columns], rows, notes)

@@ -1,0 +1,79 @@
+"""The metrics that a table can show, for any score of a run, and their paired differences."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from secondguess.evaluation.bootstrap import Interval, interval
+from secondguess.evaluation.metrics import MEASURES, RANKING, Measure, Undefined, as_probability, reliability_measures
+from secondguess.evaluation.scores import ALONE, Score
+from secondguess.report.run_tables import METRICS
+from secondguess.store.runs import Run
+
+NOVELTY = {"novelty_auroc": "novelty AUROC", "fpr95": "FPR95"}
+TITLES = METRICS | NOVELTY
+PAIRED = ("accuracy", *MEASURES)  # They follow from the test rows, so their differences get intervals.
+ACROSS_PREDICTIONS = ("accuracy", "aurc", "coverage_at_1pct")  # The others can reward a model for easy errors.
+DRAWS = 500
+
+
+def saved_metrics(run: Run, score: str) -> dict:
+    section = "alone" if score.startswith(ALONE) else "confidence"
+    return run.metrics.get(section, {}).get(score.removeprefix(ALONE), {})
+
+
+def novelty_metrics(run: Run) -> dict[str, dict[str, float]]:
+    """By score. Format 1 has one AUROC, that of `novelty`."""
+    found = {"novelty": {"auroc": run.metrics["novelty_auroc"]}} if "novelty_auroc" in run.metrics else {}
+    return run.metrics.get("novelty", found)
+
+
+def value(run: Run, scores: dict[str, Score], score: str, name: str) -> float | None:
+    """As the run saved it, or else from its predictions. None where it has no value."""
+    if name in NOVELTY:
+        return novelty_metrics(run).get(score, {}).get(name.removeprefix("novelty_"))
+    if name in (saved := saved_metrics(run, score)):
+        return saved[name]
+    with suppress(Undefined):
+        if score in scores and name in PAIRED:
+            return _measure(run, name)(*_readable(scores[score].rated(), name)[:2])
+    return None
+
+
+def difference(run: Run, pairs: Sequence[tuple[Score, Score]], name: str) -> Interval | None:
+    """The first score's metric minus the second's, on the rows that both rated, averaged over the pairs.
+
+    One draw of test rows serves both scores and every pair, so the interval is paired. It covers the choice of test
+    rows, and not the spread over seeds.
+    """
+    measure, rated = _measure(run, name), [~np.isnan(first.values + second.values) for first, second in pairs]
+    try:
+        sides = [[_readable(score, name) for score in pair] for pair in pairs]
+    except Undefined:
+        return None
+
+    def gain(rows: np.ndarray) -> float:
+        gains = []
+        for (first, second), usable in zip(sides, rated, strict=True):
+            if not len(chosen := rows[usable[rows]]):
+                raise Undefined("no row has both scores")
+            gains.append(measure(*first.take(chosen)[:2]) - measure(*second.take(chosen)[:2]))
+        return float(np.mean(gains))
+
+    return interval(gain, len(rated[0]), DRAWS)
+
+
+def _readable(score: Score, name: str) -> Score:
+    """A metric that needs only an order takes any score as it is. The others refuse one that is no probability."""
+    if name in ("accuracy", *RANKING):
+        return score
+    as_probability(score.rated().values, score.probability)
+    return score._replace(values=score.values.clip(0, 1))
+
+
+def _measure(run: Run, name: str) -> Measure:
+    """ECE takes the run's own bins."""
+    bins = (run.config.get("callbacks") or {}).get("reliability") or {}
+    binned = reliability_measures(bins.get("bins", 10), bins.get("equal_mass", False))
+    return (MEASURES | binned | {"accuracy": lambda _, y: float(y.mean())})[name]
