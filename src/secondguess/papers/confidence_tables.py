@@ -57,7 +57,12 @@ def table_1(chosen: dict[str, Group]) -> Table:
         columns.append([task.dataset, *(f"{mine} ({theirs})" for mine, theirs in zip(ours, task.sizes, strict=True))])
     names = ["Dataset", "Train examples", "Dev examples", "Test examples", "Output classes"]
     rows = [list(row) for row in zip(names, *columns, strict=True)]
-    return Table("Table 1: dataset statistics", ["Measure", *TASKS], rows, ["In brackets: the paper's private data."])
+    return Table(
+        "Dataset statistics, as in the paper's Table 1",
+        ["Measure", *TASKS],
+        rows,
+        ["In brackets: the paper's private data."],
+    )
 
 
 def table_2(chosen: dict[str, Group]) -> Table:
@@ -77,7 +82,7 @@ def table_2(chosen: dict[str, Group]) -> Table:
             ]
         quoted = [cell for pair in task.scores.values() for cell in (f"{pair[0]:.4f}", f"{pair[1]:.4f}", "")]
         rows += [[name, f"{task.dataset}, seeds: {len(group.runs) if group else 0}", *ours], ["", LABEL, *quoted]]
-    return Table("Table 2: confidence calibration", ["Task", "Data", *header], rows, [READING])
+    return Table("Confidence calibration, as in the paper's Table 2", ["Task", "Data", *header], rows, [READING])
 
 
 def baselines_table(chosen: dict[str, Group]) -> Table:
@@ -89,7 +94,9 @@ def baselines_table(chosen: dict[str, Group]) -> Table:
         if score not in STANDARD
     ]
     note = "first_member and mc_dropout are held to the correctness of their own predictions."
-    return Table("Table 2 with every baseline", ["Data", "Score", *(METRICS[name] for name in names)], rows, [note])
+    return Table(
+        "The paper's Table 2 with every baseline", ["Data", "Score", *(METRICS[name] for name in names)], rows, [note]
+    )
 
 
 def routing_scores(chosen: dict[str, Group]) -> pd.DataFrame:
@@ -128,8 +135,9 @@ def table_3(scores: pd.DataFrame) -> Table:
             "by novelty instead": cells("novelty"),
         }
         rows += [[f"{side} ({dataset})" * (name == "baseline"), name, *line] for name, line in lines.items()]
-    title = "Table 3: percent of texts whose own model is surer than the other by more than the threshold"
-    return Table(title, ["Data", "Score", *map(str, routing.THRESHOLDS)], rows, [READING])
+    note = "The percent of texts whose own model is surer than the other by more than the threshold."
+    title = "Routing, as in the paper's Table 3"
+    return Table(title, ["Data", "Score", *map(str, routing.THRESHOLDS)], rows, [note, READING])
 
 
 def figures(chosen: dict[str, Group]) -> dict[str, Figure]:
