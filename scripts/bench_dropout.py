@@ -1,94 +1,152 @@
 #!/usr/bin/env python
 """Time 50 dropout passes with a score for every prefix, at the word-level paper's size, on IMDB reviews.
 
+`best_plain`: a stock nn.LSTM on length-sorted batches, with masks shared within a pass. They are our masks, and its
+    probabilities are checked against ours.
+`folded`: sort by length, draw fresh masks, and fold passes into the batch.
 `authors`: pad to 500 words, draw fresh masks, and loop over the passes with batches of 100.
-`folded`: sort by length, draw fresh masks, and fold the passes into the batch, at the best of several sizes.
-Both get the fused LSTM kernel, and so are spared the recurrent dropout that ours applies.
-The network is untrained, unless --run names a word-level run; that matters only for bfloat16's error.
+
+The first two run at their best batch size, which a trial picks from a grid; the last two are spared recurrent dropout.
+The network is untrained, unless --run names a word-level run. That changes bfloat16's error, and none of the work.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 from benchmarking import arguments, best_seconds, report
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import dropout, pad
 
-from secondguess.api import Model
+from secondguess.classifiers.recurrent.layers import dropout_mask
 from secondguess.classifiers.recurrent.network import ClassifierNetwork
-from secondguess.classifiers.recurrent.sampler import Sampler, Sampling
+from secondguess.classifiers.recurrent.passes import Pass
+from secondguess.classifiers.recurrent.sampler import Sampler
+from secondguess.classifiers.sampling import Sampling
+from secondguess.confidence.pipeline import Pipeline
 from secondguess.data import batches
 from secondguess.data.vocabulary import Vocabulary
 from secondguess.experiment.compose import composed
 from secondguess.experiment.config import build_experiment
 from secondguess.store.runs import Run
 
+PLAIN_TEXTS = (2, 4, 8, 16, 32, 64, 128)  # in a batch
+FOLDED_ROWS = (2, 5, 10, 25, 50, 100, 200)  # texts times passes, in a batch
 
-def fresh_masks(network: ClassifierNetwork, x: Tensor) -> Tensor:
-    """[T, B, E] to every prefix's probabilities, [T, B, C]."""
-    x = dropout(x, network.design.dropout) * dropout(torch.ones_like(x[0]), network.design.input_dropout)
-    return network.output(network.recurrent[0](x, None)).softmax(2)
+Ids = Sequence[np.ndarray]
 
 
-def authors(network: ClassifierNetwork, ids: Sequence[np.ndarray], passes: int) -> None:
+def stock_lstm(sample: Pass) -> nn.LSTM:
+    """With the pass's input and recurrent dropout on its weights."""
+    direction, masks = sample.network.recurrent[0], sample.masks[0]
+    lstm = nn.LSTM(len(masks.inputs), len(masks.hidden))
+    weights = direction.w_ih * masks.inputs, direction.w_hh * masks.hidden, direction.b_ih, direction.b_hh
+    lstm.load_state_dict(dict(zip(lstm.state_dict(), weights, strict=True)))
+    return lstm
+
+
+def best_plain(passes: Sequence[Pass], ids: Ids, size: int) -> dict[int, Tensor]:
+    order = sorted(range(len(ids)), key=lambda row: len(ids[row]))
+    longest, network = len(ids[order[-1]]), passes[0].network
+    thinned = [(one.embedding_mask(longest)[:, None], stock_lstm(one), one.output_weight(0)) for one in passes]
+    found = {}
+    for start in range(0, len(ids), size):
+        rows = order[start : start + size]
+        x = network.embedding(batches.pad([ids[row] for row in rows]).T)  # [T, B, E]
+        scores = [lstm(x * mask[: len(x)])[0] @ weight for mask, lstm, weight in thinned]
+        mean = (torch.stack(scores) + network.output.bias).softmax(3).mean(0)
+        found |= {row: mean[: len(ids[row]), column] for column, row in enumerate(rows)}
+    return found
+
+
+def folded(network: ClassifierNetwork, ids: Ids, passes: int, rows: int) -> None:
+    ordered, size, design = sorted(ids, key=len), max(1, rows // passes), network.design
+    for start in range(0, len(ids), size):
+        x, probabilities = network.embedding(batches.pad(ordered[start : start + size]).T), []
+        for done in range(0, passes, rows):
+            copies = x[:, None].expand(-1, min(rows, passes - done), -1, -1)  # [T, F, B, E]
+            masked = dropout_mask(copies, design.dropout).mul_(dropout_mask(copies[0], design.input_dropout))
+            states = network.recurrent[0](masked.mul_(copies).flatten(1, 2), None)
+            probabilities.append(network.output(states).softmax(2).unflatten(1, copies.shape[1:3]))
+        torch.cat(probabilities, dim=1).mean(1)
+
+
+def authors(network: ClassifierNetwork, ids: Ids, passes: int) -> None:
+    def one_pass(batch: Tensor) -> Tensor:
+        x = dropout(network.embedding(batch), network.design.dropout)
+        x = x * dropout(torch.ones_like(x[0]), network.design.input_dropout)
+        return network.output(network.recurrent[0](x, None)).softmax(2)
+
     for start in range(0, len(ids), 100):
         batch = batches.pad(ids[start : start + 100])
         batch = pad(batch, (0, 500 - batch.shape[1])).T
-        torch.stack([fresh_masks(network, network.embedding(batch)) for _ in range(passes)]).mean(0)
+        torch.stack([one_pass(batch) for _ in range(passes)]).mean(0)
 
 
-def folded(network: ClassifierNetwork, ids: Sequence[np.ndarray], passes: int, size: int) -> None:
-    ordered = sorted(ids, key=len)
-    for start in range(0, len(ids), size):
-        x = network.embedding(batches.pad(ordered[start : start + size]).T)
-        fresh_masks(network, x.repeat(1, passes, 1)).unflatten(1, (passes, -1)).mean(1)
+def ours(network: ClassifierNetwork, ids: Ids, settings: Sampling) -> dict[int, Tensor]:
+    return {row: means.probability[1:] for row, means in Sampler([network], settings, 0).trajectories(ids)}
 
 
-def ours(network: ClassifierNetwork, ids: Sequence[np.ndarray], settings: Sampling) -> dict[int, Tensor]:
-    return {row: means.probability for row, means in Sampler([network], settings, 0).trajectories(ids)}
+def tuned(rival: Callable[[int], object], grid: Sequence[int]) -> tuple[int, dict[str, object]]:
+    """The size at which the rival is fastest, and the trial behind that."""
+    seconds = best_seconds({str(size): partial(rival, size) for size in grid}, 2)
+    best = int(min(seconds, key=seconds.__getitem__))
+    return best, {"best": best, "at_the_edge": best in (grid[0], grid[-1]), "seconds": seconds}
 
 
+def largest_error(first: dict[int, Tensor], second: dict[int, Tensor]) -> float:
+    return max(float((first[row] - second[row]).abs().max()) for row in first)
+
+
+@torch.no_grad()
 def main() -> None:
     options = arguments(__doc__, texts=200, passes=50, rounds=1, run="")
     experiment = build_experiment(composed("experiment=word_level", "embeddings.vectors=null"))
     dataset = experiment.dataset.load("classification")
     if options.run:
-        ensemble = Model.load(Run.open(Path(options.run))).scorer.ensemble
+        ensemble = Pipeline.load(Run.open(Path(options.run))).classifier.main
         vocabulary, network = ensemble.vocabulary, ensemble.networks[0]
     else:
         torch.manual_seed(0)
         vocabulary = Vocabulary.fit(experiment.tokens, dataset.train["text"])
         network = experiment.model.build(words=len(vocabulary), classes=2).eval().requires_grad_(False)
     ids = vocabulary.encode(dataset.test["text"].sample(options.texts, random_state=0))
-
     typical = sorted(ids, key=len)[len(ids) // 2 :][:4]
-    trial = best_seconds({str(size): partial(folded, network, typical, options.passes, size) for size in (1, 2, 4)}, 2)
-    size = int(min(trial, key=trial.__getitem__))
     exact, rough = (Sampling(passes=options.passes, precision=name) for name in ("float32", "bfloat16"))
-    contenders = {
-        "secondguess": partial(ours, network, ids, exact),
+    passes = Sampler([network], exact, 0).passes[0]
+
+    size, plain_trial = tuned(partial(best_plain, passes[:2], ids), PLAIN_TEXTS)
+    rows, folded_trial = tuned(partial(folded, network, typical, options.passes), FOLDED_ROWS)
+    error = largest_error(ours(network, ids, Sampling(passes=len(passes[:2]))), best_plain(passes[:2], ids, size))
+    assert error < 1e-4, f"best_plain's probabilities differ from ours by {error}"
+
+    close = {"secondguess": partial(ours, network, ids, exact), "best_plain": partial(best_plain, passes, ids, size)}
+    slow = {
+        "folded": partial(folded, network, ids, options.passes, rows),
         "authors": partial(authors, network, ids, options.passes),
-        "folded": partial(folded, network, ids, options.passes, size),
     }
-    seconds = best_seconds(contenders, options.rounds)
+    seconds = best_seconds(close, options.rounds + 1) | best_seconds(slow, options.rounds)
 
     # Few texts for bfloat16: a CPU without instructions for it is many times slower.
     precisions = {"float32": partial(ours, network, typical, exact), "bfloat16": partial(ours, network, typical, rough)}
-    full, half = (sample() for sample in precisions.values())
+    rounding = largest_error(*(sample() for sample in precisions.values()))
     by_precision = best_seconds(precisions, 1)
     result = {
-        "speedup": {rival: seconds[rival] / seconds["secondguess"] for rival in ("authors", "folded")},
+        "speedup": {rival: seconds[rival] / seconds["secondguess"] for rival in ("best_plain", "folded", "authors")},
         "seconds": seconds,
+        "network": "trained" if options.run else "untrained",
+        "texts": len(ids),
+        "passes": options.passes,
+        "best_plain": {"largest_probability_error": error, "texts_per_batch": plain_trial},
+        "folded": {"rows_per_batch": folded_trial},
         "bfloat16": {
             "speed_over_float32": by_precision["float32"] / by_precision["bfloat16"],
-            "largest_probability_error": max(float((full[row] - half[row]).abs().max()) for row in full),
-            "trained": bool(options.run),
+            "largest_probability_error": rounding,
         },
     }
-    report(result | {"texts": len(ids), "passes": options.passes, "folded_texts_per_batch": size}, options.json)
+    report(result, options.json)
 
 
 if __name__ == "__main__":

@@ -44,8 +44,10 @@ class RunningMeans:
         self.sums: list[Tensor] = []
 
     def add(self, scores: Tensor) -> None:
-        scores = scores.double()
-        probabilities = scores.softmax(-1)
+        """One pass's class scores, [..., C]."""
+        # With the classes first, the softmax runs along the texts, which is several times as fast for a few classes.
+        scores = scores.movedim(-1, 0).to(torch.float64, memory_format=torch.contiguous_format)
+        probabilities = scores.softmax(0)
         self.sums = self.sums or [torch.zeros_like(scores) for _ in PassMeans._fields]
         self.sums[0] += scores
         self.sums[1] += probabilities
@@ -53,4 +55,4 @@ class RunningMeans:
         self.passes += 1
 
     def result(self) -> PassMeans:
-        return PassMeans(*(total.cpu() / self.passes for total in self.sums))
+        return PassMeans(*(total.movedim(0, -1).contiguous().cpu() / self.passes for total in self.sums))

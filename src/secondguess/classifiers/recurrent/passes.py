@@ -1,6 +1,5 @@
 """A dropout pass is one sample of the network: its masks follow from a seed, and serve every text."""
 
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -27,6 +26,14 @@ class Sweep(NamedTuple):
     output_weight: Tensor  # [H, C], this direction's part of the output layer
 
 
+class Masks(NamedTuple):
+    """On the columns of one direction's weights: 0 where dropped, else 1 / (1 - rate)."""
+
+    inputs: Tensor  # [E], for W_ih
+    hidden: Tensor  # [H], for W_hh
+    output: Tensor  # [H], for its part of the output layer
+
+
 class Pass:
     def __init__(self, network: ClassifierNetwork, seed: int) -> None:
         self.network = network
@@ -36,9 +43,8 @@ class Pass:
         def mask(size: int, rate: float) -> Tensor:
             return torch.from_numpy((random.random(size) >= rate) / (1 - rate)).to(network.output.weight)
 
-        # For each direction, masks on the columns of W_ih, of W_hh and of its part of the output layer.
         self.masks = [
-            (
+            Masks(
                 mask(design.embedding_size, design.input_dropout),
                 mask(design.hidden_size, design.recurrent_dropout),
                 mask(design.hidden_size, design.output_dropout),
@@ -46,15 +52,19 @@ class Pass:
             for _ in network.recurrent
         ]
 
-    def embedding_mask(self, positions: int) -> Tensor:
-        """[positions, E]. A position's mask is the same however long the text is."""
+    def kept(self, positions: int) -> np.ndarray:
+        """Which entries of the word vectors survive, [positions, E]. They do not depend on how long the text is."""
         design = self.network.design
         blocks = [
             _kept_by_position(self.seed, block, design.embedding_size, design.dropout)
             for block in range(-(-positions // BLOCK))
         ]
-        kept = np.concatenate(blocks)[:positions].astype(np.float32)
-        return torch.from_numpy(kept).to(self.network.output.weight) / (1 - design.dropout)
+        return np.concatenate(blocks)[:positions]
+
+    def embedding_mask(self, positions: int) -> Tensor:
+        """[positions, E]"""
+        kept = torch.from_numpy(self.kept(positions).astype(np.float32))
+        return kept.to(self.network.output.weight) / (1 - self.network.design.dropout)
 
     def masked(self, x: Tensor, places: Tensor | None = None) -> Tensor:
         """The word vectors `x` [T, B, E] after dropout. `places` [T, B] names other positions for them."""
@@ -62,18 +72,15 @@ class Pass:
             return x * self.embedding_mask(len(x))[:, None].to(x.dtype)
         return x * self.embedding_mask(int(places.max()) + 1)[places].to(x.dtype)
 
-    def directions(self) -> Iterator[tuple[Direction, Tensor, Tensor, Tensor]]:
-        """Each with its masks on W_ih and W_hh, and its masked part of the output layer, [H, C]."""
-        parts = self.network.output.weight.chunk(len(self.masks), dim=1)
-        for direction, (inputs, hidden, output), part in zip(
-            self.network.recurrent.directions, self.masks, parts, strict=True
-        ):
-            yield direction, inputs, hidden, (part * output).T
+    def output_weight(self, side: int) -> Tensor:
+        """The masked part of the output layer that reads direction `side`, [H, C]."""
+        return (self.network.output.weight.chunk(len(self.masks), dim=1)[side] * self.masks[side].output).T
 
     def sweeps(self, x: Tensor, lengths: Tensor) -> list[Sweep]:
         """One for each direction. `x` [T, B, E] is already masked, and its type sets the recurrence's precision."""
         swept = []
-        for direction, inputs, hidden, output_weight in self.directions():
+        for side, direction in enumerate(self.network.recurrent.directions):
+            (inputs, hidden, _), output_weight = self.masks[side], self.output_weight(side)
             read, w_ih = direction.orient(x, lengths), direction.w_ih * inputs
             if self.network.design.input_dropout and inputs.any():  # Leaving columns out beats multiplying by zero.
                 # A round width lets passes share a compiled kernel; the columns that fill it up have zero weights.

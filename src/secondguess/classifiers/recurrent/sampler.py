@@ -23,11 +23,13 @@ from secondguess.threads import thread_pool
 
 TOKENS_PER_BATCH = 4096
 SCORES_PER_BATCH = 1 << 19  # tokens times classes, in a wide batch
-FEWEST_WIDE, MOST_WIDE = 128, 512  # texts at a position: fewer do not pay for the loop, and more spill from the cache
+FEWEST_WIDE, MOST_WIDE = 16, 512  # texts at a position: fewer do not pay for the loop, and more spill from the cache
+MOST_STACKED = 5  # passes that share the loop of a wide batch, if together they are no wider than that
 MAX_THREADS = 16  # Each holds a batch's activations.
 FEW_TOKENS = 256  # Below this, threads would mostly queue for the interpreter.
 
-Read = Callable[[Pass], list[Tensor]]  # each direction's part of the scores, under one pass
+Read = Callable[[Sequence[Pass]], list[Tensor]]  # each direction's part of the scores, [F, ..., C]
+Reader = Callable[[ClassifierNetwork, Tensor, Tensor], Read]  # does the work that a member's passes share
 
 
 class Sampler:
@@ -48,13 +50,11 @@ class Sampler:
 
     def whole(self, ids: Sequence[np.ndarray], positions: Sequence[np.ndarray] | None = None) -> PassMeans:
         """[N, C]. Words that name their `positions` in a longer text keep the masks that they had there."""
-        batches = by_length([len(row) for row in ids], TOKENS_PER_BATCH)
-        sampled = [
-            self._means(
-                [ids[row] for row in rows], partial(self._final, positions and [positions[row] for row in rows])
-            )
-            for rows in batches
-        ]
+        batches, sampled = [], []
+        for rows, stacked in self._batches([len(row) for row in ids], 2, may_be_wide=not positions):
+            fused = partial(self._final, positions and [positions[row] for row in rows])
+            batches.append(rows)
+            sampled.append(self._means([ids[row] for row in rows], _final_wide if stacked else fused, stacked))
         return PassMeans(*(in_order(batches, field) for field in zip(*sampled, strict=True)))
 
     def trajectories(self, ids: Sequence[np.ndarray]) -> Iterator[tuple[int, PassMeans]]:
@@ -62,8 +62,8 @@ class Sampler:
         if self.quadratic:
             yield from enumerate(map(self.prefixes, ids))
             return
-        for rows, is_wide in self._batches([len(row) for row in ids]):
-            means = self._means([ids[row] for row in rows], self._stepped if is_wide else self._swept)
+        for rows, stacked in self._batches([len(row) for row in ids], self.networks[0].output.out_features):
+            means = self._means([ids[row] for row in rows], _swept_wide if stacked else self._swept, stacked)
             for column, row in enumerate(rows):
                 yield row, means.at(slice(len(ids[row]) + 1), column)
 
@@ -84,31 +84,31 @@ class Sampler:
         means = self.whole([text[:length] for text, lengths in zip(ids, stops, strict=True) for length in lengths])
         return [means.at(rows) for rows in torch.arange(len(means.score)).split([len(one) for one in stops])]
 
-    def _batches(self, lengths: list[int]) -> Iterator[tuple[list[int], bool]]:
-        """Row numbers, and whether they make a wide batch, whose longest text comes first."""
-        output = self.networks[0].output
-        possible = output.weight.is_cpu and self.settings.precision == "float32"
-        for similar in by_length(lengths, SCORES_PER_BATCH // output.out_features):
+    def _batches(self, lengths: list[int], classes: int, may_be_wide: bool = True) -> Iterator[tuple[list[int], int]]:
+        """Row numbers, and how many passes to stack if they make a wide batch, whose longest text comes first; else 0."""
+        may_be_wide &= self.networks[0].output.weight.is_cpu and self.settings.precision == "float32"
+        for similar in by_length(lengths, SCORES_PER_BATCH // classes):
             for rows in np.array_split(similar, -(-len(similar) // MOST_WIDE)):
-                if possible and sum(lengths[row] for row in rows) > FEWEST_WIDE * lengths[rows[-1]]:
-                    yield rows[::-1].tolist(), True
+                width = sum(lengths[row] for row in rows) // max(1, lengths[rows[-1]])
+                if may_be_wide and width >= FEWEST_WIDE:
+                    yield rows[::-1].tolist(), min(MOST_STACKED, MOST_WIDE // width)
                 else:
                     narrow = by_length([lengths[row] for row in rows], TOKENS_PER_BATCH)
-                    yield from ((rows[part].tolist(), False) for part in narrow)
+                    yield from ((rows[part].tolist(), 0) for part in narrow)
 
     @torch.no_grad()
     @without_tf32()
-    def _means(
-        self, ids: Sequence[np.ndarray], reader: Callable[[ClassifierNetwork, Tensor, Tensor], Read]
-    ) -> PassMeans:
-        """One batch under every pass. `reader` does the work that a member's passes share."""
+    def _means(self, ids: Sequence[np.ndarray], reader: Reader, stacked: int) -> PassMeans:
+        """One batch under every pass."""
         running, device = RunningMeans(), self.networks[0].output.weight.device
         batch = pad(ids, device).T.contiguous()  # [T, B]
         workers = min(torch.get_num_threads(), MAX_THREADS) if device.type == "cpu" else 1
         with thread_pool(workers if batch.numel() > FEW_TOKENS else 1) as each:
             for network, passes in zip(self.networks, self.passes, strict=True):
-                for parts in each(torch.no_grad()(reader(network, batch, (batch != PAD).sum(0))), passes):
-                    running.add(sum(parts, network.output.bias))
+                read, step = torch.inference_mode()(reader(network, batch, (batch != PAD).sum(0))), stacked or 1
+                for parts in each(read, [passes[start : start + step] for start in range(0, len(passes), step)]):
+                    for scores in sum(parts, network.output.bias):
+                        running.add(scores)
         return running.result()
 
     @property
@@ -121,29 +121,44 @@ class Sampler:
         x = network.embedding(batch).to(self._dtype)
         places = pad(positions, batch.device).T if positions else None
 
-        def read(sample: Pass) -> list[Tensor]:
+        def read(samples: Sequence[Pass]) -> list[Tensor]:
+            (sample,) = samples
             sweeps = sample.sweeps(sample.masked(x, places), lengths)
-            return [last(states, lengths) @ weight for _, states, weight in sweeps]
+            return [last(states, lengths)[None] @ weight for _, states, weight in sweeps]
 
         return read
 
     def _swept(self, network: ClassifierNetwork, batch: Tensor, lengths: Tensor) -> Read:
         x = network.embedding(batch).to(self._dtype)
         real = (batch != PAD)[..., None]
-        return lambda sample: [
-            _running_sums(direction, direction.orient(states @ weight, lengths) * real)
-            for direction, states, weight in sample.sweeps(sample.masked(x), lengths)
-        ]
 
-    def _stepped(self, network: ClassifierNetwork, batch: Tensor, lengths: Tensor) -> Read:
-        columns = wide.positions(network.embedding.weight, batch, lengths)
-        return lambda sample: [_running_sums(*part) for part in wide.word_scores(sample, columns, len(lengths))]
+        def read(samples: Sequence[Pass]) -> list[Tensor]:
+            (sample,) = samples
+            return [
+                _running_sums(direction, direction.orient(states @ weight, lengths)[None] * real)
+                for direction, states, weight in sample.sweeps(sample.masked(x), lengths)
+            ]
+
+        return read
+
+
+def _final_wide(network: ClassifierNetwork, batch: Tensor, lengths: Tensor) -> Read:
+    columns, sides = wide.positions(network.embedding.weight, batch, lengths), range(len(network.recurrent))
+    return lambda samples: [wide.final_scores(samples, side, columns, len(lengths)) for side in sides]
+
+
+def _swept_wide(network: ClassifierNetwork, batch: Tensor, lengths: Tensor) -> Read:
+    columns = wide.positions(network.embedding.weight, batch, lengths)
+    return lambda samples: [
+        _running_sums(direction, wide.word_scores(samples, side, columns, len(lengths)))
+        for side, direction in enumerate(network.recurrent.directions)
+    ]
 
 
 def _running_sums(direction: Direction, scores: Tensor) -> Tensor:
-    """Equation 2's running sums, [T + 1, B, C], from W h at each word, [T, B, C], which is zero on padding.
+    """Equation 2's running sums, [F, T + 1, B, C], from W h at each word, [F, T, B, C], which is zero on padding.
 
     Forwards, the first i words add up to W h→_i. Backwards they add up to W (h←_1 − h←_{i+1}).
     """
-    zero = torch.zeros_like(scores[:1])
-    return scores[:1] - torch.cat([scores, zero]) if direction.backwards else torch.cat([zero, scores])
+    zero = torch.zeros_like(scores[:, :1])
+    return scores[:, :1] - torch.cat([scores, zero], 1) if direction.backwards else torch.cat([zero, scores], 1)
