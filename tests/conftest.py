@@ -1,7 +1,8 @@
 import io
 import os
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import nullcontext, redirect_stderr, redirect_stdout
 from typing import NamedTuple
+from unittest import mock
 
 import pytest
 import torch
@@ -45,6 +46,23 @@ def cli():
     return call
 
 
+def without_report():
+    """A report's figures take longer than all the rest of a small run."""
+    return mock.patch("secondguess.experiment.run.write_report")
+
+
+@pytest.fixture
+def no_report():
+    with without_report():
+        yield
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("SECONDGUESS_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
 @pytest.fixture(scope="session")
 def tickets(tmp_path_factory):
     return toy.write_csv(tmp_path_factory.mktemp("files") / "tickets.csv", toy.tickets(2400))
@@ -55,20 +73,21 @@ def train(cli, tickets, tmp_path_factory):
     """Make a small run, once for each list of overrides, and return its folder."""
     made = {}
 
-    def run(*overrides, file=tickets):
-        if (file, overrides) not in made:
+    def run(*overrides, file=tickets, report=False):
+        if (key := (file, overrides, report)) not in made:
             folder = tmp_path_factory.mktemp("run")
-            cli("run", file, *toy.SMALL, *overrides, f"hydra.run.dir={folder}")
-            made[file, overrides] = folder
-        return made[file, overrides]
+            with nullcontext() if report else without_report():
+                cli("run", file, *toy.SMALL, *overrides, f"hydra.run.dir={folder}")
+            made[key] = folder
+        return made[key]
 
     return run
 
 
 @pytest.fixture(scope="session")
 def run(train):
-    """The default recipe."""
-    return train()
+    """The default recipe, with its report."""
+    return train(report=True)
 
 
 @pytest.fixture(scope="session")

@@ -40,7 +40,7 @@ def test_relevance_is_for_the_predicted_class_unless_another_is_named(run):
 def test_the_explanation_says_what_was_not_read_and_when_it_was_overruled(run):
     model = secondguess.load(run)
     long = model.explain("late " * 400 + "the end", passes=2)
-    assert (long.unread, long.notes) == ([(1999, 2007)], ["The RNN read only the first 400 of 402 words."])
+    assert (long.unread, long.notes[:1]) == ([(1999, 2007)], ["The networks read only the first 400 words."])
     overruled = [
         model.explain(word, passes=2) for word in ("refunds invoices", "parcels couriers", "passwords accounts")
     ]

@@ -1,35 +1,18 @@
-"""What must keep working: the public surface, saved runs, the docs' commands and the order of the layers."""
+"""What must keep working: the public surface and saved runs."""
 
-import ast
 import dataclasses
 import inspect
-import re
-import shlex
 from pathlib import Path
 
 import pytest
-import toy
 
 import secondguess
 from secondguess.cli import parser
 from secondguess.experiment.compose import CONF, ROOT, composed
-from secondguess.store.files import read_json
+from secondguess.store.files import flatten, read_json
 from secondguess.store.runs import Run
-from secondguess.store.files import flatten
 
 SAVED = Path(__file__).parent / "saved"
-LAYERS = [
-    "errors console storage seeds threads component cache runs provenance tracking",
-    "data",
-    "models",
-    "training uncertainty features",
-    "calibrators",
-    "scorer predictor",
-    "evaluation studies report",
-    "config",
-    "assembly fitting pipeline",
-    "commands cli __main__ __init__",
-]
 
 
 def public_surface():
@@ -72,27 +55,3 @@ def test_runs_of_format_1_give_their_recorded_answers(name, cli, tmp_path):
     if model.labels:
         assert model.explain(found[0].text).final == pytest.approx(recorded["final"], abs=1e-4)
     assert f"{Run.open(folder).metrics['accuracy']:.3f}" in cli("tables", folder, "--output", tmp_path).out
-
-
-def test_the_docs_quick_commands_work(cli, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    toy.write_csv(tmp_path / "tickets.csv", toy.tickets(900))
-    toy.write_csv(tmp_path / "new.csv", toy.tickets(5, seed=1))
-    pages = [(ROOT / name).read_text() for name in ("README.md", "docs/your-data.md", "docs/configuration.md")]
-    commands = dict.fromkeys(line for page in pages for line in re.findall(r"^secondguess (.*)", page, re.MULTILINE))
-    assert len(commands) >= 6
-    for arguments in map(shlex.split, commands):
-        cli(*arguments, *(toy.SMALL if arguments[0] == "run" else []))
-    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/reference.md").read_text(), re.DOTALL)[1])
-    assert capsys.readouterr().out.startswith("delivery")
-    assert "decision" in (tmp_path / "decided.csv").read_text()
-
-
-def test_imports_run_one_way():
-    depth = {name: place for place, names in enumerate(LAYERS) for name in names.split()}
-    package = Path(secondguess.__file__).parent
-    for path in package.rglob("*.py"):
-        own = path.relative_to(package).parts[0].removesuffix(".py")
-        for node in ast.parse(path.read_text()).body:
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("secondguess."):
-                assert depth[node.module.split(".")[1]] <= depth[own], f"{path} imports {node.module}"

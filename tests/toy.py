@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from secondguess.classifiers.recurrent.cells import Gru, Lstm
-from secondguess.classifiers.recurrent.network import Classifier
+from secondguess.classifiers.recurrent.network import RecurrentArchitecture
 
 TOPICS = {
     "billing": "invoice refund charge payment receipt price bill fee",
@@ -59,7 +59,7 @@ def network(name, classes=4, seed=0, sharpness=1.0, **settings):
     cell, bidirectional = ARCHITECTURES[name]
     torch.manual_seed(seed)
     settings = {"embedding_size": 6, "hidden_size": 5, "embedding_scale": 1.0} | settings
-    built = Classifier(cell=cell, bidirectional=bidirectional, **settings).build(words=20, classes=classes)
+    built = RecurrentArchitecture(cell=cell, bidirectional=bidirectional, **settings).build(words=20, classes=classes)
     built.output.weight.data *= sharpness
     return built.eval().requires_grad_(False)
 

@@ -88,7 +88,7 @@ def test_other_formats(data):
     assert public.DisflQa(name="x").load("rewriting").dev.to_numpy().tolist() == [["Where no who?", "Who?"]]
 
 
-def test_clinc_domains_and_novelty(data, cli, tmp_path):
+def test_clinc_domains_and_novelty(data, cli, no_report, tmp_path):
     outside = [[f"zebra{n} quartz violin", "oos"] for n in range(20)]
     splits = {"train": toy.tickets(600), "val": toy.tickets(200, 1), "test": toy.tickets(200, 2)}
     data("clinc150/data_full.json", splits | dict.fromkeys(("oos_train", "oos_val", "oos_test"), outside))
@@ -98,7 +98,7 @@ def test_clinc_domains_and_novelty(data, cli, tmp_path):
     assert json.loads((tmp_path / "run/metrics.json").read_text())["novelty_auroc"] > 0.8
 
 
-def test_snips_rewrites_are_judged_by_their_meaning(data, cli, tmp_path):
+def test_snips_rewrites_are_judged_by_their_meaning(data, cli, no_report, tmp_path):
     """The references differ in a last word that the input does not tell, and that is no slot."""
     for name, count in (("train", 700), ("valid", 20), ("test", 20)):
         rows = [(("play", "find")[n % 2], f"song{n % 7}", ("now", "please", "ok")[n % 3]) for n in range(count)]

@@ -11,7 +11,6 @@ from secondguess.evaluation import metrics
 from secondguess.evaluation.bootstrap import interval, mean_interval
 from secondguess.evaluation.callbacks import ConfidenceMetric, Metrics, Reliability
 from secondguess.evaluation.loop import evaluate
-from secondguess.papers.routing import SCORES, shares
 
 
 def measured(confidence, correct, **binning):
@@ -41,10 +40,10 @@ def test_equal_mass_bins():
 
 
 def test_stray_scores_are_clipped_or_ranked_and_never_squashed():
-    metric = ConfidenceMetric(metrics.ece)
+    metric = ConfidenceMetric({"ece": metrics.ece})
     metric.update(torch.tensor([1.001]), torch.tensor([1]))
     metric.update(torch.tensor([0.25]), torch.tensor([0]))
-    assert metric.compute() == pytest.approx(0.125)
+    assert metric.compute()["ece"] == pytest.approx(0.125)
     assert metrics.auroc(np.arange(20.0, 32), np.repeat([0.0, 1], 6)) == 1
 
 
@@ -74,11 +73,3 @@ def test_the_bootstrap_matches_the_normal_interval():
         (values.mean(), values.mean() - half, values.mean() + half), abs=0.008
     )
     assert interval(lambda rows: metrics.pearson(values[rows], np.ones(900)), 900, 20) is None
-
-
-def test_routing_shares():
-    sides = {"own": [0.9, 0.53, 0.5, 0.2], "other": [0.1, 0.5, 0.5, 0.35]}
-    found = shares(pd.DataFrame({f"{side}_{score}": values for side, values in sides.items() for score in SCORES}))
-    assert found["calibrated"] == [0.5, 0.5, 0.25, 0.25, 0.25]
-    assert found["wrong"]["calibrated"] == [0.25, 0.25, 0.25, 0.25, 0]
-    assert found["ask_again"]["calibrated"] == [0.25, 0.25, 0.5, 0.5, 0.75]

@@ -4,7 +4,7 @@ import pytest
 import toy
 
 import secondguess
-from secondguess.explain.heatmap import PALETTES, pieces
+from secondguess.explain.heatmap import PALETTES
 from secondguess.report.run_tables import percent
 from secondguess.store.runs import Run
 
@@ -39,7 +39,7 @@ def test_the_report_opens_with_the_answer_and_needs_no_network(run):
 
 def test_markup_in_texts_and_labels_stays_text(train, tmp_path):
     rows = [(f"{text} <script>alert(1)</script>", f"<script>{label} $\\x$") for text, label in toy.tickets(300)]
-    page = Page(train("mc.passes=2", file=toy.write_csv(tmp_path / "<img>.csv", rows)) / "report.html")
+    page = Page(train("mc.passes=2", file=toy.write_csv(tmp_path / "<img>.csv", rows), report=True) / "report.html")
     assert "script" not in page.tags
     assert "<script>alert(1)</script>" in page.text
     assert "<script>billing $\\x$" in page.text
@@ -47,7 +47,7 @@ def test_markup_in_texts_and_labels_stays_text(train, tmp_path):
 
 @pytest.mark.parametrize("text", ["", " My PARCEL,\tis  late!<br /> ", "late " * 402])
 def test_colours_fall_on_the_original_text(run, text):
-    found = pieces(secondguess.load(run).explain(text, passes=2), "relevance")
+    found = secondguess.load(run).explain(text, passes=2)._pieces("relevance")
     assert "".join(piece.text for piece in found) == text
     assert [piece.text for piece in found if piece.unread] == ([" late late "] if len(text) > 2000 else [])
     for piece in found:

@@ -16,7 +16,7 @@ import toy
 from secondguess import SecondguessError
 from secondguess.experiment.compose import composed
 from secondguess.experiment.config import build_experiment
-from secondguess.experiment.training import Assembly
+from secondguess.experiment.training import plan_members
 from secondguess.store.cache import Cache
 from secondguess.store.files import read_json
 from secondguess.store.runs import Run
@@ -25,8 +25,11 @@ from secondguess.training.executors import Local
 from secondguess.training.fit import train as train_member
 from secondguess.training.job import HISTORY, WEIGHTS, Recipe
 
+pytestmark = pytest.mark.usefixtures("no_report")
+
 # At this size, one thread and two give different weights.
 LARGE = [
+    *toy.SMALL,
     *("model.embedding_size=32", "model.hidden_size=32", "trainer.batch_size=256", "ensemble.size=2"),
     *("trainer.max_epochs=8", "trainer.patience=null", "features=ensemble", "mc.passes=2"),
 ]
@@ -38,7 +41,8 @@ needs_slurm = pytest.mark.skipif(
 def jobs(file, cache, *overrides):
     experiment = build_experiment(composed(str(file), *overrides))
     dataset = experiment.dataset.load("classification")
-    return Assembly(experiment, Cache(cache), dataset.train, dataset.dev).jobs
+    model = experiment.model.for_labels(sorted(toy.TOPICS))
+    return plan_members(experiment, model, dataset.train, dataset.dev, Cache(cache))
 
 
 def weights(job):
@@ -57,16 +61,8 @@ def long_texts(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def serial(cli, long_texts, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("serial")
-    cli("run", long_texts, *LARGE, "executor.workers=1", f"hydra.run.dir={folder}")
-    return results(folder)
-
-
-@pytest.fixture
-def empty_cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("SECONDGUESS_CACHE", str(tmp_path / "cache"))
-    return tmp_path / "cache"
+def serial(train, long_texts):
+    return results(train(*LARGE, file=long_texts))
 
 
 def wait_for(condition):
@@ -203,7 +199,7 @@ def test_each_worker_sees_only_its_own_gpus(monkeypatch):
     assert [env["CUDA_VISIBLE_DEVICES"] for env in Local().environments(one)] == ["7", "2", "GPU-a", "5"]
     assert [env["CUDA_VISIBLE_DEVICES"] for env in Local().environments(two)] == ["7,2", "GPU-a,5"]
     with pytest.raises(SecondguessError, match="4 are visible"):
-        Local(workers=3).check(two)
+        Local(workers=3).check_recipe(two)
 
 
 SLURM = ["executor=slurm", "executor.minutes=10", "executor.poll_seconds=0.3"]

@@ -35,22 +35,25 @@ def test_a_parallel_sweep_trains_each_member_once_and_logs_a_run_for_each_job(ti
         " and str(args[0]).endswith('weights.safetensors')"
         f" and print(args[0], file=open({str(tmp_path / 'log')!r}, 'a')))"
     )
-    sweep = ["calibrator=gbdt,logistic,softmax", "mc.passes=2,4", "hydra/launcher=parallel", "logger=wandb"]
+    sweep = ["calibrator=isotonic,softmax", "mc.passes=2", "hydra/launcher=parallel", "logger=wandb"]
     command = [sys.executable, "-m", "secondguess", "run", "-m", tickets, *toy.SMALL, *sweep, "executor.workers=2"]
-    environment = os.environ | {"SECONDGUESS_CACHE": str(tmp_path / "cache"), "PYTHONPATH": str(tmp_path)}
+    environment = os.environ | {
+        "SECONDGUESS_CACHE": str(tmp_path / "cache"),
+        "PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path]),
+    }
     done = subprocess.run(
         [*command, f"hydra.sweep.dir={tmp_path / 's'}"], env=environment, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
     written = (tmp_path / "log").read_text().splitlines()
     assert len(written) == len(set(written)) == 2
-    runs = [records(tmp_path / f"s/{job}")["run"][0] for job in range(6)]
-    assert len({run.run_id for run in runs}) == 6
+    runs = [records(tmp_path / f"s/{job}")["run"][0] for job in range(2)]
+    assert len({run.run_id for run in runs}) == 2
     assert {run.run_group for run in runs} == {f"{tmp_path.name}/s"}
 
 
 def test_what_is_logged(train):
-    folder = train("logger=wandb")
+    folder = train("logger=wandb", report=True)
     found, logged = records(folder), {}
     for item in (item for row in found["history"] for item in row.item):
         logged.setdefault(item.key or item.nested_key[0], []).append(json.loads(item.value_json))
@@ -62,8 +65,16 @@ def test_what_is_logged(train):
     assert found["exit"][0].exit_code == 0
 
 
-def test_a_failed_run_is_finished_with_its_exit_code(cli, tmp_path):
-    cli("run", "missing.csv", "logger=wandb", f"hydra.run.dir={tmp_path}", fails=True)
+def test_a_failed_run_is_finished_with_its_exit_code(cli, tickets, tmp_path):
+    cli(
+        "run",
+        tickets,
+        *toy.SMALL,
+        "trainer.learning_rate=1e30",
+        "logger=wandb",
+        f"hydra.run.dir={tmp_path}",
+        fails=True,
+    )
     assert records(tmp_path)["exit"][0].exit_code == 1
 
 

@@ -6,7 +6,8 @@ import torch
 import toy
 
 from secondguess import SecondguessError
-from secondguess.classifiers.recurrent.sampler import Sampler, Sampling
+from secondguess.classifiers.recurrent.sampler import Sampler
+from secondguess.classifiers.sampling import Sampling
 from secondguess.classifiers.variance import RunningMeans
 from secondguess.threads import limited_to
 

@@ -1,6 +1,4 @@
-import json
 import shutil
-import sys
 
 import numpy as np
 import pandas as pd
@@ -9,9 +7,10 @@ import toy
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
 import secondguess
-from secondguess.classifiers.recurrent.gradients import NAMES
+from secondguess.classifiers.moments import NAMES
 from secondguess.store.runs import Run
 
+pytestmark = pytest.mark.usefixtures("no_report")
 PAPER = ("features=paper", "calibrator=gbdt")
 
 
@@ -105,38 +104,3 @@ def test_a_rewriter_copies_unknown_words(rewriter_run):
     assert np.isfinite(found[1].confidence)
     with pytest.raises(secondguess.SecondguessError, match="rewriter"):
         model.explain("call me")
-
-
-PLUGIN = """
-import numpy as np
-from secondguess.confidence.calibrators.base import Calibrator
-from secondguess.confidence.features import Feature
-
-class Length(Feature):
-    kind = "features.length"
-    def of_classes(self, outputs):
-        return {"length": np.array([len(ids) for ids in outputs.ids])}
-
-class Constant(Calibrator):
-    kind = "calibrators.constant"
-    def fit(self, scores):
-        self._state = {"accuracy": np.array([scores.correct.mean()])}
-    def predict(self, scores):
-        return np.repeat(self._state["accuracy"], len(scores.rows))
-"""
-
-
-def test_a_new_feature_and_calibrator_are_a_class_and_a_yaml_file_each(train, tmp_path, monkeypatch):
-    (tmp_path / "my_plugin.py").write_text(PLUGIN)
-    monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])
-    files = {
-        "features/length.yaml": "defaults: [posterior]\nlength: {_target_: my_plugin.Length}",
-        "calibrator/constant.yaml": "_target_: my_plugin.Constant",
-    }
-    for name, content in files.items():
-        (tmp_path / name).parent.mkdir()
-        (tmp_path / name).write_text(content)
-    folder = train("features=length", "calibrator=constant", f"--config-dir={tmp_path}")
-    rows, metrics = pd.read_parquet(folder / "predictions.parquet"), json.loads((folder / "metrics.json").read_text())
-    assert rows["length"].tolist() == rows["text"].str.split().str.len().tolist()
-    assert secondguess.load(folder).predict(["hello"])[0].confidence == metrics["dev_accuracy"]

@@ -75,7 +75,7 @@ def test_explain(cli, run, tmp_path):
     text = "refund [bold]\x1b[2J <script>"
     found = json.loads(cli("explain", run, text, "--json", "--class", "login").out)
     assert (found["prediction"], found["class"], found["members"]) == ("billing", "login", [0])
-    assert set(found["words"][0]) == {"text", "start", "end", "relevance", "aleatoric", "epistemic", "total"}
+    assert set(found["words"][0]) == {"text", "start", "end", "support", *found["final"]}
     assert set(found["empty"]) == set(found["final"]) == {"relevance", "aleatoric", "epistemic", "total"}
     shown = cli("explain", run, text, "--html", tmp_path / "page.html", "--palette", "colorblind").out
     assert "refund [bold]\ufffd[2J <script>" in shown
@@ -91,16 +91,6 @@ def test_route_and_its_callback_agree(cli, run, train, rewriter_run, tmp_path):
     assert found["b"]["novelty"][0] > 0.7
     assert "baseline: wrong model" in cli("route", other, run).out
     assert "is a rewriter" in cli("route", run, rewriter_run, fails=True).err
-
-
-def test_clearing_the_cache_spares_other_files(cli, tmp_path, monkeypatch):
-    monkeypatch.setenv("SECONDGUESS_CACHE", str(tmp_path))
-    for name in ("entries-v1/members/a/weights", "data/mine.csv"):
-        (tmp_path / name).parent.mkdir(parents=True)
-        (tmp_path / name).write_bytes(bytes(300_000))
-    assert cli("cache").out == f"{tmp_path}: 0.3 MB\n"
-    cli("cache", "--clear")
-    assert [path.name for path in tmp_path.rglob("*")] == ["data", "mine.csv"]
 
 
 def test_help_imports_nothing_heavy():

@@ -6,32 +6,14 @@ import torch
 import toy
 
 from secondguess.classifiers import moments
-from secondguess.classifiers.base import Verdict
-from secondguess.classifiers.outputs import Classified, Rewrite, Rewritten
-from secondguess.classifiers.recurrent.gradients import NAMES, Gradients, classifier_statistics, rewriter_statistics
+from secondguess.classifiers.recurrent.cells import Gru
+from secondguess.classifiers.recurrent.ensemble import RecurrentEnsemble
+from secondguess.classifiers.recurrent.gradients import classifier_statistics
 from secondguess.data.batches import pad
+from secondguess.data.tokens import Tokenizer
 from secondguess.data.vocabulary import END
-from secondguess.features.agreement import Agreement
-from secondguess.features.ensemble import Disagreement
-from secondguess.features.posterior import Posterior
+from secondguess.rewriting.gradients import rewriter_statistics
 from secondguess.rewriting.pointer import PointerGenerator
-
-MEMBERS = np.array([[0.7, 0.2, 0.1], [0.5, 0.3, 0.2], [0.1, 0.6, 0.3]])
-
-
-def test_the_worked_example():
-    outputs = Classified([], [], np.log(MEMBERS)[:, None], {"x": Verdict({"score": np.array([[1.0, 3, 0]])}, {})})
-    columns = Posterior().of_classes(outputs) | Disagreement().of_classes(outputs) | Agreement().of_classes(outputs)
-    expected = {"posterior": 1.3 / 3, "mean_kl": 0.179459, "var_kl": 0.022210, "x_score": 1, "x_score_margin": -2}
-    assert {name: columns[name][0] for name in expected} == pytest.approx(expected, abs=1e-6)
-
-
-def test_a_rewrites_steps_are_pooled():
-    steps = np.stack([MEMBERS, np.tile([0.1, 0.1, 0.8], (3, 1))], axis=1)
-    outputs = Rewritten([], [Rewrite("", np.array([END]), np.array([0, END]), steps, np.array([0.2, 0.6]))])
-    columns = Posterior().of_rewrites(outputs) | Disagreement().of_rewrites(outputs)
-    expected = {"posterior": 1.3 / 3 * 0.8, "max_prob_max": 0.8, "p_gen_var": 0.04, "mean_kl_mean": 0.179459 / 2}
-    assert {name: columns[name][0] for name in expected} == pytest.approx(expected, abs=1e-6)
 
 
 def by_autograd(network, loss_of):
@@ -43,7 +25,7 @@ def by_autograd(network, loss_of):
 
 def assert_agree(found, expected):
     """A mean nearly cancels, so it is held to a share of its part's largest entry."""
-    for place, name in enumerate(NAMES):
+    for place, name in enumerate(moments.NAMES):
         slack = 1e-6 * abs(expected[place - 2]) if name.endswith("mean") else 0
         assert float(found[place]) == pytest.approx(expected[place], rel=1e-3, abs=slack), name
 
@@ -71,13 +53,6 @@ def test_a_very_confident_member_keeps_its_precision():
     assert_agree(classifier_statistics(network, toy.MIXED[:1])[0], expected)
 
 
-def test_statistics_are_averaged_over_members():
-    networks = [toy.network("gru", seed=seed) for seed in range(2)]
-    columns = Gradients().of_classes(Classified(networks, toy.MIXED, np.zeros(0)))
-    each = [classifier_statistics(network, toy.MIXED)[:, 4] for network in networks]
-    assert columns["grad_abs_sum"] == pytest.approx(((each[0] + each[1]) / 2).numpy())
-
-
 @pytest.mark.parametrize("confident", [False, True])
 def test_a_rewriters_gradients_equal_a_float64_loop(confident):
     torch.manual_seed(0)
@@ -91,3 +66,13 @@ def test_a_rewriters_gradients_equal_a_float64_loop(confident):
         return -exact(ids, chosen).probability(ids, chosen).log().sum()
 
     assert_agree(rewriter_statistics(network, source, target)[0], by_autograd(network, loss))
+
+
+def test_statistics_are_averaged_over_members():
+    networks, texts = [toy.network("gru", seed=seed) for seed in range(2)], ["a b a c", "d", ""]
+    ensemble = RecurrentEnsemble(cell=Gru()).for_labels(list("wxyz")).with_networks(networks)
+    ensemble.prepare(Tokenizer(), texts, [])
+    each = [classifier_statistics(network, ensemble.vocabulary.encode(texts))[:, 4] for network in networks]
+    assert ensemble.outputs(texts, gradients=True).signals["grad_abs_sum"] == pytest.approx(
+        ((each[0] + each[1]) / 2).numpy()
+    )

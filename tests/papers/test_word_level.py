@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 import toy
 
-from secondguess.classifiers.recurrent.sampler import Sampler, Sampling
+from secondguess.classifiers.recurrent.sampler import Sampler
+from secondguess.classifiers.sampling import Sampling
 from secondguess.data.tokens import Tokenizer
 from secondguess.data.vocabulary import Vocabulary
 from secondguess.evaluation.bootstrap import Interval

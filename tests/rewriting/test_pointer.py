@@ -5,47 +5,12 @@ import pytest
 import torch
 import toy
 
-from secondguess.classifiers.recurrent.cells import Cell
 from secondguess.data.batches import pad
 from secondguess.data.tokens import Tokenizer
 from secondguess.data.vocabulary import END, UNKNOWN, Vocabulary
 from secondguess.rewriting.decoding import beam_search
 from secondguess.rewriting.pointer import PointerGenerator, number_words
 from secondguess.rewriting.tagger import spans
-
-
-@pytest.mark.parametrize("name", toy.ARCHITECTURES)
-def test_a_padded_batch_equals_torchs_own_layer_on_each_text(name):
-    network = toy.network(name)
-    stock = (torch.nn.GRU if name == "gru" else torch.nn.LSTM)(6, 5, bidirectional=name == "bilstm")
-    for theirs, ours in zip(stock.parameters(), network.recurrent.parameters(), strict=True):
-        theirs.data = ours.data
-    for ids, scores in zip(toy.MIXED, network(pad(toy.MIXED)), strict=True):
-        expected = network.output.bias
-        if len(ids):
-            final = stock(network.embedding(torch.tensor(ids)))[1]
-            expected = network.output((final if name == "gru" else final[0]).flatten())
-        torch.testing.assert_close(scores, expected)
-
-
-@pytest.mark.parametrize("name", ["lstm", "gru"])
-def test_stepping_equals_the_fused_kernel(name):
-    direction, x = toy.network(name).recurrent[0], torch.randn(7, 3, 6)
-    torch.testing.assert_close(Cell.sweep(direction.cell, x, *direction.parameters()), direction(x, None))
-
-
-@pytest.mark.parametrize("kind", ["dropout", "input_dropout", "recurrent_dropout", "output_dropout", "word_dropout"])
-def test_each_dropout_acts_in_training_only(kind):
-    network, batch = toy.network("lstm", **{"dropout": 0, "word_dropout": 0, kind: 0.5}), pad(toy.MIXED)
-    still = network(batch)
-    assert torch.equal(still, network(batch))
-    assert not torch.allclose(still, network.train()(batch))
-
-
-def test_focal_loss():
-    batch = {"ids": pad(toy.MIXED), "label": torch.ones(6, 1, dtype=torch.long)}
-    p = toy.network("lstm")(batch["ids"]).softmax(1)[:, 1]
-    torch.testing.assert_close(toy.network("lstm", focal_gamma=2).assess(batch)[0], -((1 - p) ** 2) * p.log())
 
 
 def rewriters(count=2, words=5):

@@ -6,8 +6,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from secondguess import SecondguessError
-from secondguess.experiment.compose import CONF, ROOT, composed, quote, to_overrides
+from secondguess.experiment.compose import CONF, ROOT, composed
 from secondguess.experiment.config import build_experiment
+from secondguess.experiment.overrides import quote, to_overrides
 
 OPTIONS = [
     f"{path.parent.name}={path.stem}"
@@ -76,7 +77,7 @@ def test_mistakes_fail_before_training_and_name_the_key(cli, tmp_path, monkeypat
     monkeypatch.chdir(tmp_path)
     outcome = cli("run", *overrides.split(), "hydra.run.dir=run", fails=True)
     assert named in outcome.err
-    assert "Networks:" not in outcome.err
+    assert not list(tmp_path.iterdir())
 
 
 @given(st.text("a '\"\\${}:,=()[]é?*", min_size=1, max_size=12).filter(lambda text: text != "???"))

@@ -1,0 +1,39 @@
+from itertools import pairwise
+
+import numpy as np
+import pytest
+import toy
+from scipy.special import log_softmax, softmax
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.svm import LinearSVC
+
+from secondguess.classifiers.lexical import Lexical
+from secondguess.classifiers.outputs import Outputs
+from secondguess.classifiers.weighting import fit_weights
+
+
+def test_the_lexical_opinion_equals_scikit_learns_pipeline():
+    texts, labels = zip(*toy.tickets(200), strict=True)
+    classes, new = np.unique(labels, return_inverse=True)[1], ["refunds for my parcels please", "zzz", ""]
+
+    def pieces(text):
+        return [f" {w} "[i : i + n] for w in text.split() for n in range(2, 6) for i in range(len(w) + 3 - n)]
+
+    def phrases(text):
+        return [*text.split(), *map(" ".join, pairwise(text.split()))]
+
+    features = make_union(*(TfidfVectorizer(analyzer=one, sublinear_tf=True) for one in (phrases, pieces)))
+    expected = make_pipeline(features, LinearSVC(C=0.5)).fit(texts, classes).decision_function(new)
+    opinion = Lexical().for_labels(sorted(toy.TOPICS))
+    opinion.fit(texts, classes)
+    assert opinion.classify(new).class_scores["score"] == pytest.approx(expected, abs=0.02)
+
+
+def test_fusion_recovers_the_weights_that_made_the_labels():
+    random = np.random.default_rng(0)
+    logits, useful, noise = random.normal(size=(3, 6000, 4))
+    classes = (softmax(0.5 * log_softmax(logits, 1) + 2 * useful, 1).cumsum(1) < random.random((6000, 1))).sum(1)
+    opinion = Outputs.of_scores(list("abcd"), useful, class_scores={"useful": useful, "noise": noise})
+    parts = {"ensemble": Outputs.of_logits(list("abcd"), logits[None]), "x": opinion}
+    assert fit_weights(parts, classes) == pytest.approx({"ensemble": 0.5, "x_useful": 2, "x_noise": 0}, abs=0.1)
