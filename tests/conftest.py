@@ -1,5 +1,6 @@
 import io
 import os
+import sys
 from contextlib import nullcontext, redirect_stderr, redirect_stdout
 from typing import NamedTuple
 from unittest import mock
@@ -10,6 +11,7 @@ import toy
 from hypothesis import settings
 
 from secondguess.cli import main
+from secondguess.store import component
 
 os.environ.update(WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", HF_HUB_OFFLINE="1")
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
@@ -63,9 +65,32 @@ def empty_cache(tmp_path, monkeypatch):
     return tmp_path / "cache"
 
 
+@pytest.fixture
+def plugin(tmp_path, monkeypatch):
+    """Write a user's module, and return its file. The next command imports it anew, as a new process would."""
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setenv("PYTHONPATH", os.environ.get("PYTHONPATH", ""))
+
+    def write(name, source):
+        sys.modules.pop(name, None)
+        for kind in [kind for kind, part in component._KINDS.items() if part.__module__ == name]:
+            del component._KINDS[kind]
+        (tmp_path / f"{name}.py").write_text(source)
+        return tmp_path / f"{name}.py"
+
+    return write
+
+
 @pytest.fixture(scope="session")
 def tickets(tmp_path_factory):
     return toy.write_csv(tmp_path_factory.mktemp("files") / "tickets.csv", toy.tickets(2400))
+
+
+@pytest.fixture(scope="session")
+def few_tickets(tmp_path_factory):
+    """For a test that does not need the model to be good."""
+    return toy.write_csv(tmp_path_factory.mktemp("files") / "few.csv", toy.tickets(400))
 
 
 @pytest.fixture(scope="session")

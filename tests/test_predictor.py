@@ -10,8 +10,8 @@ ODD = ["", "   \n", "zzz qqq", "?!", "\ud800", "我的卡", "refund " * 600]
 
 
 @pytest.mark.parametrize("overrides", [(), ("features=paper", "calibrator=gbdt"), ("model=bilstm", "features=lexical")])
-def test_a_loaded_run_gives_its_saved_answers_in_any_batch(train, overrides):
-    folder = train(*overrides)
+def test_a_loaded_run_gives_its_saved_answers_in_any_batch(train, run, overrides):
+    folder = train(*overrides) if overrides else run
     saved, model = pd.read_parquet(folder / "predictions.parquet").head(25), secondguess.load(folder)
     for found in (model.predict([*saved["text"], *ODD])[:25], [model.predict(text)[0] for text in saved["text"]]):
         assert [one.label for one in found] == saved["prediction"].tolist()

@@ -2,12 +2,21 @@
 
 import csv
 import random
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 import torch
 
 from secondguess.classifiers.recurrent.cells import Gru, Lstm
 from secondguess.classifiers.recurrent.network import RecurrentArchitecture
+from secondguess.experiment.compose import composed
+from secondguess.experiment.config import build_experiment
+from secondguess.experiment.training import plan_members
+from secondguess.store.cache import Cache
+from secondguess.training.fit import train
+from secondguess.training.job import WEIGHTS
 
 TOPICS = {
     "billing": "invoice refund charge payment receipt price bill fee",
@@ -62,6 +71,23 @@ def network(name, classes=4, seed=0, sharpness=1.0, **settings):
     built = RecurrentArchitecture(cell=cell, bidirectional=bidirectional, **settings).build(words=20, classes=classes)
     built.output.weight.data *= sharpness
     return built.eval().requires_grad_(False)
+
+
+@cache
+def _planned(file, overrides):
+    experiment = build_experiment(composed(str(file), *SMALL, *overrides))
+    dataset, model = experiment.dataset.load("classification"), experiment.model.for_labels(sorted(TOPICS))
+    return plan_members(experiment, model, dataset.train, dataset.dev, Cache(Path()))
+
+
+def jobs(file, folder, *overrides):
+    """The members of a small run on a file of tickets, with their cache in `folder`."""
+    return [replace(job, cache=Cache(folder)) for job in _planned(file, overrides)]
+
+
+def weights(job):
+    train(job)
+    return (job.entry.path / WEIGHTS).read_bytes()
 
 
 def ids(*rows):

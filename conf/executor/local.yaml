@@ -1,2 +1,2 @@
 _target_: secondguess.training.executors.Local
-workers: null # one for each GPU, or as many as the cores allow
+workers: null # one for each GPU, or as many as keep the cores busy

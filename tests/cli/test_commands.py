@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import subprocess
 import sys
 
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 import toy
 
+import secondguess
 from secondguess.cli import predict
 from secondguess.store.runs import Run
 
@@ -105,3 +107,21 @@ def test_a_word_of_the_data_is_not_taken_for_the_header(cli, run, tmp_path):
     assert "Its columns are 'Anfrage'" in cli("predict", run, file, fails=True).err
     file.write_text("Ticket export,2024\nid,text\n1,refund\n")
     assert json.loads(cli("predict", run, file, "--text", "text", "--json").out)["id"] == "1"
+
+
+def test_version(cli):
+    assert cli("--version").out == f"secondguess {secondguess.__version__}\n"
+    assert re.fullmatch(r"\d+\.\d+\.\d+", secondguess.__version__)
+
+
+def test_html_into_a_folder(cli, run, tmp_path):
+    assert "is a folder" in cli("explain", run, "refund", "--html", tmp_path, fails=True).err
+
+
+def test_predict_imports_nothing_that_only_training_needs(run, new):
+    code = f"import sys, secondguess.cli; secondguess.cli.main(['predict', {str(run)!r}, {str(new)!r}]); print(*sys.modules)"
+    imported = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert "torch" in imported
+    assert not {"pytorch_lightning", "hydra", "torchmetrics", "matplotlib", "wandb", "xgboost", "sklearn"} & set(
+        imported
+    )

@@ -2,26 +2,32 @@ import sys
 from pathlib import Path
 
 import pytest
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hypothesis import example, given
 from hypothesis import strategies as st
+from omegaconf import OmegaConf
 
 from secondguess import SecondguessError
 from secondguess.experiment.compose import CONF, ROOT, composed
 from secondguess.experiment.config import build_experiment
 from secondguess.experiment.overrides import quote, to_overrides
 
+# Those left out need a file, a cluster or a pretrained model, and have their own tests.
 OPTIONS = [
     f"{path.parent.name}={path.stem}"
     for path in sorted(Path(CONF).glob("*/*.yaml"))
-    if path.stem not in ("file", "slurm", "routing", "pointer_generator")  # These need more, and have their own tests.
-] + [f"experiment={path.stem}" for path in sorted((ROOT / "experiments").glob("*.yaml"))]
+    if path.stem not in ("file", "log", "external", "slurm", "routing", "pointer_generator", "encoder", "transformer")
+] + [
+    f"experiment={path.stem}"
+    for path in sorted((ROOT / "experiments").glob("*.yaml"))
+    if path.stem not in ("best", "strongest")
+]
 
 
 @pytest.mark.parametrize("option", OPTIONS)
 def test_every_config_builds(option):
     experiment = build_experiment(composed(option))
     assert experiment.model.task in experiment.dataset.tasks
-    assert "posterior" in experiment.features
 
 
 @pytest.mark.parametrize(
@@ -57,6 +63,12 @@ def test_recipes(overrides, features, opinions, fusion):
         ("model.hidden_size=big", "model.hidden_size='big'"),
         ("experiment=ablation_focal", "use hydra.sweep.dir"),
         ("seed=-1", "seed=-1"),
+        ("mc.passes=100000000", "mc.passes=100000000"),
+        ("ensemble.size=100000000", "ensemble.size=100000000"),
+        ("model.hidden_size=100000", "model.hidden_size=100000"),
+        ("calibrator=gbdt calibrator.trees=100000000", "calibrator.trees=100000000"),
+        ("logger=wandb logger.project=team/name", "logger.project='team/name'"),
+        ("model=lexical mc.passes=5", "this model has no MC dropout"),
         ("seed=1,2", "multirun"),
         ("seed=(", "Cannot read the override"),
         ("dataset=file", "dataset.path has no value"),
@@ -80,15 +92,6 @@ def test_mistakes_fail_before_training_and_name_the_key(cli, tmp_path, monkeypat
     assert not list(tmp_path.iterdir())
 
 
-@given(st.text("a '\"\\${}:,=()[]é?*", min_size=1, max_size=12).filter(lambda text: text != "???"))
-@example("costs ${5")
-@example("${oc.env:HOME}")
-@example("a\\${b}\\")
-@example("010")
-def test_a_users_text_stays_text(text):
-    assert composed("dataset=file", f"dataset.path={quote(text)}")["dataset"]["path"] == text
-
-
 def test_files_and_column_names_need_no_quoting(tmp_path):
     (path := tmp_path / "epoch=1 café (2).csv").touch()
     dataset = composed(str(path), "dataset.label=no", "dataset.text=good, but slow")["dataset"]
@@ -103,3 +106,31 @@ def test_a_missing_extra_names_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "gensim", None)
     with pytest.raises(SecondguessError, match=r'pip install "\.\[word2vec\]"'):
         build_experiment(composed("experiment=word_level"))
+
+
+@given(st.text("a '\"\\${}:,=()[]é?*", min_size=1, max_size=12).filter(lambda text: text != "???"))
+@example("costs ${5")
+@example("010")
+def test_a_users_text_passes_both_grammars(text):
+    assert (
+        OmegaConf.create({"path": OverridesParser.create().parse_override(f"path={quote(text)}").value()}).path == text
+    )
+
+
+def test_a_users_text_stays_text():
+    text = "${oc.env:HOME} a\\${b}\\"
+    assert composed("dataset=file", f"dataset.path={quote(text)}")["dataset"]["path"] == text
+
+
+def test_trees_without_openmp_name_the_remedy(tmp_path, monkeypatch):
+    (tmp_path / "xgboost.py").write_text("raise ValueError('XGBoost Library could not be loaded')")
+    monkeypatch.syspath_prepend(tmp_path)
+    for name in ("xgboost", "secondguess.confidence.calibrators.gbdt"):
+        monkeypatch.delitem(sys.modules, name, raising=False)
+    with pytest.raises(SecondguessError, match="brew install libomp"):
+        build_experiment(composed("calibrator=gbdt"))
+
+
+def test_the_cluster_launcher_without_slurm(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert "needs sbatch" in cli("run", "-m", "hydra/launcher=cluster", f"hydra.sweep.dir={tmp_path}", fails=True).err

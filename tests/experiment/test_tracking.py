@@ -1,10 +1,9 @@
 import json
 import os
-import subprocess
-import sys
 
 import pytest
 import toy
+from joblib.externals.loky import get_reusable_executor
 
 from secondguess.store.runs import Run
 
@@ -28,32 +27,8 @@ def records(folder):
     return found
 
 
-def test_a_parallel_sweep_trains_each_member_once_and_logs_a_run_for_each_job(tickets, tmp_path):
-    (tmp_path / "sitecustomize.py").write_text(  # In every process, note each time that weights are written.
-        "import sys\n"
-        "sys.addaudithook(lambda event, args: event == 'open' and args[1] == 'w' and 'members' in str(args[0])"
-        " and str(args[0]).endswith('weights.safetensors')"
-        f" and print(args[0], file=open({str(tmp_path / 'log')!r}, 'a')))"
-    )
-    sweep = ["calibrator=isotonic,softmax", "mc.passes=2", "hydra/launcher=parallel", "logger=wandb"]
-    command = [sys.executable, "-m", "secondguess", "run", "-m", tickets, *toy.SMALL, *sweep, "executor.workers=2"]
-    environment = os.environ | {
-        "SECONDGUESS_CACHE": str(tmp_path / "cache"),
-        "PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path]),
-    }
-    done = subprocess.run(
-        [*command, f"hydra.sweep.dir={tmp_path / 's'}"], env=environment, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
-    written = (tmp_path / "log").read_text().splitlines()
-    assert len(written) == len(set(written)) == 2
-    runs = [records(tmp_path / f"s/{job}")["run"][0] for job in range(2)]
-    assert len({run.run_id for run in runs}) == 2
-    assert {run.run_group for run in runs} == {f"{tmp_path.name}/s"}
-
-
-def test_what_is_logged(train):
-    folder = train("logger=wandb", report=True)
+def test_what_is_logged(train, few_tickets):
+    folder = train("logger=wandb", file=few_tickets, report=True)
     found, logged = records(folder), {}
     for item in (item for row in found["history"] for item in row.item):
         logged.setdefault(item.key or item.nested_key[0], []).append(json.loads(item.value_json))
@@ -65,10 +40,10 @@ def test_what_is_logged(train):
     assert found["exit"][0].exit_code == 0
 
 
-def test_a_failed_run_is_finished_with_its_exit_code(cli, tickets, tmp_path):
+def test_a_failed_run_is_finished_with_its_exit_code(cli, few_tickets, tmp_path):
     cli(
         "run",
-        tickets,
+        few_tickets,
         *toy.SMALL,
         "trainer.learning_rate=1e30",
         "logger=wandb",
@@ -87,3 +62,41 @@ def test_online_without_a_login_is_refused_before_any_connection(cli, tmp_path, 
     assert (
         "wandb login" in cli("run", "logger=wandb", "logger.online=true", f"hydra.run.dir={tmp_path}", fails=True).err
     )
+
+
+PLUGIN = """
+import os
+from secondguess.classifiers.recurrent.cells import Gru
+from secondguess.experiment import run
+
+run.write_report = lambda *_: None
+
+class Noting(Gru):
+    kind = "sweep.noting"
+
+    def sweep(self, x, *weights):
+        if weights[0].requires_grad:
+            open(f"{os.path.dirname(__file__)}/{os.getppid()}-{os.getpid()}.trained", "w").close()
+        return super().sweep(x, *weights)
+"""
+
+
+def test_a_parallel_sweep_trains_each_member_once_and_logs_each_job(cli, few_tickets, no_report, plugin, tmp_path):
+    sweep = [
+        "calibrator=isotonic,softmax",
+        "mc.passes=0",
+        "hydra/launcher=parallel",
+        "logger=wandb",
+        "executor.workers=2",
+    ]
+    mine = ["--plugin", plugin("noting", PLUGIN), "model.cell._target_=noting.Noting"]
+    try:
+        cli("run", "-m", few_tickets, *toy.SMALL, *sweep, *mine, f"hydra.sweep.dir={tmp_path / 's'}")
+    finally:
+        get_reusable_executor(reuse=True).shutdown()
+    trainers = [path.stem.split("-") for path in tmp_path.glob("*.trained")]
+    assert len(trainers) == 2
+    assert str(os.getpid()) not in {parent for parent, _ in trainers}  # They were the workers of the sweep's jobs.
+    runs = [records(tmp_path / f"s/{job}")["run"][0] for job in range(2)]
+    assert len({run.run_id for run in runs}) == 2
+    assert {run.run_group for run in runs} == {f"{tmp_path.name}/s"}

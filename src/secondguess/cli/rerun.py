@@ -1,5 +1,6 @@
 """`secondguess rerun`: is a run repeatable?"""
 
+import os
 import sys
 import uuid
 from argparse import Namespace
@@ -22,7 +23,10 @@ def main(arguments: Namespace) -> None:
     before = Run.open(arguments.run.absolute())
     if arguments.output and (arguments.output / MANIFEST).exists():
         raise SecondguessError(f"{arguments.output} already holds a finished run. Choose another --output.")
-    config = to_repeat(saved_config(before), Path(before.manifest["directory"]), arguments.modules)
+    with before.reading():
+        config = to_repeat(saved_config(before), Path(before.manifest["directory"]), arguments.modules)
+    old = _facts(before)
+    os.environ["PYTHONSAFEPATH"] = "1"  # A worker would import from the current folder, which may be the stranger's.
     launch = Launch(before.manifest["overrides"], before.manifest["choices"])
     scratch = Cache.default().entry("reruns", uuid.uuid4().hex).workspace  # Slurm's nodes can see it there.
     try:
@@ -31,7 +35,7 @@ def main(arguments: Namespace) -> None:
         new = _facts(after)
     finally:
         rmtree(scratch, ignore_errors=True)
-    tables = {name: _differences(name, old, new[name]) for name, old in _facts(before).items()}
+    tables = {name: _differences(name, old[name], new[name]) for name in old}
     show(*(table if table.rows else f"{name}: identical" for name, table in tables.items()))
     if tables["Data"].rows or tables["Metrics"].rows:
         sys.exit(1)

@@ -1,8 +1,8 @@
 """Hydra composes a config, and launches a sweep of them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +19,14 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, MissingMandatoryValue, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from secondguess.console import note
 from secondguess.errors import SecondguessError
 from secondguess.experiment.overrides import to_overrides
 
 _PACKAGE = Path(__file__).parents[1]
 ROOT = _PACKAGE if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1]  # in a wheel, or in a clone
 CONF = str(ROOT / "conf")
+MOST_JOBS = 10_000  # of a sweep, that are looked for
 
 
 @contextmanager
@@ -85,22 +87,27 @@ def planned_jobs(root: Path) -> dict[Path, list[str]]:
     """The folder and overrides of every job of the sweeps under `root`, from the multirun.yaml that Hydra leaves."""
     jobs = {}
     for plan in sorted(root.rglob("multirun.yaml")):
-        saved: Any = OmegaConf.to_container(OmegaConf.load(plan))
-        settings = saved["hydra"]
-        if settings["sweep"]["subdir"] != "${hydra.job.num}":
-            continue
-        asked = [f"{key}={value}" for key, value in (settings["sweeper"].get("params") or {}).items()]
-        axes = _axes(asked + settings["overrides"]["task"])
-        for number, values in enumerate(product(*axes.values())):
-            jobs[plan.parent / str(number)] = [f"{key}={value}" for key, value in zip(axes, values, strict=True)]
+        try:
+            jobs |= {plan.parent / str(number): overrides for number, overrides in enumerate(_planned(plan))}
+        except Exception as error:  # It may be from someone else, and the finished runs do without it.
+            note(f"{plan} cannot be read ({type(error).__name__}), so jobs that never began go unnoticed.")
     return jobs
 
 
-def _axes(overrides: Sequence[str]) -> dict[str, list[str]]:
+def _planned(plan: Path) -> list[list[str]]:
+    saved: Any = OmegaConf.to_container(OmegaConf.load(plan))
+    settings = saved["hydra"]
+    if settings["sweep"]["subdir"] != "${hydra.job.num}":
+        return []
+    asked = [f"{key}={value}" for key, value in (settings["sweeper"].get("params") or {}).items()]
     with our_hydra() as hydra:  # A `glob(*)` stands for the options of a group.
-        return {
-            one.get_key_element(): [*one.sweep_string_iterator()]
+        axes = {
+            one.get_key_element(): [*islice(one.sweep_string_iterator(), MOST_JOBS)]
             if one.is_sweep_override()
             else [one.get_value_element_as_str()]
-            for one in OverridesParser.create(hydra.config_loader).parse_overrides(list(overrides))
+            for one in OverridesParser.create(hydra.config_loader).parse_overrides(
+                asked + settings["overrides"]["task"]
+            )
         }
+    combinations = islice(product(*axes.values()), MOST_JOBS)
+    return [[f"{key}={value}" for key, value in zip(axes, values, strict=True)] for values in combinations]

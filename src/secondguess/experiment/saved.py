@@ -43,4 +43,4 @@ def _edited(node: Any, edit: Callable[[str, str], str], key: str = "") -> Any:
     """`edit` gets each string, with its dotted key."""
     if isinstance(node, dict):
         return {name: _edited(value, edit, f"{key}.{name}".lstrip(".")) for name, value in node.items()}
-    return edit(key, node) if isinstance(node, str) else node
+    return edit(key, str(node)) if isinstance(node, str) or key.endswith("_target_") else node

@@ -33,6 +33,7 @@ _FIELDS = {
     "hardware": dict,
     "files": {"metrics.json": str, "predictions.parquet": str},
 }
+_METRICS = {"accuracy": float, "confidence": {"calibrated": dict, "baseline": dict}}
 
 
 def _conforms(value: Any, form: Any) -> bool:
@@ -101,7 +102,10 @@ class Run:
     @cached_property
     def metrics(self) -> dict[str, Any]:
         with self.reading():
-            return read_json(self.folder / "metrics.json")
+            metrics = read_json(self.folder / "metrics.json")
+            if not _conforms(metrics, _METRICS):
+                raise ValueError("metrics.json lacks the accuracy or the confidence's metrics")
+            return metrics
 
     @cached_property
     def predictions(self) -> "pd.DataFrame":

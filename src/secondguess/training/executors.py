@@ -1,27 +1,22 @@
 """Where members are trained. Each goes into the cache, so an executor returns nothing."""
 
-import multiprocessing
 import os
-import signal
 import threading
-import time
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager, suppress
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import joblib
 import torch
-from joblib.externals.loky import ProcessPoolExecutor
-from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from secondguess.console import note, progress_display
 from secondguess.errors import SecondguessError
 from secondguess.store.component import Count, Settings
 from secondguess.store.files import read_json
-from secondguess.training.fit import RETRY, train
+from secondguess.training.fit import train
 from secondguess.training.job import HISTORY, Job, Recipe
+from secondguess.training.workers import can_fork, share_out, started
 
 
 class Executor(Settings):
@@ -31,18 +26,18 @@ class Executor(Settings):
         """Refuse what cannot work, before any training."""
 
     @abstractmethod
-    def execute(self, jobs: Sequence[Job]) -> None: ...
+    def execute(self, jobs: Sequence[Job]) -> None:
+        """Train them, while `watching` them."""
 
     def train(self, jobs: Sequence[Job]) -> None:
         missing = [job for job in jobs if not job.entry.intact()]
         note(f"Networks: {len(jobs) - len(missing)} in the cache, {len(missing)} to train")
         if missing:
-            with _watching(missing):
-                self.execute(missing)
+            self.execute(missing)
 
 
 class Local(Executor):
-    workers: Count | None = None  # None: one for each GPU, or as many as the cores allow
+    workers: Count | None = None  # None: one for each GPU, or as many as keep the cores busy
 
     def check_recipe(self, recipe: Recipe) -> None:
         if recipe.device() == "cuda" and (self.workers or 1) * recipe.processes > torch.cuda.device_count():
@@ -65,51 +60,27 @@ class Local(Executor):
         ]
 
     def execute(self, jobs: Sequence[Job]) -> None:
-        environments = self.environments(jobs[0].recipe)[: len(jobs)]
-        if len(environments) == 1 and jobs[0].recipe.processes == 1:
-            for job in jobs:
-                train(job)
+        recipe = jobs[0].recipe
+        environments, fork = self.environments(recipe)[: len(jobs)], can_fork(recipe)
+        if len(environments) == 1 and recipe.processes == 1:
+            with watching(jobs):
+                for job in jobs:
+                    train(job)
             return
-        # A pool for each worker: when a shared pool breaks, it cannot tell whose process died.
-        pools = [
-            ProcessPoolExecutor(1, initializer=_follow_parent, initargs=(os.getpid(),), env=env) for env in environments
-        ]
-        waiting, idle = list(jobs), list(pools)
-        running: dict[Future[None], tuple[Job, Any]] = {}
-        try:
-            while waiting or running:
-                while waiting and idle:
-                    job, pool = waiting.pop(0), idle.pop()
-                    running[pool.submit(train, job)] = job, pool
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
-                    job, pool = running.pop(future)
-                    try:
-                        future.result()
-                    except TerminatedWorkerError as error:
-                        raise SecondguessError(
-                            f"The process training {job.name} died, perhaps for lack of memory. {RETRY}"
-                        ) from error
-                    idle.append(pool)
-        finally:
-            for pool in pools:
-                pool.shutdown(kill_workers=True)
+        if fork and not self.workers:
+            environments = environments[:1] * without_idle_cores(len(jobs), len(environments))
+        # In this order, or a fork could copy a lock that the display's threads hold.
+        with started(environments, fork) as workers, watching(jobs):
+            share_out(jobs, workers)
 
 
-def _follow_parent(parent: int) -> None:
-    """A worker ends when its parent does, even by SIGKILL, and leaves Ctrl-C to the parent."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, lambda *_: None)  # DDP's processes would inherit SIG_IGN, and outlive us.
-    multiprocessing.set_start_method("spawn", force=True)  # They would inherit loky's method too, and not know it.
-    threading.Thread(target=watch, daemon=True).start()
+def without_idle_cores(jobs: int, cores: int) -> int:
+    """How many workers. On 2 cores, 5 jobs take 3 turns as 2 + 2 + 1, but only 2.5 as 3 + 2."""
+    return cores + 1 if jobs % cores and jobs % (cores + 1) in (0, cores) else cores
 
 
 @contextmanager
-def _watching(jobs: Sequence[Job]) -> Iterator[None]:
+def watching(jobs: Sequence[Job]) -> Iterator[None]:
     """Show each member's progress, read from its cache entry: that works wherever it trains."""
     stop = threading.Event()
     display = progress_display()

@@ -1,18 +1,23 @@
 """Members as a Slurm job array, through submitit. The cache must be on a file system that the nodes share."""
 
 import os
+import re
 import shutil
 import subprocess
 import time
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field
 
 from secondguess.console import note
 from secondguess.errors import SecondguessError, import_extra
 from secondguess.store.component import Count, Positive
-from secondguess.training.executors import Executor
+from secondguess.training.executors import Executor, watching
 from secondguess.training.fit import RETRY, train
 from secondguess.training.job import Job, Recipe
+
+Name = Annotated[str, Field(pattern=r"^[ -~]+$")]  # It goes into a shell script, where a new line would be a command.
 
 
 class _Task:
@@ -20,19 +25,30 @@ class _Task:
         try:
             train(job)
         except SecondguessError as error:
+            _requeue_if_preempted()
             raise SystemExit(str(error)) from error
 
     def checkpoint(self, job: Job) -> Any:
-        """submitit calls this on pre-emption. The member resumes from the cache, so the same call will do."""
+        """submitit calls this as time runs out. The member resumes from the cache, so the same call will do."""
         return import_extra("submitit", "cluster").helpers.DelayedSubmission(self, job)
+
+
+def _requeue_if_preempted() -> None:
+    """Pre-emption and scancel both send SIGTERM, and only Slurm can tell which it was."""
+    task = import_extra("submitit", "cluster").JobEnvironment().job_id
+    state = subprocess.run(["scontrol", "show", "job", task], check=False, capture_output=True, text=True).stdout
+    if re.search(r"\bPreemptTime=\d", state):
+        subprocess.run(["scontrol", "requeue", task], check=False)
 
 
 class Slurm(Executor):
     on_this_machine = False
 
     workers: Count = 64  # array tasks at a time
-    partition: str | None = None
-    account: str | None = None
+    partition: Name | None = None
+    account: Name | None = None
+    qos: Name | None = None
+    constraint: Name | None = None
     minutes: Count = 240
     memory_gb: Positive | None = None
     poll_seconds: Positive = 5.0
@@ -53,28 +69,32 @@ class Slurm(Executor):
     def execute(self, jobs: Sequence[Job]) -> None:
         submitit, recipe = import_extra("submitit", "cluster"), jobs[0].recipe
         executor = submitit.SlurmExecutor(jobs[0].cache.entry("slurm", "%j").path)
+        site = self.model_dump(include={"partition", "account", "qos", "constraint"}, exclude_none=True)
         executor.update_parameters(
             job_name="secondguess",
             time=self.minutes,
-            partition=self.partition,
-            account=self.account,
+            **site,
             mem=self.memory_gb and f"{round(self.memory_gb * 1024)}M",
             array_parallelism=self.workers,
             cpus_per_task=recipe.threads * recipe.processes,  # One task: it spawns DDP's processes itself.
             gpus_per_node=recipe.processes if recipe.accelerator == "cuda" else None,
             stderr_to_stdout=True,
         )
-        location = {name: value for name, value in os.environ.items() if name.startswith("SLURM_CONF")}
+        # sbatch puts its variables above a script's options, so those for which we have a value are left out.
+        ours = [*site, "timelimit", "array_inx", "output", "signal", *(["mem_per_node"] if self.memory_gb else [])]
+        kept = {name: value for name, value in os.environ.items() if name.startswith(("SLURM_CONF", "SBATCH_"))}
+        kept = {name: value for name, value in kept.items() if name.removeprefix("SBATCH_").lower() not in ours}
         try:
             with submitit.helpers.clean_env():  # This may itself be a job of a sweep.
-                os.environ.update(location)
+                os.environ.update(kept)
                 tasks = executor.map_array(_Task(), jobs)
         except submitit.core.utils.FailedJobError as error:
             raise SecondguessError(f"Slurm refused the job array: {error}") from error
         array = tasks[0].job_id.partition("_")[0]
         note(f"Submitted Slurm job {array}")
         try:
-            self._wait(list(zip(jobs, tasks, strict=True)))
+            with watching(jobs):
+                self._wait(list(zip(jobs, tasks, strict=True)))
         except BaseException:
             subprocess.run(["scancel", array], check=False, capture_output=True)
             raise
@@ -84,7 +104,7 @@ class Slurm(Executor):
         suspects: set[str] = set()
         while pending:
             time.sleep(self.poll_seconds)
-            command = ["squeue", "--me", "--name=secondguess", "--array", "--noheader", "--format=%i"]
+            command = ["squeue", "--me", "--all", "--array", "--noheader", "--format=%i"]
             queue = subprocess.run(command, check=False, capture_output=True, text=True)
             pending = [(job, task) for job, task in pending if not job.entry.intact()]
             gone = {task.job_id for _, task in pending} - set(queue.stdout.split()) if queue.returncode == 0 else set()

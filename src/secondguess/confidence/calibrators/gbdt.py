@@ -1,12 +1,22 @@
 """The confidence paper's model: boosted trees that regress correctness on the features."""
 
 from functools import cached_property
+from typing import Annotated
 
 import numpy as np
-import xgboost
+from pydantic import Field
 
 from secondguess.confidence.calibrators.base import Calibrator, Inputs, Targets
+from secondguess.errors import SecondguessError
 from secondguess.store.component import Count, Positive
+
+try:
+    import xgboost
+except ValueError as error:  # Its XGBoostError, for a native library that does not load
+    raise SecondguessError(
+        "calibrator=gbdt needs XGBoost, which cannot load without OpenMP. On macOS, run: brew install libomp. "
+        "On Linux, install libgomp. For a new run, calibrator=logistic does without it."
+    ) from error
 
 
 class BoostedTrees(Calibrator):
@@ -15,7 +25,7 @@ class BoostedTrees(Calibrator):
     kind = "confidence.calibrators.gbdt"
     min_errors = 20
 
-    trees: Count = 100
+    trees: Annotated[int, Field(ge=1, le=100_000)] = 100
     depth: Count = 3
     learning_rate: Positive = 0.1
 

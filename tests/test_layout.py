@@ -1,0 +1,58 @@
+"""The package's imports run one way, those within functions too."""
+
+import ast
+from graphlib import TopologicalSorter
+from pathlib import Path
+
+import secondguess
+
+PACKAGE = Path(secondguess.__file__).parent
+MODULES = {
+    ".".join(path.relative_to(PACKAGE).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in PACKAGE.rglob("*.py")
+}
+LAYERS = [
+    "console",
+    "errors seeds threads pages",
+    "store",
+    "data",
+    "classifiers",
+    "training confidence",
+    "evaluation explain",
+    "rewriting serving",
+    "report papers",
+    "experiment api",
+    "cli",
+    "__main__",
+]
+
+
+def imports(module):
+    """The modules of ours that it imports. The package's own `__init__` loads its names on demand, and is left out."""
+    found = set()
+    for node in ast.walk(ast.parse(MODULES[module].read_text())):
+        if isinstance(node, ast.Import):
+            found |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{module} has a relative import"
+            names = (f"{node.module}.{alias.name}" for alias in node.names)
+            found |= {name if name.removeprefix("secondguess.") in MODULES else node.module for name in names}
+    return {name.removeprefix("secondguess.") for name in found if name.startswith("secondguess.")}
+
+
+GRAPH = {module: imports(module) for module in MODULES if module != "__init__"}
+
+
+def test_there_is_no_import_cycle():
+    lazy = {name for name in GRAPH["api"] if name.startswith("experiment")}  # `fit` gives back what `load` does.
+    assert len(list(TopologicalSorter(GRAPH | {"api": GRAPH["api"] - lazy}).static_order())) == len(GRAPH)
+
+
+def test_no_layer_imports_a_higher_one():
+    depth = {name: place for place, names in enumerate(LAYERS) for name in names.split()}
+    pairs = [(module, other) for module, others in GRAPH.items() for other in others]
+    assert not [(a, b) for a, b in pairs if depth[a.split(".")[0]] < depth[b.split(".")[0]]]
+
+
+def test_few_files_lie_at_the_top():
+    assert len(list(PACKAGE.glob("*.py"))) <= 7

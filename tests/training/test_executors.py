@@ -1,0 +1,175 @@
+import multiprocessing
+import os
+import signal
+import sys
+import time
+from contextlib import redirect_stderr
+from dataclasses import replace
+
+import psutil
+import pytest
+import torch
+import toy
+from toy import jobs, weights
+
+from secondguess import SecondguessError
+from secondguess.classifiers.recurrent.cells import Gru
+from secondguess.cli import main
+from secondguess.experiment.compose import composed
+from secondguess.store.cache import Cache
+from secondguess.store.files import read_json
+from secondguess.store.runs import Run
+from secondguess.threads import limited_to
+from secondguess.training import workers
+from secondguess.training.executors import Local, without_idle_cores
+from secondguess.training.job import HISTORY, Recipe
+
+# At this size, one thread and two give different weights.
+LARGE = ["model.embedding_size=32", "model.hidden_size=32", "trainer.batch_size=256", "trainer.max_epochs=4"]
+ENDLESS = ["trainer.max_epochs=9999", "trainer.patience=null"]
+needs_fork = pytest.mark.skipif(
+    sys.platform != "linux" or torch.accelerator.is_available(), reason="this machine cannot fork a worker"
+)
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def start_and_interrupt(arguments, cache, interrupt):
+    """Call `interrupt(process)` once a member has a checkpoint. Every process must then end."""
+    log = cache.with_name("stderr")
+
+    def command():
+        os.setsid()
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job would ignore Ctrl-C.
+        with log.open("w", buffering=1) as errors, redirect_stderr(errors):
+            main(["run", *map(str, arguments)])
+
+    (started := multiprocessing.get_context("fork").Process(target=command)).start()  # This spares it the imports.
+    try:
+        wait_for(lambda: list(cache.glob("*/members/*/0*.ckpt")) or not started.is_alive())
+        process = psutil.Process(started.pid)
+        children = process.children(recursive=True)
+        assert len(children) == 2
+        interrupt(process)
+        wait_for(lambda: not started.is_alive())
+        wait_for(lambda: not any(map(is_alive, children)))
+    finally:
+        if started.is_alive():
+            os.killpg(started.pid, signal.SIGKILL)
+    assert "Traceback" not in log.read_text()
+    return started.exitcode, log.read_text()
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+@needs_fork
+def test_two_workers_killed_and_resumed_equal_one_worker(cli, train, few_tickets, no_report, tmp_path, request):
+    recipe = ["trainer.max_epochs=12", "trainer.patience=null", "features=ensemble", "mc.passes=0"]
+    serial, folder = train(*recipe, file=few_tickets), tmp_path / "run"
+    arguments = [few_tickets, *toy.SMALL, *recipe, "executor.workers=2", f"hydra.run.dir={folder}"]
+    assert (
+        start_and_interrupt(arguments, request.getfixturevalue("empty_cache"), psutil.Process.kill)[0]
+        == -signal.SIGKILL
+    )
+    with pytest.raises(SecondguessError, match="did not finish"):
+        Run.open(folder)
+    cli("run", *arguments)
+    assert Run.open(folder).manifest["files"] == Run.open(serial).manifest["files"]
+
+
+@needs_fork
+@pytest.mark.parametrize(
+    ("interrupt", "code", "message"),
+    [
+        (lambda process: os.killpg(process.pid, signal.SIGINT), 130, "Interrupted"),
+        (lambda process: process.children()[0].kill(), 2, "died, perhaps for lack of memory"),
+    ],
+)
+def test_ctrl_c_and_a_dead_worker_end_the_run(empty_cache, few_tickets, tmp_path, interrupt, code, message):
+    arguments = [few_tickets, *toy.SMALL, *ENDLESS, "executor.workers=2", f"hydra.run.dir={tmp_path / 'run'}"]
+    found, errors = start_and_interrupt(arguments, empty_cache, interrupt)
+    assert found == code
+    assert message in errors
+
+
+@needs_fork
+def test_forks_of_a_process_that_has_used_its_threads_give_the_same_weights(tmp_path, monkeypatch):
+    file = toy.write_csv(tmp_path / "long.csv", [(" ".join([text] * 30), label) for text, label in toy.tickets(450)])
+    alone, forked = (jobs(file, tmp_path / name, *LARGE) for name in "ab")
+    monkeypatch.setattr(workers, "loky", None)
+    with limited_to(2):
+        torch.ones(1 << 20, requires_grad=True).exp().sum().backward()
+        Local(workers=2).train(forked)
+    assert all(job.entry.intact() for job in forked)
+    assert weights(forked[0]) == weights(alone[0])
+
+
+@pytest.mark.parametrize("fork", [pytest.param(True, marks=needs_fork), False])
+def test_a_worker_takes_a_notebooks_class_and_does_not_run_a_script_again(few_tickets, tmp_path, monkeypatch, fork):
+    (script := tmp_path / "script.py").write_text("raise SystemExit('it has no __main__ guard')")
+    monkeypatch.setattr(sys.modules["__main__"], "__file__", str(script), raising=False)
+    monkeypatch.setattr(sys.modules["__main__"], "__spec__", None)
+
+    class Forgetful(Gru):
+        __module__ = "__main__"
+        kind = "mine.forgetful"
+
+        def initialise(self, b_hh):
+            b_hh[1] -= 3
+
+    job = jobs(few_tickets, tmp_path / "a")[0]
+    job = replace(job, architecture=job.architecture.model_copy(update={"cell": Forgetful()}))
+    with workers.started([{}], fork) as started:
+        workers.share_out([job], started)
+    assert job.entry.intact()
+    assert weights(job) == weights(replace(job, cache=Cache(tmp_path / "b")))
+
+
+@needs_fork
+def test_a_workers_error_reaches_the_user(few_tickets, tmp_path):
+    with pytest.raises(SecondguessError, match=r"^The loss of member \d became"):
+        Local(workers=2).train(jobs(few_tickets, tmp_path, "trainer.learning_rate=1e30"))
+
+
+def test_threads_ddp_and_gpus_rule_a_fork_out(few_tickets, tmp_path, monkeypatch):
+    recipe = jobs(few_tickets, tmp_path)[0].recipe
+    assert not any(workers.can_fork(recipe.model_copy(update={key: 2})) for key in ("threads", "processes"))
+    monkeypatch.setattr(torch.accelerator, "is_available", lambda: True)
+    assert not workers.can_fork(recipe)
+
+
+def test_one_more_worker_where_the_last_turn_would_leave_a_core_idle():
+    assert [without_idle_cores(count, 2) for count in (2, 3, 4, 5, 6, 7, 15)] == [2, 3, 2, 3, 2, 2, 3]
+    assert [without_idle_cores(5, cores) for cores in (1, 3, 4, 5)] == [1, 3, 5, 5]
+
+
+def test_ddp_on_two_processes_follows_one_process(tickets, tmp_path):
+    """Without dropout, two halves of a batch average to nearly the whole batch's gradient."""
+    still = ["model.dropout=0", "model.word_dropout=0", "mc.passes=0", "trainer.accelerator=cpu"]
+    shared = jobs(tickets, tmp_path, *still, "trainer=ddp")[0]
+    alone = replace(shared, recipe=shared.recipe.model_copy(update={"processes": 1}))
+    Local(workers=1).train([shared])
+    assert weights(shared) != weights(alone)
+    two, one = ([row["dev_loss"] for row in read_json(job.entry.path / HISTORY)] for job in (shared, alone))
+    assert two == pytest.approx(one, rel=0.05)
+
+
+def test_each_worker_sees_only_its_own_gpus(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "7,2,GPU-a,5")
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
+    trainer = composed("trainer.accelerator=cuda")["trainer"]
+    one, two = (Recipe(**trainer | {"processes": count}) for count in (1, 2))
+    assert [env["CUDA_VISIBLE_DEVICES"] for env in Local().environments(one)] == ["7", "2", "GPU-a", "5"]
+    assert [env["CUDA_VISIBLE_DEVICES"] for env in Local().environments(two)] == ["7,2", "GPU-a,5"]
+    with pytest.raises(SecondguessError, match="4 are visible"):
+        Local(workers=3).check_recipe(two)
