@@ -2,4 +2,4 @@ defaults:
   - ensemble
 
 gradient:
-  _target_: secondguess.classifiers.recurrent.gradients.Gradients
+  _target_: secondguess.confidence.features.Gradients
