@@ -12,9 +12,10 @@ from string import ascii_lowercase
 import numpy as np
 import pandas as pd
 
-from secondguess.confidence.copies import text_hashes
+from secondguess.confidence.certification import evidence_from, plan_from
 from secondguess.confidence.guarantee import Guarantee, Rule
 from secondguess.confidence.held_out import Evidence, Scored
+from secondguess.data.copies import text_hashes
 from secondguess.data.dataset import Dataset
 
 SIZE = 20_000
@@ -46,8 +47,8 @@ class File:
     def certify(self, assurance: float = 0.95) -> tuple[Guarantee, Evidence]:
         dataset = self.dataset()
         score = partial(self.scored, dataset)
-        evidence = dataset.evidence(score)
-        return Guarantee.fit(dataset.plan(score(dataset.dev)), evidence, assurance), evidence
+        evidence = evidence_from(dataset, score)
+        return Guarantee.fit(plan_from(dataset, score(dataset.dev)), evidence, assurance), evidence
 
     def truth(self, rule: Rule) -> tuple[float, float]:
         """The share of new rows that are accepted, and the error rate among them."""

@@ -3,3 +3,5 @@ dataset:
   _target_: secondguess.data.public.Clinc150
   name: clinc150
   certify: 0.0 # the share of dev to set aside for the guarantee
+  out_of_scope: null # a file of texts that belong to no class
+  unseen_classes: 0.0 # the share of the classes to hold out, as out-of-scope texts

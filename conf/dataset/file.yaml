@@ -11,6 +11,9 @@ dataset:
   test_share: 0.15
   dev_share: 0.25 # of what is left
   certify: 0.5 # the share of dev to set aside for the guarantee
+  out_of_scope: null # a file of texts that belong to no class
+  unseen_classes: 0.0 # the share of the classes to hold out, as out-of-scope texts
+  fold_digits: true # texts that differ only in their numbers stay in one split
 
 tokens:
   max_length: 400

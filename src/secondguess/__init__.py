@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 from secondguess.errors import SecondguessError
 
 if TYPE_CHECKING:
-    from secondguess.api import Prediction, Predictor, load
+    from secondguess.api import Prediction, Predictor, audit, fit, load
     from secondguess.explain.explanation import Explanation
 
 __version__ = "0.2.0"
-__all__ = ["Explanation", "Prediction", "Predictor", "SecondguessError", "load"]
+__all__ = ["Explanation", "Prediction", "Predictor", "SecondguessError", "audit", "fit", "load"]
 
 
 def __getattr__(name: str) -> Any:

@@ -13,7 +13,8 @@ from pydantic import ValidationError
 from secondguess.classifiers.external import External
 from secondguess.classifiers.sampling import Sampling
 from secondguess.confidence.pipeline import Pipeline
-from secondguess.data.files.table import MAX_CHARACTERS, literal, some
+from secondguess.console import printable
+from secondguess.data.files.table import MAX_CHARACTERS, Table, literal, some
 from secondguess.errors import SecondguessError
 from secondguess.explain.explainer import explain
 from secondguess.explain.explanation import Explanation
@@ -45,9 +46,11 @@ class Prediction:
         return self.prediction
 
 
-_FullPrediction = make_dataclass(
-    "Prediction", [(name, Any, None) for name in ("suggestion", "top", "candidates")], bases=(Prediction,), frozen=True
-)
+@dataclass(frozen=True)
+class FullPrediction(Prediction):
+    suggestion: str | None = None  # type: ignore[misc]
+    top: list[dict[str, Any]] | None = None  # type: ignore[misc]
+    candidates: list[str] | None = None  # type: ignore[misc]
 
 
 class Predictor:
@@ -82,7 +85,7 @@ class Predictor:
         request = self._request(max_error, assurance, top, cover)
         found = []
         for columns in map(request.answer, self._batches(texts)):
-            record = Prediction if columns.keys() <= Prediction.__match_args__ else _FullPrediction
+            record = Prediction if columns.keys() <= set(Prediction.__match_args__) else FullPrediction
             found += [record(**dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True)]
         return found
 
@@ -177,7 +180,9 @@ class Predictor:
 
             table = as_table(as_frame(data))
             return batches.batches(self._run, self._pipeline, table, [self._text_column(table)])
-        texts = [_checked(text) for text in ([data] if isinstance(data, str) or not isinstance(data, Iterable) else data)]
+        texts = [
+            _checked(text) for text in ([data] if isinstance(data, str) or not isinstance(data, Iterable) else data)
+        ]
         return (Batch(texts[start : start + batches.ROWS], []) for start in range(0, len(texts), batches.ROWS))
 
 

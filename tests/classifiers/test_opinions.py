@@ -8,6 +8,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import LinearSVC
 
+from secondguess.classifiers.fused import class_scores
 from secondguess.classifiers.lexical import Lexical
 from secondguess.classifiers.outputs import Outputs
 from secondguess.classifiers.weighting import fit_weights
@@ -36,4 +37,6 @@ def test_fusion_recovers_the_weights_that_made_the_labels():
     classes = (softmax(0.5 * log_softmax(logits, 1) + 2 * useful, 1).cumsum(1) < random.random((6000, 1))).sum(1)
     opinion = Outputs.of_scores(list("abcd"), useful, class_scores={"useful": useful, "noise": noise})
     parts = {"ensemble": Outputs.of_logits(list("abcd"), logits[None]), "x": opinion}
-    assert fit_weights(parts, classes) == pytest.approx({"ensemble": 0.5, "x_useful": 2, "x_noise": 0}, abs=0.1)
+    assert fit_weights(class_scores(parts), classes) == pytest.approx(
+        {"ensemble": 0.5, "x_useful": 2, "x_noise": 0}, abs=0.1
+    )

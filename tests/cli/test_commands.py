@@ -119,7 +119,8 @@ def test_html_into_a_folder(cli, run, tmp_path):
 
 
 def test_predict_imports_nothing_that_only_training_needs(run, new):
-    code = f"import sys, secondguess.cli; secondguess.cli.main(['predict', {str(run)!r}, {str(new)!r}]); print(*sys.modules)"
+    words = ["predict", str(run), str(new)]
+    code = f"import sys, secondguess.cli; secondguess.cli.main({words!r}); print(*sys.modules)"
     imported = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "torch" in imported
     assert not {"pytorch_lightning", "hydra", "torchmetrics", "matplotlib", "wandb", "xgboost", "sklearn"} & set(

@@ -12,7 +12,7 @@ from secondguess import SecondguessError
 from secondguess.confidence.bounds import Counts, lower_bound, upper_bound
 from secondguess.confidence.guarantee import Guarantee, recertify
 from secondguess.confidence.held_out import Evidence, Reference, Scored
-from secondguess.confidence.outlook import curve, outlook
+from secondguess.confidence.outlook import outlook
 from secondguess.confidence.plan import Plan
 from secondguess.evaluation.decisions import decisions
 from secondguess.report.guarantee_text import answers, out_of_reach
@@ -129,7 +129,7 @@ def test_a_rate_out_of_reach_gets_an_estimate():
     assert total < 500
     assert f"About {found['more_rows']} more" in out_of_reach(guarantee, 0.02)
     assert outlook(certify(rows(200, errors=40)), 0.02)["more_rows"] is None
-    assert [point["certified_share"] for point in curve(guarantee)[3:5]] == [0, 1]  # at 2% and 2.5%
+    assert [guarantee.rule(rate).share for rate in (0.02, 0.025)] == [0, 1]
 
 
 def test_a_contradiction_comes_first():

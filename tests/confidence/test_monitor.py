@@ -3,9 +3,9 @@ import json
 import numpy as np
 import pytest
 
-from secondguess.confidence.copies import text_hashes
 from secondguess.confidence.guarantee import Guarantee
 from secondguess.confidence.held_out import Reference, Scored
+from secondguess.data.copies import text_hashes
 from secondguess.evaluation.monitor import Monitor
 
 WORDS = ["".join(chr(97 + int(digit)) for digit in str(n)) for n in range(2000)]

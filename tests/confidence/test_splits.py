@@ -3,8 +3,9 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from secondguess.confidence.copies import copy_key, text_hashes
+from secondguess.confidence.certification import evidence_from
 from secondguess.confidence.held_out import Scored
+from secondguess.data.copies import copy_key, text_hashes
 from secondguess.data.dataset import Dataset
 from secondguess.data.splits import split
 
@@ -55,12 +56,12 @@ def test_an_audit_has_no_dev_split():
     assert (data.certifies, len(data.held_out)) == (False, 0)
     data = replace(data.set_aside(0.5), also_fitted=data.test["text"][:10].tolist())
     assert data.sizes() == {"train": 200, "dev": 0, "certify": 0, "test": 100}
-    assert len(data.evidence(score).held_out) == 90
+    assert len(evidence_from(data, score).held_out) == 90
 
 
 def test_classes_of_one_text_count_as_errors_as_often_as_others_are_held_out():
     data = dataset(frame(WORDS, ["common"] * 2000 + WORDS[2000:]))
-    evidence = data.evidence(score)
+    evidence = evidence_from(data, score)
     assert data.train["label"].nunique() == 2001
     assert len(evidence.spared) == pytest.approx(len(evidence.held_out), rel=0.1)
     assert evidence.sample.correct.mean() == pytest.approx(0.5, abs=0.03)
@@ -71,6 +72,6 @@ def test_a_stock_text_is_set_apart_wherever_it_falls():
     for word in WORDS[:12]:
         data = dataset(frame(WORDS[100:300] + [word] * 100))
         homes.add(word in set(data.held_out["text"]))
-        evidence = data.evidence(score)
+        evidence = evidence_from(data, score)
         assert (len(evidence.stock), len(evidence.held_out)) == (100, pytest.approx(51, abs=3))
     assert homes == {True, False}

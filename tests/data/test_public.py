@@ -12,8 +12,8 @@ import toy
 
 from secondguess import SecondguessError
 from secondguess.data import public
-from secondguess.data.dataset import split
 from secondguess.data.downloads import Remote, fetch
+from secondguess.data.splits import split
 
 
 @pytest.fixture

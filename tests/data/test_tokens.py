@@ -4,8 +4,8 @@ import regex
 from hypothesis import given
 from hypothesis import strategies as st
 
-from secondguess.data.lengths import by_length
 from secondguess.data.batches import shuffled
+from secondguess.data.lengths import by_length
 from secondguess.data.tokens import Tokenizer, fold, join, normalise
 from secondguess.data.vocabulary import UNKNOWN, Vocabulary
 

@@ -5,7 +5,7 @@ import toy
 
 import secondguess
 from secondguess.explain.heatmap import PALETTES
-from secondguess.report.run_tables import percent
+from secondguess.report.guarantee_text import percent
 from secondguess.store.runs import Run
 
 
@@ -26,15 +26,17 @@ class Page(HTMLParser):
 def test_the_report_opens_with_the_answer_and_needs_no_network(run):
     page, rate = Page(run / "report.html"), Run.open(run).metrics["guarantee"]["rates"][2]
     order = [
+        "the texts are in 'text'",
+        "Always guessing the commonest class",
         f"At most 5% errors: accept {percent(rate['certified_share'])}",
-        "Risk and",
         "by class",
         "mistakes",
         "doubtful",
+        "For researchers",
     ]
     places = [page.text.index(part) for part in order]
     assert places == sorted(places)
-    assert [link[:15] for link in page.links] == ["data:image/png;"] * 3
+    assert {link[:15] for link in page.links} == {"data:image/png;"}
 
 
 def test_markup_in_texts_and_labels_stays_text(train, tmp_path):

@@ -83,7 +83,9 @@ class External(Classifier):
                 raise SecondguessError("The audit had the model's scores, and this classifier gives only labels.")
             return {name: values.clip(0, 1) for name, values in columns.items()}
         if missing := self._scales.keys() - columns.keys():
-            raise SecondguessError(f"The audited file had the model's {' and '.join(missing)}, so this one needs that too.")
+            raise SecondguessError(
+                f"The audited file had the model's {' and '.join(missing)}, so this one needs that too."
+            )
         shares = {}
         for name, scale in self._scales.items():
             values, (low, high) = columns[name], SCALES[scale]

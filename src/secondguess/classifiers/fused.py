@@ -34,6 +34,7 @@ class Fused:
     opinions: dict[str, Classifier] = field(default_factory=dict)
     weights: dict[str, float] | None = None  # of each of `class_scores`
     decides: bool = False  # whether the consensus gives the answer
+    opinion_weights: dict[str, float] | None = None  # for the opinions on their own
 
     @property
     def labels(self) -> list[str]:
@@ -62,17 +63,25 @@ class Fused:
             answers, main.labels, deciding, main.members, signals, typicality, {}, posterior, parts, consensus
         )
 
+    def second_opinion(self, texts: Sequence[str]) -> np.ndarray:
+        """The opinions' log probabilities without the main classifier, [N, C]."""
+        assert self.opinion_weights
+        parts = {name: opinion.outputs(texts) for name, opinion in self.opinions.items()}
+        return fuse(class_scores(parts), self.opinion_weights)
+
     def save(self, folder: Path) -> dict[str, Any]:
         """Write the parts, and return what `load` needs besides."""
         self.main.save(folder)
         for name, opinion in self.opinions.items():
             opinion.save(folder / "opinions" / name)
-        return {"opinions": [*self.opinions], "weights": self.weights, "fusion": self.decides}
+        weights = {"weights": self.weights, "opinion_weights": self.opinion_weights}
+        return {"opinions": [*self.opinions], "fusion": self.decides} | weights
 
     @classmethod
     def load(cls, folder: Path, saved: dict[str, Any], labels: list[str], device: str) -> Self:
         opinions = {name: Classifier.open(folder / "opinions" / name, labels, device) for name in saved["opinions"]}
-        return cls(Classifier.open(folder, labels, device), opinions, saved["weights"], saved["fusion"])
+        main = Classifier.open(folder, labels, device)
+        return cls(main, opinions, saved["weights"], saved["fusion"], saved.get("opinion_weights"))
 
 
 def class_scores(parts: Parts) -> Columns:

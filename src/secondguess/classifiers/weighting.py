@@ -3,19 +3,20 @@
 import numpy as np
 from scipy.optimize import minimize
 
-from secondguess.classifiers.fused import Parts, class_scores
-from secondguess.classifiers.outputs import log_softmax
+from secondguess.classifiers.fused import fuse
+from secondguess.classifiers.outputs import Columns, log_softmax
 
 MOST_ROWS = 5000  # plenty for a handful of weights
+CLEAR_GAIN = 4.0  # in log likelihood. The usual 1.92 is too little for rows that also stopped the training.
 
 
-def fit_weights(parts: Parts, classes: np.ndarray) -> dict[str, float]:
+def fit_weights(named: Columns, classes: np.ndarray) -> dict[str, float]:
     """The non-negative weights of greatest likelihood. Rows of class -1, unseen in training, are left out.
 
     A weak Gaussian prior keeps the weights finite when the rows hold no mistakes.
     """
     rows = np.random.RandomState(0).permutation(len(classes))[:MOST_ROWS]
-    rows, named = rows[classes[rows] >= 0], class_scores(parts)
+    rows = rows[classes[rows] >= 0]
     scores, answer = np.stack([one[rows] for one in named.values()], axis=2), (np.arange(len(rows)), classes[rows])
     spread = (scores - scores.mean((0, 1))).std((0, 1)) + 1e-9
     scores = scores / spread  # [N, C, K]
@@ -28,3 +29,9 @@ def fit_weights(parts: Parts, classes: np.ndarray) -> dict[str, float]:
 
     best = minimize(objective, np.ones(len(named)), jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(named))
     return dict(zip(named, (best.x / spread).tolist(), strict=True))
+
+
+def clearly_better(named: Columns, classes: np.ndarray, weights: dict[str, float], simpler: dict[str, float]) -> bool:
+    """A likelihood-ratio test. On a few dozen rows, a weak part earns a weight by luck."""
+    known = np.flatnonzero(classes >= 0)
+    return bool((fuse(named, weights) - fuse(named, simpler))[known, classes[known]].sum() > CLEAR_GAIN)

@@ -15,10 +15,10 @@ from secondguess.store.plugins import import_plugins
 RUN_EXAMPLES = """\
 common overrides:
   dataset=      rotten_tomatoes, imdb, clinc150, clinc150_domain, banking77, hwu64, snips_asr, disfl_qa
-  model=        lstm, gru, bilstm, pointer_generator
-  features=     fused, paper, posterior, ensemble, gradient, lexical, encoder
+  model=        lstm, gru, bilstm, transformer, lexical, encoder, pointer_generator
+  features=     fused, paper, posterior, ensemble, gradient, agreement, lexical, encoder
   calibrator=   logistic, gbdt, temperature, isotonic, softmax
-  experiment=   best, confidence, confidence_tables, word_level, word_level_paper, ablation_...
+  experiment=   best, strongest, confidence, confidence_tables, compare_scores, word_level, ablation_...
   executor=     local, slurm          logger=  csv, wandb          trainer=  default, ddp
   ensemble.size=5  mc.passes=50  seed=0  trainer.max_epochs=10  executor.workers=2  hydra.run.dir=FOLDER
   with FILE:    dataset.text=COLUMN  dataset.label=COLUMN  dataset.dev=FILE  dataset.test=FILE
@@ -26,6 +26,18 @@ common overrides:
 examples:
   secondguess run tickets.csv hydra.run.dir=outputs/tickets
   secondguess run -m dataset=hwu64 calibrator=gbdt,logistic seed=0,1,2
+"""
+AUDIT_HELP = """\
+FILE has texts, true labels and the model's answers. Its rows must be new to that model.
+
+common overrides:
+  dataset.text=COLUMN  dataset.label=COLUMN  dataset.prediction=COLUMN  dataset.confidence=COLUMN
+  dataset.scores=PREFIX   a column of scores for each class, named PREFIX and the label
+  dataset.train=FILE      more labelled texts, for our second opinions alone
+  experiment=best         a sentence encoder too; it downloads 90 MB
+
+example:
+  secondguess audit log.csv hydra.run.dir=outputs/audit
 """
 
 
@@ -47,19 +59,40 @@ def parser() -> argparse.ArgumentParser:
         return one
 
     run = command("run", "train, calibrate, evaluate and write a run folder", epilog=RUN_EXAMPLES)
-    run.add_argument("overrides", nargs="*", metavar="[FILE] OVERRIDE", help="your labelled file, then KEY=VALUE pairs")
-    run.add_argument("-m", "--multirun", action="store_true", help="sweep over comma-separated values")
-    run.add_argument("--show-config", action="store_true", help="print every key with its value, and stop")
-    run.add_argument("--config-dir", metavar="DIR", help="a folder of further config groups of your own")
+    audit = command("audit", "judge another model by a file of its answers, and write a run folder", epilog=AUDIT_HELP)
+    for one, file in ((run, "[FILE]"), (audit, "FILE")):
+        one.add_argument("overrides", nargs="*", metavar=f"{file} OVERRIDE", help="your file, then KEY=VALUE pairs")
+        one.add_argument("-m", "--multirun", action="store_true", help="sweep over comma-separated values")
+        one.add_argument("--show-config", action="store_true", help="print every key with its value, and stop")
+        one.add_argument("--config-dir", metavar="DIR", help="a folder of further config groups of your own")
 
     predict = command("predict", "give each text of a file a prediction and a confidence", "RUN")
-    predict.add_argument("file", metavar="FILE", help="a table, a .txt file with a text a line, or - for stdin")
-    predict.add_argument("--json", action="store_true", help="print JSON Lines instead of CSV")
-    predict.add_argument("--output", metavar="PATH", type=Path, help="write a .csv, .jsonl or .parquet file instead")
     predict.add_argument("--max-error", metavar="RATE", type=float, help="accept or review each row, e.g. at 0.02")
-    predict.add_argument("--text", metavar="COLUMN", help="the column that holds the texts")
-    formats = ["csv", "tsv", "txt", "jsonl", "json", "parquet", "xlsx"]
-    predict.add_argument("--format", choices=formats, help="FILE's format (default: by its name; txt for stdin)")
+    predict.add_argument("--assurance", metavar="P", type=float, help="the chance that RATE holds (default: 0.95)")
+    predict.add_argument("--top", metavar="K", type=int, help="add the K likeliest labels, with their probabilities")
+    predict.add_argument(
+        "--cover", metavar="P", type=float, help="add a set of labels that holds the true one so often"
+    )
+
+    evaluate = command("evaluate", "check a run on a new file: drift, and with labels its promises", "RUN")
+    evaluate.add_argument("--json", action="store_true", help="print the findings as JSON")
+    evaluate.add_argument("--html", metavar="PATH", type=Path, help="also write them as a page")
+    evaluate.add_argument("--certify", metavar="NEW_RUN", type=Path, help="write a copy of RUN, certified on FILE")
+    evaluate.add_argument("--label", metavar="COLUMN", help="the column that holds the true labels, if there are any")
+    for one in (predict, evaluate):
+        one.add_argument("file", metavar="FILE", help="a table, a .txt file with a text a line, or - for stdin")
+        one.add_argument("--text", metavar="COLUMN", help="the column that holds the texts")
+        formats = ["csv", "tsv", "txt", "jsonl", "json", "parquet", "xlsx"]
+        one.add_argument("--format", choices=formats, help="FILE's format (default: by its name; txt for stdin)")
+
+    check = command("check-labels", "rank a file's rows by how likely their label is wrong")
+    check.add_argument("file", metavar="FILE", help="your labelled file")
+    check.add_argument(
+        "overrides", nargs="*", metavar="OVERRIDE", help="such as features=encoder or dataset.label=NAME"
+    )
+    for one in (predict, check):
+        one.add_argument("--json", action="store_true", help="print JSON Lines instead of CSV")
+        one.add_argument("--output", metavar="PATH", type=Path, help="write a .csv, .xlsx, .jsonl or .parquet file")
 
     explain = command("explain", "show which words decide a text's class, and which add doubt", "RUN")
     explain.add_argument("text", metavar="TEXT", help="the text, or - for stdin")
@@ -70,7 +103,7 @@ def parser() -> argparse.ArgumentParser:
     explain.add_argument("--pool", action="store_true", default=None, help="sample every member, not just the first")
     explain.add_argument("--decomposition", choices=["additive", "prefix"], help="for a BiLSTM (default: the run's)")
     explain.add_argument("--palette", choices=["paper", "colorblind"], default="paper", help="the heatmaps' colours")
-    for one in (predict, explain):
+    for one in (predict, evaluate, explain):
         one.add_argument("--device", choices=["cpu", "cuda"], default="cpu", help="where to compute (default: cpu)")
 
     route = command("route", "let two classifiers compete for each other's test texts", "RUN_A", "RUN_B")
@@ -95,7 +128,7 @@ def parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> None:
     root = parser()
     arguments, rest = root.parse_known_args(argv)
-    if arguments.command == "run" and not any(word.startswith("-") for word in rest):
+    if "overrides" in arguments and not any(word.startswith("-") for word in rest):
         arguments.overrides += rest  # argparse stops gathering them at a flag.
     elif rest:
         root.error(f"unrecognized arguments: {' '.join(rest)}")
@@ -103,7 +136,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         sys.stdout.reconfigure(encoding="utf-8", errors="replace", newline="")
     try:
         arguments.modules = import_plugins(arguments.plugin)
-        importlib.import_module(f"secondguess.cli.{arguments.command}").main(arguments)
+        importlib.import_module(f"secondguess.cli.{arguments.command.replace('-', '_')}").main(arguments)
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         sys.exit(130)

@@ -43,5 +43,5 @@ def main(arguments: Namespace) -> None:
         [*cells[lines[row]], lines[row], labels[suggested[row]], float(own[row])]
         for row in np.argsort(own, kind="stable")
     ]
-    note(f"We would label {(suggested != classes).sum():,} of the {len(rows):,} rows otherwise. The most suspect are first.")
+    note(f"We would label {(suggested != classes).sum():,} of the {len(rows):,} rows otherwise.")
     write_rows(arguments, types | ADDED, [ranked])

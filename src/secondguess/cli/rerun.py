@@ -35,6 +35,8 @@ def main(arguments: Namespace) -> None:
         new = _facts(after)
     finally:
         rmtree(scratch, ignore_errors=True)
+    if before.manifest["format"] == 1 or "certified_on" in before.metrics.get("guarantee", {}):
+        old["Metrics"] = {key: value for key, value in old["Metrics"].items() if key != "guarantee"}  # of other rows
     tables = {name: _differences(name, old[name], new[name]) for name in old}
     show(*(table if table.rows else f"{name}: identical" for name, table in tables.items()))
     if tables["Data"].rows or tables["Metrics"].rows:

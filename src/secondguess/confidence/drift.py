@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.stats import ks_2samp, pearson3, rankdata
 
-from secondguess.confidence.copies import copy_counts
 from secondguess.confidence.held_out import Scored
+from secondguess.data.copies import copy_counts
 
 FALSE_ALARMS = 0.05
 MIN_TEXTS = 20  # on each side

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from secondguess.confidence.bounds import Counts, totals
-from secondguess.confidence.copies import text_hashes
 from secondguess.confidence.held_out import Evidence, Scored
 from secondguess.confidence.plan import Plan
 from secondguess.confidence.repeats import Repeat, own_thresholds, sample_assurance
+from secondguess.data.copies import text_hashes
 from secondguess.errors import SecondguessError
 from secondguess.store.files import read_json, write_json
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from safetensors.numpy import load_file, save
 
-from secondguess.confidence.copies import copy_counts, is_repeated, is_stock, one_copy, text_hashes
+from secondguess.data.copies import copy_counts, is_repeated, is_stock, one_copy, text_hashes
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 from safetensors.numpy import load_file, save
 
-from secondguess.confidence.copies import copy_counts, text_hashes
 from secondguess.confidence.held_out import Evidence
 from secondguess.confidence.repeats import ROUNDING
+from secondguess.data.copies import copy_counts, text_hashes
 from secondguess.errors import SecondguessError
 
 

@@ -31,11 +31,3 @@ def outlook(guarantee: Guarantee, max_error: float, assurance: float | None = No
         "estimated_interval": [share(upper_bound(errors, rows, 0.975)), share(lower_bound(errors, rows, 0.975))],
         "more_rows": int(np.ceil(float(f"{more:.2g}"))) if enough.any() else None,
     }
-
-
-def curve(guarantee: Guarantee) -> list[dict[str, Any]]:
-    """For a chart: the share that is certified and the share that is estimated, at each of many error rates."""
-    return [
-        {"max_error": rate, "certified_share": guarantee.rule(rate).share} | outlook(guarantee, rate)
-        for rate in (step / 200 for step in range(1, 41))
-    ]

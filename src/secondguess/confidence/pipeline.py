@@ -8,22 +8,38 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from secondguess.classifiers.fused import Fused, FusedOutputs
-from secondguess.classifiers.outputs import Columns, Outputs
+from secondguess.classifiers.outputs import Columns, Outputs, class_numbers
 from secondguess.classifiers.sampling import Sampling
 from secondguess.confidence.calibrators.base import Calibrator, Inputs
 from secondguess.confidence.features import Feature
 from secondguess.confidence.guarantee import Guarantee
+from secondguess.confidence.held_out import Scored
+from secondguess.confidence.label_sets import LabelSets
 from secondguess.confidence.novelty import KnownWords, Novelty
 from secondguess.store.files import read_json, write_json
 from secondguess.store.runs import Run
 
 
-class Scored(NamedTuple):
+class Assessment(NamedTuple):
     outputs: FusedOutputs
     features: Columns
     confidence: np.ndarray  # [N]
     novelty: np.ndarray | None  # [N]; none for a rewriter
     eligible: np.ndarray  # [N], whether it may be accepted at all
+
+    @property
+    def probabilities(self) -> np.ndarray:
+        """[N, C]: those behind the answer, or behind an audit's suggestion."""
+        assert self.outputs.log_probabilities is not None
+        return np.exp(self.outputs.log_probabilities)
+
+    def scored(self, texts: Sequence[str], labels: Sequence[str], correct: np.ndarray) -> Scored:
+        """With the rows' true `labels`."""
+        of_label = None
+        if self.outputs.labels:
+            classes = class_numbers(self.outputs.labels, labels)
+            of_label = self.probabilities[np.arange(len(classes)), classes] * (classes >= 0)
+        return Scored.of(texts, self.confidence, correct, self.eligible, self.novelty, of_label)
 
 
 @dataclass(frozen=True)
@@ -36,22 +52,23 @@ class Pipeline:
     sampling: Sampling
     seed: int
     guarantee: Guarantee | None = None
+    label_sets: LabelSets | None = None
 
     @property
     def labels(self) -> list[str]:
         return self.classifier.labels
 
-    def score(self, texts: Sequence[str], given: Outputs | None = None) -> Scored:
+    def assess(self, texts: Sequence[str], given: Outputs | None = None) -> Assessment:
         gradients = any(feature.needs_gradients for feature in self.features)
-        return self.score_outputs(texts, self.classifier.classify(texts, gradients, given))
+        return self.assess_outputs(texts, self.classifier.classify(texts, gradients, given))
 
-    def score_outputs(self, texts: Sequence[str], outputs: FusedOutputs) -> Scored:
+    def assess_outputs(self, texts: Sequence[str], outputs: FusedOutputs) -> Assessment:
         inputs, known = Inputs.of(texts, outputs, self.features), self.words.found_in(texts)
         novelty = self.novelty.predict(outputs.signals | outputs.typicality) if self.novelty else None
         if novelty is not None and self.words.words is not None:
             novelty[~known] = 1
         eligible = known & (outputs.predicted >= 0) if self.labels else known
-        return Scored(outputs, inputs.features, self.calibrator.confidence(inputs), novelty, eligible)
+        return Assessment(outputs, inputs.features, self.calibrator.confidence(inputs), novelty, eligible)
 
     def save(self, folder: Path) -> None:
         features = [feature.describe() for feature in self.features]
@@ -59,7 +76,7 @@ class Pipeline:
         write_json(folder / "labels.json", self.labels)
         write_json(folder / "sampling.json", {"settings": self.sampling.model_dump(), "seed": self.seed})
         self.calibrator.save(folder / "calibrator")
-        for part in (self.novelty, self.words, self.guarantee):
+        for part in (self.novelty, self.words, self.guarantee, self.label_sets):
             if part:
                 part.save(folder)
 
@@ -77,4 +94,5 @@ class Pipeline:
                 Sampling(**sampling["settings"]),
                 sampling["seed"],
                 Guarantee.load(folder),
+                LabelSets.load(folder),
             )

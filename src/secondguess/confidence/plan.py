@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from secondguess.confidence.bounds import Counts, totals, upper_bound
-from secondguess.confidence.copies import copy_counts
 from secondguess.confidence.held_out import Scored
+from secondguess.data.copies import copy_counts
 
 COVERAGES = np.linspace(0.05, 1, 96)
 MISJUDGED = (0.5, 1, 2)  # the factors by which a forecast error rate may be off

@@ -14,7 +14,9 @@ from secondguess.data.files.table import FORMULA_ERRORS, Row, Table, literal
 from secondguess.errors import SecondguessError
 
 PREDICTION = ("prediction", "predicted", "pred", "y pred", "answer", "model answer", "model output", "guess")
-PREDICTION += tuple(f"{a} {b}" for a in ("predicted", "pred", "model") for b in ("label", "class", "intent", "category"))
+PREDICTION += tuple(
+    f"{a} {b}" for a in ("predicted", "pred", "model") for b in ("label", "class", "intent", "category")
+)
 CONFIDENCE = ("confidence", "score", "probability", "prob", "proba", "conf", "certainty", "logprob", "logit")
 TRUTH = ("true label", "gold", "gold label", "truth", "ground truth", "y true", "actual", "expected", "true intent")
 _NO_NUMBER = {"", "na", "n/a", "nan", "none", "null", "-"} | {error.casefold() for error in FORMULA_ERRORS}
@@ -102,7 +104,9 @@ class AnswerColumns(NamedTuple):
 
     def _refusal(self, table: Table) -> str:
         listed = ", ".join(repr(name[:40]) for name in table.header[:12]) + ", …" * (len(table.header) > 12)
-        problem = "no prediction column" if self.scores is None else f"no columns of scores that start with {self.scores!r}"
+        problem = (
+            "no prediction column" if self.scores is None else f"no columns of scores that start with {self.scores!r}"
+        )
         starts = Counter(start[0] for name in table.header if (start := re.match(r".+?[_ .:-](?=.)", name)))
         example = next((start for start, count in starts.most_common(1) if count > 1), "PREFIX")
         return (

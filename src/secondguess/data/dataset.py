@@ -1,24 +1,29 @@
 """Labelled splits, and which of their rows may certify."""
 
 from abc import abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
 
-from secondguess.confidence.copies import copy_counts, copy_key, duplicate_key, is_repeated, text_hashes
-from secondguess.confidence.held_out import Evidence, Scored
-from secondguess.confidence.plan import Plan
-from secondguess.data.splits import Key, draw, positions, split
+from secondguess.data.copies import copy_key, duplicate_key, text_hashes
+from secondguess.data.files import columns
+from secondguess.data.files.folders import data_checksum
+from secondguess.data.files.reading import open_table
+from secondguess.data.files.table import some
+from secondguess.data.splits import Key, draw, split
 from secondguess.errors import SecondguessError
 from secondguess.store.component import Rate, Settings
-
-__all__ = ["Dataset", "Source", "Task", "duplicate_key", "positions", "split"]
+from secondguess.store.files import digest
 
 Task = Literal["classification", "rewriting"]
+
+
+def _no_rows() -> pd.DataFrame:
+    return pd.DataFrame({"text": [], "label": []}, dtype=str)
 
 
 @dataclass(frozen=True)
@@ -32,37 +37,57 @@ class Dataset:
     dev: pd.DataFrame
     test: pd.DataFrame
     checksums: dict[str, str]
-    certify: pd.DataFrame = field(default_factory=lambda: pd.DataFrame({"text": [], "label": []}))
+    certify: pd.DataFrame = field(default_factory=_no_rows)
     out_of_scope: dict[str, list[str]] = field(default_factory=dict)  # by split: dev and test
     notes: list[str] = field(default_factory=list)
     key: Key = duplicate_key  # what keeps copies in one split
     test_drawn: bool = False  # by us, from a user's file
     test_certifies: bool = False  # and is then no second check
     spared: dict[str, list[str]] = field(default_factory=dict)  # by the split that drew them; see `splits.draw`
-    also_fitted: list[str] = field(default_factory=list)  # texts from outside the splits that a part is fitted on
+    extra: pd.DataFrame = field(default_factory=_no_rows)  # more rows for an audit's second opinions to train on
 
     @classmethod
-    def from_files(cls, parts: dict[str, pd.DataFrame], test_share: float, dev_share: float, stratify: bool) -> Self:
+    def from_files(
+        cls, parts: dict[str, pd.DataFrame], test_share: float, dev_share: float, stratify: bool, key: Key = copy_key
+    ) -> Self:
         """A user's rows. `parts` has train, and dev and test are drawn from it unless it has them too."""
         splits, spared, taken = dict(parts), {}, set[str]()
         for name, share in (("test", test_share), ("dev", dev_share)):
             if name not in parts:
-                splits["train"], splits[name], texts = draw(splits["train"], share, stratify, copy_key)
+                splits["train"], splits[name], texts = draw(splits["train"], share, stratify, key)
                 spared[name] = [text for text in texts if text not in taken]
                 taken.update(texts)
         train, dev, test = (splits[name] for name in ("train", "dev", "test"))
-        return cls(train, dev, test, {}, key=copy_key, test_drawn="test" not in parts, spared=spared)
+        return cls(train, dev, test, {}, key=key, test_drawn="test" not in parts, spared=spared)
 
     def set_aside(self, share: float) -> Self:
         """With that share of dev as certification rows, which a test split that we drew joins."""
+        if self.dev.empty:
+            return replace(self, test_certifies=self.test_drawn)
         # Not stratified: that would keep a rare class's only dev row, and its errors, out of the guarantee.
         dev, certify = split(self.dev, share, stratify=False, key=self.key)
-        if dev.empty and not self.dev.empty:
+        if dev.empty:
             raise SecondguessError(f"dataset.certify={share} leaves no dev rows. Lower it.")
         texts = np.array(self.spared.get("dev", []), dtype=object)
         drawn = text_hashes(texts) / 2**64 < share
         spared = self.spared | {"dev": texts[~drawn].tolist(), "certify": texts[drawn].tolist()}
         return replace(self, dev=dev, certify=certify, test_certifies=self.test_drawn, spared=spared)
+
+    def without_classes(self, share: float) -> Self:
+        """Those classes' dev and test texts become out-of-scope ones. Only the names decide which classes go."""
+        labels = sorted(set(self.train["label"]), key=digest)
+        if not 1 <= (count := round(share * len(labels))) <= len(labels) - 2:
+            raise SecondguessError(
+                f"dataset.unseen_classes={share} holds out {count} of the {len(labels)} classes. "
+                "At least one must go, and two must stay."
+            )
+        gone = {name: getattr(self, name)["label"].isin(labels[:count]) for name in ("train", "dev", "test")}
+        kept = {name: getattr(self, name)[~mask].reset_index(drop=True) for name, mask in gone.items()}
+        if kept["dev"].empty or kept["test"].empty:
+            raise SecondguessError(f"dataset.unseen_classes={share} leaves no dev or no test rows. Lower it.")
+        outside = {name: getattr(self, name)["text"][gone[name]].tolist() for name in ("dev", "test")}
+        note = f"Classes held out as out of scope: {some(sorted(labels[:count]), 10)}."
+        return replace(self, **kept, out_of_scope=outside, notes=[*self.notes, note])
 
     def sizes(self) -> dict[str, int]:
         """Rows, but for `certify`, whose duplicates count once."""
@@ -77,37 +102,22 @@ class Dataset:
     @cached_property
     def fitted(self) -> np.ndarray:
         """The hashes of the texts that anything is fitted on."""
-        return np.union1d(self._hashes[: len(self.train) + len(self.dev)], text_hashes(self.also_fitted))
+        return np.union1d(self.hashes[: len(self.train) + len(self.dev)], text_hashes(self.extra["text"]))
 
     @cached_property
     def held_out(self) -> pd.DataFrame:
         """All the rows that may certify, with their copies. No text of theirs is fitted on."""
-        return self._rows[~np.isin(self._hashes, self.fitted)].reset_index(drop=True)
-
-    def evidence(self, score: Callable[[pd.DataFrame], Scored]) -> Evidence:
-        """`score` judges rows as `predict` would. It gets the held-out rows, and the others that repeat often."""
-        rows, hashes = self._rows, self._hashes
-        repeated = rows[np.isin(hashes, self.fitted) & is_repeated(copy_counts(hashes), len(rows))]
-        held_out, fitted = (
-            score(part.reset_index(drop=True)) if len(part) else Scored.join([]) for part in (self.held_out, repeated)
-        )
-        spared = self.spared.get("certify", []) + self.spared.get("test", [])
-        return Evidence.gather(held_out, fitted, len(rows), spared)
-
-    def plan(self, dev: Scored) -> Plan:
-        """From the scores of dev, without the texts that were also trained on."""
-        new = dev.take(~np.isin(dev.hashes, self._hashes[: len(self.train)]))
-        return Plan.fit(Scored.join([new, Scored.spared(self.spared.get("dev", []))]))
+        return self.rows[~np.isin(self.hashes, self.fitted)].reset_index(drop=True)
 
     @cached_property
-    def _rows(self) -> pd.DataFrame:
+    def rows(self) -> pd.DataFrame:
         """Every row but those of a test split that stays a check."""
         others = [self.dev, self.certify, *([self.test] if self.test_certifies else [])]
         return pd.concat([self.train, *(rows for rows in others if len(rows))], ignore_index=True)
 
     @cached_property
-    def _hashes(self) -> np.ndarray:
-        return text_hashes(self._rows["text"].tolist())
+    def hashes(self) -> np.ndarray:
+        return text_hashes(self.rows["text"].tolist())
 
 
 class Source(Settings):
@@ -117,10 +127,31 @@ class Source(Settings):
 
     name: str
     certify: Rate = 0.0
+    out_of_scope: str | None = None  # a file of texts that belong to no class
+    unseen_classes: Rate = 0.0
 
     @abstractmethod
     def read(self, task: Task) -> Dataset: ...
 
     def load(self, task: Task) -> Dataset:
+        """Out-of-scope texts that are asked for take the place of any that the dataset has."""
         dataset = self.read(task)
+        if self.unseen_classes:
+            dataset = dataset.without_classes(self.unseen_classes)
+        if self.out_of_scope:
+            path = Path(self.out_of_scope).expanduser()
+            texts = _texts(path) + (dataset.out_of_scope["test"] if self.unseen_classes else [])
+            sums = dataset.checksums | {"out_of_scope": data_checksum(path)}
+            dataset = replace(dataset, out_of_scope={"test": texts}, checksums=sums)
         return dataset.set_aside(self.certify) if self.certify else dataset
+
+
+def _texts(path: Path) -> list[str]:
+    wanted = columns.Wanted("dataset.text=", None, columns.TEXT)
+    with open_table(path, [wanted]) as table:
+        if len(places := wanted.matches(table.header)) != 1:
+            raise SecondguessError(f"dataset.out_of_scope: {path} needs one column called text, or a text a line.")
+        texts = [text for row in table.rows if (text := table.text(row, places[0]))]
+    if not texts:
+        raise SecondguessError(f"dataset.out_of_scope: {path} has no text.")
+    return texts

@@ -12,15 +12,18 @@ from secondguess.data.answers import TRUTH, AnswerColumns, Logged
 from secondguess.data.copies import text_hashes
 from secondguess.data.dataset import Dataset, Task
 from secondguess.data.files.columns import Wanted
+from secondguess.data.files.folders import data_checksum
 from secondguess.data.files.table import Row, Table, some
 from secondguess.data.labels import label_key
-from secondguess.data.user import UserFiles, data_checksum
+from secondguess.data.splits import Key, split
+from secondguess.data.user import UserFiles
 from secondguess.errors import SecondguessError
 
 NEW_TO_THE_MODEL = (
     "These rows must be new to the model. If it was trained or tuned on them, the certified rates are false."
 )
 NEAR_PERFECT = 0.99
+MIN_TEXTS = 15  # to cross-fit on
 
 
 class Log(UserFiles):
@@ -45,7 +48,7 @@ class Log(UserFiles):
 
     def read(self, task: Task) -> Dataset:
         dataset = super().read(task)
-        rows = pd.concat([dataset.train, dataset.test])
+        rows = pd.concat([part for part in (dataset.train, dataset.certify, dataset.test) if len(part)])
         dataset.notes.extend([*_account(rows["logged"].tolist(), rows["label"].tolist()), NEW_TO_THE_MODEL])
         if self.train is None:
             return dataset
@@ -57,8 +60,22 @@ class Log(UserFiles):
                 "If the model was trained on them, this audit flatters it."
             )
         spelling = {label_key(label): label for label in rows["label"]}
-        extra = extra[~shared].assign(label=lambda it: [spelling.setdefault(label_key(one), one) for one in it["label"]])
+        extra = extra[~shared].assign(
+            label=lambda it: [spelling.setdefault(label_key(one), one) for one in it["label"]]
+        )
         return replace(dataset, extra=extra, checksums=dataset.checksums | {"extra": data_checksum(path)})
+
+    def _split(self, parts: dict[str, pd.DataFrame], classifying: bool, key: Key) -> Dataset:
+        """Not by class: the model needs none of our rows to know a class, so rare ones are held out like any other."""
+        dataset = Dataset.from_files(parts, self.test_share, 0, False, key)
+        if dataset.test_drawn or not self.certify:
+            return dataset
+        train, certify = split(dataset.train, self.test_share, False, key)
+        return replace(dataset, train=train, certify=certify)
+
+    def _enough(self, dataset: Dataset) -> bool:
+        texts, labels = set(map(dataset.key, dataset.train["text"])), set(dataset.train["label"])
+        return len(texts) >= MIN_TEXTS and len(labels) > 1 and not dataset.test.empty
 
     @property
     def _columns(self) -> AnswerColumns:

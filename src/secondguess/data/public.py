@@ -8,8 +8,9 @@ from typing import Any
 
 import pandas as pd
 
-from secondguess.data.dataset import Dataset, Source, Task, split
+from secondguess.data.dataset import Dataset, Source, Task
 from secondguess.data.downloads import Remote, fetch
+from secondguess.data.splits import split
 from secondguess.store.files import checksum, read_json
 
 DEV_SHARE = 0.2

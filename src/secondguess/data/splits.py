@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from secondguess.confidence.copies import duplicate_key
+from secondguess.data.copies import duplicate_key
 
 Key = Callable[[str], str]  # the same for the copies of a text
 

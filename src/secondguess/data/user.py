@@ -1,22 +1,24 @@
 """A dataset from the user's own files, with an account of what was done to them."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from secondguess.data.dataset import Dataset, Source, Task, duplicate_key, split
+from secondguess.data.copies import copy_key, duplicate_key
+from secondguess.data.dataset import Dataset, Source, Task
 from secondguess.data.files import columns
 from secondguess.data.files.columns import Wanted
-from secondguess.data.files.folders import data_files
+from secondguess.data.files.folders import data_checksum, data_files
 from secondguess.data.files.reading import open_table
 from secondguess.data.files.streams import unpacks_to_more_than
 from secondguess.data.files.table import Row, Table, literal, some
 from secondguess.data.labels import joined_labels, usual_spellings
+from secondguess.data.splits import Key
 from secondguess.errors import SecondguessError
 from secondguess.store.component import Share
-from secondguess.store.files import checksum, checksums, digest
 
 MAX_BYTES = 1 << 30
 MAX_ROWS = 1_000_000
@@ -34,26 +36,35 @@ class UserFiles(Source):
     label: str | None = None
     dev_share: Share = 0.25  # of what is left after the test split
     test_share: Share = 0.15
+    fold_digits: bool = False  # whether texts that differ only in their numbers stay in one split
+    title: str | None = None  # what to call a file whose name is not the user's
 
     def read(self, task: Task) -> Dataset:
         notes: list[str] = []
-        parts = {name: rows.drop(columns="line") for name, rows in self.unsplit(task, notes).items()}
-        classifying = task == "classification"
-        if classifying:
+        parts, classifying = self.unsplit(task, notes), task == "classification"
+        if classifying and self.dev_share:
             _note_single_examples(parts["train"], notes)
-        _note_duplicates(parts, notes)
-        for name, share in (("test", self.test_share), ("dev", self.dev_share)):
-            if name not in parts:
-                parts["train"], parts[name] = split(parts["train"], share, classifying)
-        if len(parts["dev"]) < MIN_DEV_ROWS or parts["test"].empty:
+        dataset = self._split(parts, classifying, copy_key if self.fold_digits and classifying else duplicate_key)
+        if not self._enough(dataset) and dataset.key is copy_key:
+            dataset = self._split(parts, classifying, duplicate_key)
+            notes.append("Most texts differ only in their numbers, so the test rows are much like the training rows.")
+        if not self._enough(dataset):
             raise SecondguessError(
-                f"Too few distinct texts: that leaves {len(parts['dev'])} dev and {len(parts['test'])} test rows. "
+                f"Too few distinct texts: that leaves {len(dataset.train)} training, {len(dataset.dev)} dev and "
+                f"{len(dataset.test)} test rows. "
                 "Give at least 30 rows with several for each label, and preferably a few hundred."
             )
-        if classifying:
-            _note_unseen(parts, notes)
+        _note_duplicates(parts, dataset.key, notes)
+        if classifying and self.dev_share:
+            _note_unseen(dataset, notes)
         sums = {name: data_checksum(path) for name, path in self.paths().items()}
-        return Dataset(parts["train"], parts["dev"], parts["test"], sums, notes=notes)
+        return replace(dataset, checksums=sums, notes=notes)
+
+    def _split(self, parts: dict[str, pd.DataFrame], classifying: bool, key: Key) -> Dataset:
+        return Dataset.from_files(parts, self.test_share, self.dev_share, classifying, key)
+
+    def _enough(self, dataset: Dataset) -> bool:
+        return len(dataset.dev) >= MIN_DEV_ROWS and not dataset.test.empty
 
     def paths(self) -> dict[str, Path]:
         given = {"train": self.path, "dev": self.dev, "test": self.test}
@@ -81,7 +92,7 @@ class UserFiles(Source):
         _check_size(path)
         wanted, classifying = self.wanted(task), task == "classification"
         records, incomplete = [], []
-        with open_table(path, wanted) as table:
+        with open_table(path, wanted, name=self.title if path == Path(self.path) else None) as table:
             text, label = (column.place(table.header, table.name, wanted[:2]) for column in wanted[:2])
             if text == label:
                 raise SecondguessError(f"dataset.text and dataset.label both mean the column '{table.header[text]}'.")
@@ -96,16 +107,18 @@ class UserFiles(Source):
                 else:
                     incomplete.append(row.where)
                 if len(records) > MAX_ROWS:
-                    raise SecondguessError(f"{path} has more than the limit of {MAX_ROWS:,} rows. Train on a sample.")
+                    raise SecondguessError(f"{table.name} has more than the limit of {MAX_ROWS:,} rows. Use a sample.")
         if not records:
-            raise SecondguessError(f"{path} has no row with both a text and a label.")
+            raise SecondguessError(f"{table.name} has no row with both a text and a label.")
         role = "labels" if classifying else "targets"
-        notes.append(f"{path}: the texts are in '{table.header[text]}' and the {role} in '{table.header[label]}'.")
+        notes.append(
+            f"{table.name}: the texts are in '{table.header[text]}' and the {role} in '{table.header[label]}'."
+        )
         if classifying and (names := others.possible_labels(len(records))):
             notes[-1] += f" Other columns that could be labels: {_quoted(names)}. dataset.label= chooses one."
         notes += table.notes
         if incomplete:
-            notes.append(f"{path}: rows with an empty text or label were left out: {some(incomplete)}.")
+            notes.append(f"{table.name}: rows with an empty text or label were left out: {some(incomplete)}.")
         return pd.DataFrame(records, columns=["text", "label", "line", *further])
 
 
@@ -124,11 +137,6 @@ class _OtherColumns:
 
     def possible_labels(self, rows: int) -> list[str]:
         return [self.header[place] for place, values in self.values.items() if 2 <= len(values - {""}) <= rows / 2]
-
-
-def data_checksum(path: Path) -> str:
-    """Of a file, or of the files that are read in a folder."""
-    return digest(checksums(path, data_files(path))) if path.is_dir() else checksum(path)
 
 
 def _check_size(path: Path) -> None:
@@ -174,23 +182,23 @@ def _note_single_examples(rows: pd.DataFrame, notes: list[str]) -> None:
         notes.append(f"Classes with one example go to the training split, and are not tested: {_quoted(single)}.")
 
 
-def _note_duplicates(parts: dict[str, pd.DataFrame], notes: list[str]) -> None:
-    keys = {name: rows["text"].map(duplicate_key) for name, rows in parts.items()}
+def _note_duplicates(parts: dict[str, pd.DataFrame], key: Key, notes: list[str]) -> None:
+    keys = {name: rows["text"].map(key) for name, rows in parts.items()}
     if repeats := keys["train"].duplicated().sum():
         conflicts = (parts["train"]["label"].groupby(keys["train"]).nunique() > 1).sum()
         notes.append(
-            f"Rows that repeat an earlier text: {repeats:,}; texts with conflicting labels: {conflicts:,}. "
-            "All were kept, and the copies of a text stay in one split."
+            f"Rows that repeat an earlier text{', numbers aside' * (key is copy_key)}: {repeats:,}; "
+            f"texts with conflicting labels: {conflicts:,}. All were kept, and the copies of a text stay in one split."
         )
     for name in sorted(keys.keys() - {"train"}):
         if shared := keys[name].isin(keys["train"]).sum():
             notes.append(f"Texts of your {name} file that are also in the training file: {shared:,}. They flatter it.")
 
 
-def _note_unseen(parts: dict[str, pd.DataFrame], notes: list[str]) -> None:
-    for name in ("dev", "test"):
-        unseen = parts[name]["label"][~parts[name]["label"].isin(parts["train"]["label"])]
-        if len(unseen) == len(parts[name]):
+def _note_unseen(dataset: Dataset, notes: list[str]) -> None:
+    for name, rows in (("dev", dataset.dev), ("test", dataset.test)):
+        unseen = rows["label"][~rows["label"].isin(dataset.train["label"])]
+        if len(unseen) == len(rows):
             raise SecondguessError(f"No label of the {name} rows occurs in the training rows. Check dataset.label.")
         if len(unseen):
             labels = _quoted(unseen.unique())

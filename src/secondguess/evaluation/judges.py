@@ -5,14 +5,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import regex
 
+from secondguess.data.labels import label_key
 from secondguess.data.tokens import normalise
+
+_QUANTITY = regex.compile(r"(?<![\w-])-(?=\p{Sc}?\.?\d)|(?<=\d)\.(?=\d)|[\p{Sc}%]")  # marks that change a number
 
 
 class SameLabel:
     def readings(self, answers: Sequence[str]) -> list[Any]:
         """What must be equal for two answers to count as the same."""
-        return list(answers)
+        return [label_key(answer) for answer in answers]
 
     def correct(self, predictions: Sequence[str], references: Sequence[str]) -> np.ndarray:
         return np.array([a == b for a, b in zip(self.readings(predictions), self.readings(references), strict=True)])
@@ -23,10 +27,11 @@ class SameLabel:
 
 
 class SameWords(SameLabel):
-    """Exact match, apart from letter case and punctuation."""
+    """Exact match, apart from letter case and punctuation. A minus, a decimal point or a unit's sign counts."""
 
     def readings(self, answers: Sequence[str]) -> list[Any]:
-        return [normalise(answer) for answer in answers]
+        spelt = (_QUANTITY.sub(lambda mark: f" _{ord(mark[0])} ", one.replace("−", "-")) for one in answers)
+        return [normalise(answer) for answer in spelt]
 
     def summary(self, predictions: pd.DataFrame, test: pd.DataFrame) -> dict[str, Any]:
         rewrites, sources, references = (predictions[name].tolist() for name in ("prediction", "text", "label"))

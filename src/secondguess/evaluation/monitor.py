@@ -76,7 +76,8 @@ class Monitor:
 
     def summary(self) -> dict[str, Any]:
         held_out, counted, labelled = self.reference.rows, self.counted, self.labelled
-        estimate, interval = estimated_accuracy(held_out, counted) if len(counted) and len(held_out) else (None, None)
+        estimable = all(len(rows) and abs(rows.confidence - 0.5).max() <= 0.5 for rows in (held_out, counted))
+        estimate, interval = estimated_accuracy(held_out, counted) if estimable else (None, None)
         summary: dict[str, Any] = {
             "rows": len(counted),
             "fitted_rows": len(self.rows) - len(counted),

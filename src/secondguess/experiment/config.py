@@ -10,12 +10,14 @@ from pydantic import Field, ValidationError
 
 from secondguess.classifiers.base import Classifier, HasDropout, HasGradients
 from secondguess.classifiers.ensemble import Ensemble
+from secondguess.classifiers.external import External
 from secondguess.classifiers.recurrent.ensemble import RecurrentEnsemble
 from secondguess.classifiers.recurrent.words import WordEnsemble
 from secondguess.classifiers.sampling import MAX_PREFIX_WORDS, Sampling
 from secondguess.confidence.calibrators.base import Calibrator
 from secondguess.confidence.features import Feature
 from secondguess.data.dataset import Source
+from secondguess.data.logs import Log
 from secondguess.data.tokens import Tokenizer
 from secondguess.errors import SecondguessError, import_extra
 from secondguess.evaluation.callbacks import Evaluator
@@ -61,6 +63,7 @@ class Experiment(Settings):
     executor: Executor
     opinions: dict[str, Classifier]
     fusion: bool
+    fusion_fallback: bool = False
     features: Annotated[dict[str, Feature], Field(min_length=1)]
     calibrator: Calibrator
     calibration: Calibration
@@ -74,6 +77,8 @@ class Experiment(Settings):
 
 def build_experiment(config: dict[str, Any]) -> Experiment:
     experiment = _validated(Experiment, _instantiate(config, ""), "")
+    if isinstance(experiment.model, External):
+        experiment = _for_audit(experiment)
     if problems := [message for broken, message in _rules(experiment) if broken]:
         raise SecondguessError("\n".join(problems))
     if experiment.embeddings.vectors == "word2vec":
@@ -82,6 +87,16 @@ def build_experiment(config: dict[str, Any]) -> Experiment:
     for part in (experiment.model, *experiment.opinions.values(), *experiment.callbacks.values()):
         part.check()
     return experiment
+
+
+def _for_audit(experiment: Experiment) -> Experiment:
+    """Any recipe serves an audit, without what needs networks of our own. Their answer is never changed."""
+    features = {
+        name: one for name, one in experiment.features.items() if one.min_members < 2 and not one.needs_gradients
+    }
+    signals = [name for name in experiment.novelty.signals or () if name.startswith(tuple(experiment.opinions))]
+    sampling, novelty = experiment.mc.model_copy(update={"passes": 0}), NoveltySignals(signals=signals or None)
+    return experiment.model_copy(update={"features": features, "fusion": False, "mc": sampling, "novelty": novelty})
 
 
 def _instantiate(node: Any, prefix: str) -> Any:
@@ -117,7 +132,17 @@ def _rules(e: Experiment) -> list[tuple[bool, str]]:
     """What cannot work together: whether each rule is broken, and what to say then."""
     rewriting, vectors = e.model.task == "rewriting", e.embeddings.vectors
     members = e.ensemble.size if isinstance(e.model, Ensemble) else 1
+    auditing, novel = isinstance(e.model, External), e.dataset.out_of_scope or e.dataset.unseen_classes
     rules = [
+        (
+            auditing != isinstance(e.dataset, Log),
+            "An audit trains no model: use `secondguess audit FILE`, without model=.",
+        ),
+        (auditing and e.calibration.folds == 0, "An audit has no dev split, so calibration.folds must be at least 2."),
+        (
+            bool(novel) and (auditing or rewriting),
+            "dataset.out_of_scope and dataset.unseen_classes are for a classifier that we train.",
+        ),
         (
             e.model.task not in e.dataset.tasks,
             f"model: this one is for {e.model.task}, but dataset={e.dataset.name} is for {e.dataset.tasks[0]}.",

@@ -5,15 +5,22 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from secondguess.classifiers.fused import Fused, Parts
+from secondguess.classifiers.ensemble import Ensemble
+from secondguess.classifiers.external import External
+from secondguess.classifiers.fused import Fused, Parts, class_scores
 from secondguess.classifiers.outputs import Columns, Outputs, class_numbers
-from secondguess.classifiers.weighting import fit_weights
+from secondguess.classifiers.weighting import clearly_better, fit_weights
 from secondguess.confidence.calibrators.base import Inputs, Targets
 from secondguess.confidence.calibrators.fallback import fit_calibrator
+from secondguess.confidence.certification import evidence_from, plan_from
 from secondguess.confidence.guarantee import Guarantee
+from secondguess.confidence.held_out import Scored
+from secondguess.confidence.label_sets import LabelSets
 from secondguess.confidence.novelty import KnownWords, Novelty
-from secondguess.confidence.pipeline import Pipeline, Scored
-from secondguess.data.dataset import Dataset, positions
+from secondguess.confidence.pipeline import Assessment, Pipeline
+from secondguess.data.copies import duplicate_key
+from secondguess.data.dataset import Dataset
+from secondguess.data.splits import Key, positions
 from secondguess.errors import SecondguessError
 from secondguess.evaluation.judges import SameLabel, SameWords
 from secondguess.experiment.config import Experiment
@@ -35,20 +42,26 @@ class Fitted:
     targets: Targets
     dev_accuracy: float
     notes: list[str]
+    certified_on: Scored | None = None
 
-    def score(self, rows: pd.DataFrame, split: str) -> Scored:
+    def assess(self, rows: pd.DataFrame, split: str) -> Assessment:
         outputs = self.pipeline.classifier.combine(self.parts.classify(rows, split))
-        return self.pipeline.score_outputs(rows["text"].tolist(), outputs)
+        return self.pipeline.assess_outputs(rows["text"].tolist(), outputs)
+
+    def judged(self, rows: pd.DataFrame, found: Assessment) -> Scored:
+        texts, labels = rows["text"].tolist(), rows["label"].tolist()
+        return found.scored(texts, labels, self.judge.correct(found.outputs.answers, labels))
 
 
 def fit(experiment: Experiment, dataset: Dataset, cache: Cache) -> Fitted:
     classifying = experiment.model.task == "classification"
-    labels = sorted(set(dataset.train["label"])) if classifying else []
+    labels = sorted({*dataset.train["label"], *dataset.extra["label"]}) if classifying else []
     judge = SameLabel() if classifying else _rewrite_judge(experiment, dataset, cache)
 
     # Split: to cross-fit, each fold of the training rows is left out in turn.
-    folds = cross_fitting_folds(dataset.train, experiment.calibration.folds, classifying)
+    folds = cross_fitting_folds(dataset.train, experiment.calibration.folds, classifying, dataset.key)
     splits = {"": dataset.train} | {f"fold {k} ": dataset.train[~fold] for k, fold in enumerate(folds)}
+    splits = {name: pd.concat([rows, dataset.extra]) for name, rows in splits.items()}
     held_out = [dataset.dev, *(dataset.train[fold] for fold in folds)]
 
     # Train, and classify the rows that each model was not trained on.
@@ -61,13 +74,7 @@ def fit(experiment: Experiment, dataset: Dataset, cache: Cache) -> Fitted:
     dev = np.arange(len(dataset.dev) or len(rows))  # Where there is no dev split, the folds stand in.
 
     # Fuse.
-    on_dev = _joined(classified, dev)
-    opinions = {name: one.classifier for name, one in parts.opinions.items()}
-    classifier = Fused(parts.main.classifier, opinions, _weights(on_dev, classes[dev]), experiment.fusion)
-    alone = {
-        name: Fused(classifier.main, weights=_weights({name: part}, classes[dev]))
-        for name, part in (on_dev.items() if opinions else ())
-    }
+    classifier, alone, notes = _fused(experiment, parts, _joined(classified, dev), classes[dev])
     outputs = classifier.combine(_joined(classified))
 
     # Calibrate.
@@ -76,31 +83,53 @@ def fit(experiment: Experiment, dataset: Dataset, cache: Cache) -> Fitted:
     chosen, limit = np.arange(len(rows)), experiment.calibration.rows
     chosen = generator(experiment.seed).permutation(len(rows))[:limit] if limit else chosen
     inputs, targets = Inputs.of(texts, outputs, features).take(chosen), Targets(correct, classes).take(chosen)
-    calibrator, notes = fit_calibrator(experiment.calibrator, inputs, targets)
+    calibrator, further = fit_calibrator(experiment.calibrator, inputs, targets)
     signals = {name: values[dev] for name, values in _novelty_signals(experiment, outputs).items()}
-    novelty, words = Novelty.fit(signals) if signals else None, KnownWords.fit(dataset.train["text"])
+    novelty, words = Novelty.fit(signals) if signals else None, KnownWords.fit(splits[""]["text"])
     pipeline = Pipeline(classifier, features, calibrator, novelty, words, experiment.mc, experiment.seed)
-    fitted = Fitted(pipeline, parts, judge, alone, inputs, targets, float(correct[dev].mean()), notes)
+    fitted = Fitted(pipeline, parts, judge, alone, inputs, targets, float(correct[dev].mean()), notes + further)
 
     # Certify.
-    if not len(dataset.certify):
+    if not dataset.certifies:
         return fitted
-    scored = fitted.score(dataset.certify, "certification")
-    certify = scored.confidence, judge.correct(scored.outputs.answers, dataset.certify["label"].tolist()).astype(float)
-    on_dev_rows = pipeline.score_outputs(texts, outputs).confidence[dev], correct[dev]
-    guarantee = Guarantee.fit(on_dev_rows, certify, experiment.guarantee.confidence)
-    return replace(fitted, pipeline=replace(pipeline, guarantee=guarantee))
+    plan = plan_from(dataset, fitted.judged(rows, pipeline.assess_outputs(texts, outputs)).take(dev))
+    evidence = evidence_from(dataset, lambda some: fitted.judged(some, fitted.assess(some, "held-out")))
+    guarantee = Guarantee.fit(plan, evidence, experiment.guarantee.confidence)
+    pipeline = replace(pipeline, guarantee=guarantee, label_sets=LabelSets.fit(evidence) if labels else None)
+    return replace(fitted, pipeline=pipeline, certified_on=evidence.held_out)
 
 
-def cross_fitting_folds(rows: pd.DataFrame, count: int, stratify: bool) -> list[np.ndarray]:
+def cross_fitting_folds(rows: pd.DataFrame, count: int, stratify: bool, key: Key = duplicate_key) -> list[np.ndarray]:
     """A mask for each fold. Each class's first row is in none, so that every fold's model knows every class."""
     if not count:
         return []
-    position = positions(rows, stratify)
+    position = positions(rows, stratify, key)
     fold = np.where(position > 0, (position * count).astype(int), -1)
+    # A class whose only texts also have other labels has no first row of its own.
+    for k in range(count if stratify else 0):
+        lost = ~rows["label"].isin(rows["label"][fold != k]).to_numpy()
+        fold[np.isin(position, position[lost])] = -1
     if len(set(fold) - {-1}) < count:
         raise SecondguessError(f"calibration.folds={count} leaves a fold without rows. Lower it, or give more rows.")
     return [fold == k for k in range(count)]
+
+
+def _fused(
+    experiment: Experiment, parts: TrainedParts, dev: Parts, classes: np.ndarray
+) -> tuple[Fused, dict[str, Fused], list[str]]:
+    """The fusion, each of its parts alone, and any note."""
+    main, opinions = parts.main.classifier, {name: one.classifier for name, one in parts.opinions.items()}
+    weights, notes = _weights(dev, classes), []
+    if not (weights and opinions):
+        return Fused(main, weights=weights), {}, []
+    own = fit_weights(class_scores({name: dev[name] for name in opinions}), classes)
+    may_fall_back = experiment.fusion and experiment.fusion_fallback and isinstance(main, Ensemble)
+    if may_fall_back and not clearly_better(class_scores(dev), classes, weights, own):
+        weights = dict.fromkeys(weights, 0.0) | own
+        notes.append(f"On the {len(classes):,} dev rows the networks add nothing clear, so the second opinion decides.")
+    answering = {name: dev[name] for name in (opinions if isinstance(main, External) else dev)}
+    alone = {name: Fused(main, weights=_weights({name: part}, classes)) for name, part in answering.items()}
+    return Fused(main, opinions, weights, experiment.fusion, own), alone, notes
 
 
 def _rewrite_judge(experiment: Experiment, dataset: Dataset, cache: Cache) -> SameWords:
@@ -119,7 +148,7 @@ def _weights(parts: Parts, classes: np.ndarray) -> dict[str, float] | None:
     """A classifier on its own needs weights only to turn its scores into probabilities."""
     first = next(iter(parts.values()))
     needed = len(parts) > 1 or (first.labels and first.log_probabilities is None)
-    return fit_weights(parts, classes) if needed else None
+    return fit_weights(class_scores(parts), classes) if needed else None
 
 
 def _novelty_signals(experiment: Experiment, outputs: Outputs) -> Columns:

@@ -47,3 +47,9 @@ def to_overrides(arguments: Sequence[str], sweeping: bool = False) -> list[str]:
         else:
             overrides.append(argument)
     return overrides
+
+
+def for_audit(overrides: Sequence[str]) -> list[str]:
+    """Read the file as a log, and leave out any model that an experiment would train."""
+    model = [] if any(one.startswith("model=") for one in overrides) else ["model=external"]
+    return ["dataset=log" if one == "dataset=file" else one for one in overrides] + model

@@ -73,6 +73,7 @@ def _fill(draft: Run, experiment: Experiment, dataset: Dataset, cache: Cache) ->
 
     predictions = testing.predictions(fitted, dataset)
     predictions.to_parquet(draft.folder / "predictions.parquet")
+    testing.reference(fitted, dataset, predictions).save(draft.folder / "model")
     metrics = evaluate(predictions, list(experiment.callbacks.values()), draft.folder)
     metrics |= testing.further_metrics(fitted, dataset, predictions)
     sections = []

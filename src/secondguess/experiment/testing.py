@@ -7,13 +7,16 @@ import numpy as np
 import pandas as pd
 
 from secondguess.classifiers.base import HasDropout, HasEmbeddings
+from secondguess.classifiers.external import External
 from secondguess.classifiers.outputs import Columns, Outputs, class_numbers
-from secondguess.confidence.pipeline import Scored
+from secondguess.confidence.held_out import Reference, Scored
+from secondguess.confidence.pipeline import Assessment
 from secondguess.confidence.standard import STANDARD, Distances, standard_scores
 from secondguess.console import note
 from secondguess.data.dataset import Dataset
 from secondguess.data.vectors import coverage
 from secondguess.evaluation import metrics
+from secondguess.evaluation.bootstrap import interval
 from secondguess.evaluation.decisions import decisions
 from secondguess.evaluation.scores import ALONE
 from secondguess.experiment.fit import Fitted
@@ -23,7 +26,7 @@ INDEXED = 20_000  # training texts behind the distance scores
 
 def predictions(fitted: Fitted, dataset: Dataset) -> pd.DataFrame:
     """predictions.parquet"""
-    test, scored = dataset.test.reset_index(drop=True), fitted.score(dataset.test, "test")
+    test, scored = dataset.test.reset_index(drop=True), fitted.assess(dataset.test, "test")
     texts, labels, outputs = test["text"].tolist(), test["label"].tolist(), scored.outputs
     rows = test[["text", "label"]].assign(
         prediction=outputs.answers,
@@ -32,6 +35,10 @@ def predictions(fitted: Fitted, dataset: Dataset) -> pd.DataFrame:
         baseline=outputs.posterior,
     )
     columns: dict[str, Any] = {} if scored.novelty is None else {"novelty": scored.novelty}
+    columns |= {"eligible": scored.eligible} | ({"line": test["line"]} if "line" in test else {})
+    if isinstance(main := fitted.parts.main.classifier, External):
+        rows["prediction"] = [row.answer for row in test["logged"]]
+        columns["suggestion"] = [main.labels[place] for place in scored.probabilities.argmax(1).tolist()]
     if outputs.consensus is not None and len(outputs.parts) > 1:
         columns["consensus"] = outputs.probability
     if "length_normalised" in outputs.signals:
@@ -56,7 +63,7 @@ def predictions(fitted: Fitted, dataset: Dataset) -> pd.DataFrame:
 def _standard(fitted: Fitted, dataset: Dataset, texts: list[str], outputs: Outputs) -> Columns:
     main = fitted.parts.main
     if not isinstance(classifier := main.classifier, HasEmbeddings):
-        return standard_scores(outputs)
+        return {} if isinstance(classifier, External) else standard_scores(outputs)
     train = dataset.train.sample(min(len(dataset.train), INDEXED), random_state=0)
     indexed, classes = train["text"].tolist(), class_numbers(outputs.labels, train["label"].tolist())
 
@@ -93,14 +100,14 @@ def _mc_dropout(fitted: Fitted, test: pd.DataFrame) -> dict[str, pd.Series]:
 def novelty_metrics(fitted: Fitted, dataset: Dataset, split: str) -> dict[str, dict[str, float]]:
     """How well each score tells a split's out-of-scope texts from its others."""
 
-    def trust(texts: list[str], scored: Scored) -> Columns:
+    def trust(texts: list[str], scored: Assessment) -> Columns:
         assert scored.novelty is not None
         standard = _standard(fitted, dataset, texts, scored.outputs)
         own = {"novelty": -scored.novelty, "calibrated": scored.confidence, "baseline": scored.outputs.posterior}
         return own | {name: STANDARD[name] * one for name, one in standard.items()} | scored.outputs.typicality
 
     sides = {split: getattr(dataset, split), "out-of-scope": pd.DataFrame({"text": dataset.out_of_scope[split]})}
-    inside, outside = (trust(rows["text"].tolist(), fitted.score(rows, name)) for name, rows in sides.items())
+    inside, outside = (trust(rows["text"].tolist(), fitted.assess(rows, name)) for name, rows in sides.items())
     in_scope = np.repeat([1.0, 0.0], [len(rows) for rows in sides.values()])
     joined = {name: np.concatenate([inside[name], outside[name]]) for name in inside}
     return {
@@ -120,7 +127,9 @@ def further_metrics(fitted: Fitted, dataset: Dataset, rows: pd.DataFrame) -> dic
     if pipeline.labels:
         found["majority_accuracy"] = float((rows["label"] == dataset.train["label"].mode()[0]).mean())
     if pipeline.guarantee:
-        found["guarantee"] = decisions(pipeline.guarantee, rows)
+        found["guarantee"] = decisions(pipeline.guarantee, _scored(rows), dataset.test_certifies, dataset.fitted)
+    if isinstance(main := pipeline.classifier.main, External):
+        found["audit"] = _audit(rows, fitted, main)
     if pipeline.classifier.weights:
         found["consensus_weights"] = pipeline.classifier.weights
     if jobs and jobs[0].vectors:
@@ -129,3 +138,24 @@ def further_metrics(fitted: Fitted, dataset: Dataset, rows: pd.DataFrame) -> dic
         found["novelty"] = novelty_metrics(fitted, dataset, "test")
         found["novelty_auroc"] = found["novelty"]["novelty"]["auroc"]
     return found
+
+
+def _audit(rows: pd.DataFrame, fitted: Fitted, main: External) -> dict[str, Any]:
+    """Our confidence against the model's own, on the rows that have one. A bare answer's own is constant."""
+    rated = rows.dropna(subset="baseline")
+    ours, own, correct = (rated[name].to_numpy(dtype=float) for name in ("confidence", "baseline", "correct"))
+    gain = interval(lambda at: metrics.auroc(ours[at], correct[at]) - metrics.auroc(own[at], correct[at]), len(rated))
+    suggested = fitted.judge.correct(rows["suggestion"].tolist(), rows["label"].tolist())
+    return {"given": main.scales, "auroc_gain": gain, "suggestion_accuracy": float(suggested.mean())}
+
+
+def reference(fitted: Fitted, dataset: Dataset, rows: pd.DataFrame) -> Reference:
+    """The rows that `evaluate` compares a later file with: those that certified, or else the test split's."""
+    if fitted.certified_on is not None:
+        return Reference(fitted.certified_on, dataset.fitted)
+    test = _scored(rows)
+    return Reference(test.take(~np.isin(test.hashes, dataset.fitted)), dataset.fitted)
+
+
+def _scored(rows: pd.DataFrame) -> Scored:
+    return Scored.of(rows["text"], rows["confidence"], rows["correct"], rows["eligible"], rows.get("novelty"))

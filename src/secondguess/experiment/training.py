@@ -10,10 +10,12 @@ import torch
 
 from secondguess.classifiers.base import Classifier
 from secondguess.classifiers.ensemble import Ensemble
+from secondguess.classifiers.external import External
 from secondguess.classifiers.fused import Parts
 from secondguess.classifiers.outputs import Outputs, class_numbers
 from secondguess.classifiers.recurrent.words import WordEnsemble
 from secondguess.console import note
+from secondguess.data.answers import gather
 from secondguess.data.vectors import read_vectors, train_word2vec
 from secondguess.experiment.config import Experiment
 from secondguess.seeds import derive
@@ -58,7 +60,10 @@ class TrainedParts:
 
     def classify(self, rows: pd.DataFrame, split: str) -> Parts:
         texts, main = rows["text"].tolist(), self.main.classifier
-        own = self.main.outputs(texts, f"{split} texts", self.gradients)
+        if isinstance(main, External):
+            own = main.read(gather(rows["logged"].tolist()))
+        else:
+            own = self.main.outputs(texts, f"{split} texts", self.gradients)
         others = {name: one.outputs(texts, f"{split} texts ({name})") for name, one in self.opinions.items()}
         return {main.role: own} | others
 
@@ -74,12 +79,19 @@ def train(
     if isinstance(model, Ensemble):
         planned = {name: plan_members(experiment, model, rows, dev, cache, name) for name, rows in splits.items()}
         experiment.executor.train([job for jobs in planned.values() for job in jobs])
+    if isinstance(model, External):
+        model.fit_answers(gather(splits[""]["logged"].dropna().tolist()))
     for name, rows in splits.items():
         opinions = {
             role: _fitted(opinion.for_labels(labels), f"{name}{role} opinion", rows, cache, device)
             for role, opinion in experiment.opinions.items()
         }
-        main = _assembled(planned[name], device) if planned else _fitted(model, f"{name}model", rows, cache, device)
+        if isinstance(model, External):
+            main = Trained(model, "", cache)
+        elif planned:
+            main = _assembled(planned[name], device)
+        else:
+            main = _fitted(model, f"{name}model", rows, cache, device)
         yield TrainedParts(main, opinions, gradients)
 
 

@@ -7,12 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from secondguess.classifiers.base import HasDropout
+from secondguess.classifiers.external import External
 from secondguess.classifiers.sampling import QUANTITIES, Sampling
 from secondguess.confidence.pipeline import Pipeline
 from secondguess.data.tokens import Tokenizer
 from secondguess.errors import SecondguessError
 from secondguess.explain.explanation import Explanation, Word
-from secondguess.explain.support import support
+from secondguess.explain.support import Probabilities, support
 
 
 def explain(pipeline: Pipeline, text: str, label: str | None = None, sampling: Sampling | None = None) -> Explanation:
@@ -22,37 +23,54 @@ def explain(pipeline: Pipeline, text: str, label: str | None = None, sampling: S
     if label is not None and label not in labels:
         close = difflib.get_close_matches(label, labels, n=10, cutoff=0)
         raise SecondguessError(f"There is no class '{label}'. The nearest are: {', '.join(close)}.")
-    scored = pipeline.score([text])
-    answer = scored.outputs.answers[0]
+    answer, confidence, log_probabilities, notes = _answer(pipeline, text)
     words = [Word(*token) for token in Tokenizer().split(text)]
-    found = Explanation(
-        text, answer, float(scored.confidence[0]), label or answer, [], words, {}, {}, {}, [], [], [], []
-    )
+    found = Explanation(text, answer, confidence, label or answer, [], words, {}, {}, {}, [], notes, [], [])
 
     if sampling.passes and isinstance(main, HasDropout) and main.has_dropout():
         found = _decomposed(found, main, labels, sampling, pipeline.seed)
-        if scored.outputs.members is not None:
-            found.members.extend(range(len(scored.outputs.members) if sampling.pool else 1))
-        if (own := scored.outputs.parts[main.role].answers[0]) != answer:
+        outputs = main.classify([text])
+        if outputs.members is not None:
+            found.members.extend(range(len(outputs.members) if sampling.pool else 1))
+        if (own := outputs.answers[0]) != answer:
             found.notes.append(
                 f"A second opinion changed the answer from the networks' '{own}'. Support is for the final answer; "
                 "relevance and uncertainty are the networks' own."
             )
     if not found.words:
         found.notes.append("The text has no words, so the answer is the model's prior.")
-    elif not scored.eligible[0]:
+    elif not pipeline.words.found_in([text])[0]:
         found.notes.append("None of its words was seen in training, so it would go to review.")
-
-    def log_probabilities(texts: Sequence[str]) -> np.ndarray:
-        scores = pipeline.classifier.classify(texts).log_probabilities
-        assert scores is not None
-        return scores
 
     runner_up, values, step = support(text, found.words, labels.index(answer), log_probabilities)
     if step > 1:
         found.notes.append(f"The text is long, so support was measured for {step} words at a time.")
     words = [replace(word, support=value) for word, value in zip(found.words, values.tolist(), strict=True)]
     return replace(found, words=words, runner_up=labels[runner_up])
+
+
+def _answer(pipeline: Pipeline, text: str) -> tuple[str, float, Probabilities, list[str]]:
+    """The answer to explain, its confidence, the scores that it came from, and any note on whose they are."""
+    fused, main = pipeline.classifier, pipeline.classifier.main
+
+    def scores(texts: Sequence[str]) -> np.ndarray:
+        outputs = fused.classify(texts)
+        theirs = outputs.parts[main.role].class_scores.get("score") if isinstance(main, External) else None
+        assert outputs.log_probabilities is not None
+        return outputs.log_probabilities if theirs is None else theirs
+
+    if not isinstance(main, External):
+        found = pipeline.assess([text])
+        return found.outputs.answers[0], float(found.confidence[0]), scores, []
+    if main.live and (found := pipeline.assess([text])).outputs.predicted[0] >= 0:
+        notes = ["The model gives no class scores, so support rests on its answers and our second opinion."]
+        return found.outputs.answers[0], float(found.confidence[0]), scores, notes * ("scores" not in main.scales)
+    if not fused.opinions:
+        raise SecondguessError("There is nothing to explain: this audit has neither its model nor a second opinion.")
+    own = fused.second_opinion([text])[0]
+    cause = "The audited model's answer is no label" if main.live else "The audited model is not at hand"
+    note = f"{cause}, so this explains our suggestion, and its confidence is the second opinion's probability."
+    return pipeline.labels[own.argmax()], float(np.exp(own.max())), fused.second_opinion, [note]
 
 
 def _decomposed(found: Explanation, main: HasDropout, labels: list[str], sampling: Sampling, seed: int) -> Explanation:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from secondguess.evaluation.bootstrap import Interval, interval, mean_interval
 from secondguess.evaluation.metrics import Undefined, spearman
+from secondguess.papers.corpus import word_means
 
 RARE, FREQUENT = 10, 100  # occurrences in the corpus; the paper's colour scale ends at 100
 STEADY = 5  # occurrences that a mean needs to enter the correlation
@@ -23,8 +24,8 @@ def verdict(found: Interval | None, by_seed: Sequence[float]) -> str:
     return "unclear"
 
 
-def assess_claims(pairs: pd.DataFrame, words: pd.DataFrame, shards: list[pd.DataFrame]) -> dict[str, dict[str, Any]]:
-    """`words` holds the word means of the whole corpus, and `shards` those of each mask seed."""
+def assess_claims(pairs: pd.DataFrame, changes: pd.DataFrame) -> dict[str, dict[str, Any]]:
+    """`changes` are from `word_changes`."""
 
     def claim(text: str, measure: str, found: Interval | None, by_seed: list[float], rows: int) -> dict[str, Any]:
         numbers = {"interval": found, "by_mask_seed": by_seed, "rows": rows}
@@ -34,22 +35,23 @@ def assess_claims(pairs: pd.DataFrame, words: pd.DataFrame, shards: list[pd.Data
         by_seed = values.groupby(pairs["mask_seed"]).mean().tolist()
         return claim(text, measure, mean_interval(values.to_numpy()), by_seed, len(values))
 
-    def among(chosen: pd.Series) -> list[pd.DataFrame]:
-        return [part for shard in shards if len(part := shard[shard.index.isin(words.index[chosen])])]
+    def over_words(text: str, measure: str, chosen: pd.Series, others: pd.Series, sign: int) -> dict[str, Any]:
+        """Doubt falls as any text is read, so a word is compared with the `others` at its own position."""
+        usual = changes["position"].map(changes[others].groupby("position")["total"].mean())
+        rows = changes.assign(excess=sign * (changes["total"].astype(float) - usual))[chosen].dropna()
+        by_seed = rows.groupby(["mask_seed", "word"], observed=True)["excess"].mean().groupby("mask_seed").mean()
+        values = rows.groupby("word", observed=True)["excess"].mean().to_numpy()
+        return claim(text, measure, mean_interval(values), by_seed.tolist(), len(values))
 
-    def over_words(text: str, measure: str, chosen: pd.Series, sign: int) -> dict[str, Any]:
-        by_seed = [sign * float(part["total"].mean()) for part in among(chosen)]
-        values = sign * words["total"][chosen].to_numpy()
-        return claim(text, measure, mean_interval(values), by_seed, len(values))
+    def sizes(rows: pd.DataFrame) -> np.ndarray:
+        return word_means(rows)[["relevance", "total"]].abs().to_numpy()
 
-    def sizes(part: pd.DataFrame) -> np.ndarray:
-        return part[["relevance", "total"]].abs().to_numpy()
-
-    steady, by_seed = words["count"] >= STEADY, []
-    for part in among(steady):
+    count = changes.groupby("word", observed=True)["total"].transform("size")
+    steady, frequent, by_seed = changes[count >= STEADY], count >= FREQUENT, []
+    for _, shard in steady.groupby("mask_seed"):
         with suppress(Undefined):
-            by_seed.append(spearman(*sizes(part).T))
-    pooled = sizes(words[steady])
+            by_seed.append(spearman(*sizes(shard).T))
+    pooled = sizes(steady)
     return {
         "shift": over_pairs(
             "Uncertainty rises after the sentiment shifts",
@@ -64,12 +66,17 @@ def assess_claims(pairs: pd.DataFrame, words: pd.DataFrame, shards: list[pd.Data
             len(pooled),
         ),
         "rare": over_words(
-            "Rare words add uncertainty", f"mean added by words seen at most {RARE} times", words["count"] <= RARE, 1
+            "Rare words add uncertainty",
+            f"mean added by words seen at most {RARE} times, beyond frequent words at the same position",
+            count <= RARE,
+            frequent,
+            1,
         ),
         "frequent": over_words(
             "Frequent words remove uncertainty",
-            f"mean removed by words seen {FREQUENT} times or more",
-            words["count"] >= FREQUENT,
+            f"mean removed by words seen {FREQUENT} times or more, beyond the other words at the same position",
+            frequent,
+            ~frequent,
             -1,
         ),
         "epistemic": over_pairs(

@@ -1,4 +1,4 @@
-"""Each word type's mean effect over a corpus: the data of Figure 2."""
+"""Each word's effect over a corpus: the data of Figure 2."""
 
 from collections.abc import Sequence
 
@@ -13,27 +13,33 @@ from secondguess.data.vocabulary import Vocabulary
 TEXTS_PER_CHUNK = 1024
 
 
-def word_totals(samplers: Sequence[Sampler], vocabulary: Vocabulary, texts: Sequence[str], target: int) -> np.ndarray:
-    """For each sampler and word type, a count and the sums of `QUANTITIES`: [S, V, 5], however many texts there are.
+def word_changes(
+    samplers: Sequence[Sampler], vocabulary: Vocabulary, texts: Sequence[str], target: int
+) -> pd.DataFrame:
+    """A row for every word read: its `word`, `position` and `mask_seed`, and its change to each of `QUANTITIES`.
 
-    The texts are dealt among the samplers, so that several sets of masks cost no more than one.
+    A word outside the vocabulary keeps its own spelling. The texts are dealt among the samplers, so that several sets
+    of masks cost no more than one.
     """
-    totals = np.zeros((len(samplers), len(vocabulary), 1 + len(QUANTITIES)))
     ordered = sorted(texts, key=len)  # A chunk of similar lengths needs little padding.
     step = TEXTS_PER_CHUNK * len(samplers)
     chunks = [(start, shard) for start in range(0, len(texts), step) for shard in range(len(samplers))]
+    numbers: dict[str, int] = {}
+    places, changes = [np.empty((0, 3), np.int32)], [np.empty((0, len(QUANTITIES)), np.float32)]
     for start, shard in track(chunks, "Word statistics"):
-        ids = vocabulary.encode(ordered[start + shard : start + step : len(samplers)])
-        for row, means in samplers[shard].trajectories(ids):
-            changes = means.quantities(target).diff(dim=0).numpy()
-            np.add.at(totals[shard], ids[row], np.column_stack([np.ones(len(changes)), changes]))
-    return totals
+        some = ordered[start + shard : start + step : len(samplers)]
+        for row, means in samplers[shard].trajectories(vocabulary.encode(some)):
+            words = [numbers.setdefault(word, len(numbers)) for word in vocabulary.tokenizer.words(some[row])]
+            places.append(np.column_stack([words, range(len(words)), [shard] * len(words)]).astype(np.int32))
+            changes.append(means.quantities(target).diff(dim=0).float().numpy())
+    word, position, shards = np.concatenate(places).T
+    found = pd.DataFrame(np.concatenate(changes), columns=QUANTITIES)
+    return found.assign(word=pd.Categorical.from_codes(word, list(numbers)), position=position, mask_seed=shards)
 
 
-def word_means(totals: np.ndarray, vocabulary: Vocabulary) -> pd.DataFrame:
-    """A row for each word that occurs in `totals` [V, 5], under its number in the vocabulary."""
-    seen = np.flatnonzero(totals[:, 0])
-    means = pd.DataFrame(totals[seen, 1:] / totals[seen, :1], index=seen, columns=QUANTITIES)
-    means.insert(0, "count", totals[seen, 0].astype(int))
-    means.insert(0, "word", [vocabulary.words[row] for row in seen])
-    return means
+def word_means(changes: pd.DataFrame) -> pd.DataFrame:
+    """A row for each spelling: its `word`, its `count`, and its mean changes."""
+    groups = changes.groupby("word", observed=True)
+    means = groups[list(QUANTITIES)].mean().astype(float)
+    means.insert(0, "count", groups.size())
+    return means.reset_index().astype({"word": str})

@@ -23,7 +23,7 @@ def require_classifier(run: Run) -> None:
 
 def both_scores(own: pd.DataFrame, other: Pipeline) -> pd.DataFrame:
     """Both models' scores for the test texts of one, from its predictions. By novelty, the less novel side wins."""
-    theirs = other.score(own["text"].tolist())
+    theirs = other.assess(own["text"].tolist())
     assert theirs.novelty is not None
     sides = {
         "own": (own["baseline"].to_numpy(), own["confidence"].to_numpy(), 1 - own["novelty"].to_numpy()),

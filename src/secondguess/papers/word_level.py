@@ -17,7 +17,7 @@ from secondguess.errors import SecondguessError
 from secondguess.explain.explainer import explain
 from secondguess.explain.explanation import Explanation
 from secondguess.papers.claims import assess_claims
-from secondguess.papers.corpus import word_means, word_totals
+from secondguess.papers.corpus import word_changes, word_means
 from secondguess.papers.faithfulness import DELETED_WORDS, deletion_test, stability
 from secondguess.papers.settings import Study
 from secondguess.papers.shift import joined_pairs
@@ -52,6 +52,8 @@ def run_study(study: Study, pipeline: Pipeline, test: pd.DataFrame, cached: Call
     target, test = ensemble.labels.index(study.positive), test.sample(frac=1, random_state=0)
     test = test.assign(words=[len(ensemble.vocabulary.tokenizer.words(text)) for text in test["text"]])
 
+    shared = pipeline.seed, study.mask_seeds, target
+
     def sampler(mask_seed: int, **changes: Any) -> Sampler:
         return Sampler(ensemble.networks, settings.model_copy(update=changes), derive(pipeline.seed, mask_seed))
 
@@ -63,15 +65,17 @@ def run_study(study: Study, pipeline: Pipeline, test: pd.DataFrame, cached: Call
             note(f"Word level: {name}")
             write_json(folder / "result.json", compute())
 
-        key = name, settings.model_dump(exclude=ignoring), pipeline.seed, study.mask_seeds, target, inputs
+        key = name, settings.model_dump(exclude=ignoring), shared, inputs
         return read_json(cached("studies", build, key) / "result.json")
 
     encode, samplers = ensemble.vocabulary.encode, [sampler(seed) for seed in range(study.mask_seeds)]
     corpus = texts(study.corpus_max_words)[: study.corpus_texts]
-    totals = np.array(
-        kept("corpus", lambda: word_totals(samplers, ensemble.vocabulary, corpus, target).tolist(), corpus)
-    )
-    words = word_means(totals.sum(0), ensemble.vocabulary)
+
+    def sweep(folder: Path) -> None:
+        note("Word level: corpus")
+        word_changes(samplers, ensemble.vocabulary, corpus, target).to_parquet(folder / "words.parquet")
+
+    changes = pd.read_parquet(cached("words", sweep, settings.model_dump(), shared, corpus) / "words.parquet")
 
     positive = test["label"] == study.positive
     liked, disliked = (texts(study.pair_max_words, rows=test[side]) for side in (positive, ~positive))
@@ -85,7 +89,7 @@ def run_study(study: Study, pipeline: Pipeline, test: pd.DataFrame, cached: Call
     sample = texts(study.sample_max_words, fewest=DELETED_WORDS + 1)[: study.sample_texts]
     numbers = {
         "texts": {"corpus": len(corpus), "pairs": len(pairs["same"]), "sample": len(sample)},
-        "claims": assess_claims(pd.DataFrame(pairs), words, [word_means(part, ensemble.vocabulary) for part in totals]),
+        "claims": assess_claims(pd.DataFrame(pairs), changes),
         "deletion": kept("deletion", lambda: deletion_test(samplers[0], encode(sample)), sample),
         "stability": kept(
             "stability",
@@ -98,7 +102,7 @@ def run_study(study: Study, pipeline: Pipeline, test: pd.DataFrame, cached: Call
     true_prefixes = settings.model_copy(update={"decomposition": "prefix"})
     joined = explain(pipeline, f"{first} {second}", study.positive, true_prefixes)
     boundary = sum(word.end <= len(first) for word in joined.words)
-    return Findings(numbers, words, joined, boundary, explain(pipeline, FIGURE_3_TEXT, study.positive))
+    return Findings(numbers, word_means(changes), joined, boundary, explain(pipeline, FIGURE_3_TEXT, study.positive))
 
 
 def _figure_1_texts(test: pd.DataFrame, positive: pd.Series) -> list[str]:

@@ -1,11 +1,13 @@
-"""Reliability, risk against coverage, and feature importance."""
+"""Reliability, the share accepted, risk against coverage, and feature importance."""
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from secondguess.confidence.guarantee import Guarantee
+from secondguess.confidence.outlook import outlook
 from secondguess.evaluation.metrics import risk_coverage
 from secondguess.evaluation.scores import confidence_scores
 from secondguess.report.canvas import BLUE, GREY, ORANGE, canvas
@@ -30,6 +32,33 @@ def reliability_figure(panels: dict[str, dict[str, list[dict[str, float]]]]) -> 
         top.legend(frameon=False)
         bottom.set(xlabel="confidence", ylabel="rows", yscale="log")
         bottom.set_ylim(0.7, bottom.get_ylim()[1] * 30)
+    return figure
+
+
+def acceptance_figure(predictions: pd.DataFrame, guarantee: Guarantee | None) -> Figure:
+    """The share that can be accepted at each error rate: estimated on held-out rows, and certified."""
+    figure, axes = canvas()
+    correct = predictions["correct"].to_numpy(dtype=float)
+    rates = np.arange(1, 41) * np.clip(np.ceil(1.3 * (1 - correct.mean()) / 0.04), 2, 20) / 1000
+    if guarantee and guarantee.counts and guarantee.rows:
+        views = [outlook(guarantee, rate) for rate in rates]
+        band = np.transpose([view["estimated_interval"] for view in views])
+        axes.fill_between(rates, *band, color=GREY, alpha=0.15, linewidth=0, label="95% interval")
+        estimated = [view["estimated_share"] for view in views]
+    else:
+        coverage, risk = risk_coverage(predictions["confidence"].to_numpy(), correct)
+        estimated = [coverage[risk <= rate].max(initial=0) for rate in rates]
+    axes.plot(rates, estimated, "--", color=GREY, label="estimated")
+    if guarantee:
+        shares = [guarantee.rule(round(rate, 3)).share for rate in rates]
+        axes.plot(rates, shares, color=BLUE, linewidth=2, drawstyle="steps-post", label="certified")
+    axes.set(
+        xlabel="errors allowed among the accepted", ylabel="share accepted", xlim=(0, rates[-1]), ylim=(-0.01, 1.02)
+    )
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(8, steps=[1, 2, 5, 10]))
+        axis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.legend(frameon=False, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1))
     return figure
 
 

@@ -37,19 +37,27 @@ def answers(guarantee: dict[str, Any] | None) -> list[str]:
 
 def rate_sentences(guarantee: dict[str, Any] | None) -> list[str]:
     """The certified rates, and then those out of reach."""
+    missed = [] if guarantee is None or guarantee.get("reason") else guarantee["rates"][::-1]
+    return certified_sentences(guarantee) + [
+        f"At most {percent(rate['max_error'])} errors: cannot be certified.{_estimate(rate, (guarantee or {})['rows'])}"
+        for rate in missed
+        if rate["threshold"] is None
+    ]
+
+
+def certified_sentences(guarantee: dict[str, Any] | None) -> list[str]:
+    """What is certified, or why nothing is."""
     if guarantee is None:
         return ["No error rate is certified, because no rows were set aside for that. Add dataset.certify=0.5."]
     if reason := guarantee.get("reason"):
         return [f"No error rate can be certified, because {reason}. Add more labelled texts that differ."]
     certified = [rate for rate in guarantee["rates"] if rate["threshold"] is not None]
-    missed = [rate for rate in guarantee["rates"] if rate["threshold"] is None]
-    sentences = [_certified(rate, guarantee.get("test_certified", False)) for rate in certified]
-    sentences += [
-        f"At most {percent(rate['max_error'])} errors: cannot be certified.{_estimate(rate, guarantee['rows'])}"
-        for rate in reversed(missed)
-    ]
-    lowest = guarantee["lowest_rate"]
-    if missed and missed[-1]["max_error"] < lowest < 1 and all(lowest <= rate["max_error"] for rate in certified):
+    missed = [rate["max_error"] for rate in guarantee["rates"] if rate["threshold"] is None]
+    sentences, lowest = (
+        [_certified(rate, guarantee.get("test_certified", False)) for rate in certified],
+        guarantee["lowest_rate"],
+    )
+    if missed and missed[-1] < lowest < 1 and all(lowest <= rate["max_error"] for rate in certified):
         sentences.append(lowest_rate_sentence(guarantee["rows"], lowest))
     return sentences
 
@@ -62,7 +70,9 @@ def conditions(guarantee: dict[str, Any] | None) -> list[str]:
         f"A certified rate holds with probability {percent(guarantee['confidence'])}, on new texts that come the way "
         "these came. That probability is for one rate at a time, not for all of them together."
     ]
-    if guarantee.get("test_certified"):
+    if source := guarantee.get("certified_on"):
+        sentences.append(f"It was certified on {guarantee['rows']:,} rows of {source}.")
+    elif guarantee.get("test_certified"):
         sentences.append(
             f"The test rows are among the {guarantee['rows']:,} that certified, so they are no second check."
         )

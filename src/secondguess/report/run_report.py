@@ -1,62 +1,80 @@
-"""A run's figures and its report.html."""
+"""A run's figures and its report.html: first what to act on, then the mistakes, then the researcher's metrics."""
+
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
 
 from secondguess.confidence.pipeline import Pipeline
+from secondguess.data.copies import text_hashes
 from secondguess.explain.explainer import explain
 from secondguess.explain.heatmap import caption
 from secondguess.pages import render
-from secondguess.report import run_tables
+from secondguess.report import findings, guarantee_text, run_tables
 from secondguess.report.canvas import save_figures
-from secondguess.report.confidence_figures import importance_figure, reliability_figure, risk_figure
+from secondguess.report.confidence_figures import acceptance_figure, importance_figure, reliability_figure, risk_figure
 from secondguess.store.runs import Run
 
 MISTAKES, DOUBTFUL = 10, 5
 LONGEST_EXPLAINED = 3000  # characters
-TERMS = {
-    "calibrated": "The confidence that this run gives.",
-    "baseline": "The main classifier's own probability for the answer given.",
-    "consensus": "The probability that it and the second opinions together give the answer, uncalibrated.",
-    "first_member": "One network's softmax for its own answer.",
-    "mc_dropout": "The mean posterior of the dropout passes, for their own answer.",
-    "length_normalised": "The geometric mean of the probabilities of the rewrite's words.",
-    "entropy": "Of the class probabilities. Like the scores below, it only ranks the answers.",
-    "margin": "The answer's probability minus the next best.",
-    "mutual_information": "How far the members disagree.",
-    "energy": "The log-sum-exp of the logits.",
-    "mahalanobis": "The distance to the nearest class, in the last hidden layer.",
-    "neighbours": "The mean cosine to the nearest training texts, in that layer.",
-}
 
 
 def write_report(run: Run, pipeline: Pipeline, sections: list[str]) -> None:
     """`sections` hold further HTML, from `render`."""
-    metrics, predictions = run.metrics, run.predictions
-    scores, figures = metrics["confidence"], {"risk_coverage": risk_figure(predictions)}
-    if scores["calibrated"].get("reliability"):
-        bins = {name: scores[name]["reliability"] for name in ("baseline", "calibrated")}
-        figures["reliability"] = reliability_figure({"": bins})
-    if metrics["importance"]:
-        figures["importance"] = importance_figure({"": metrics["importance"]})
-
-    doubtful = predictions.nsmallest(DOUBTFUL, "confidence").to_dict("records")
-    linear = pipeline.sampling.model_copy(update={"decomposition": "additive"})
-    for row in doubtful:  # A long test text must neither stall the run nor be refused.
-        fit_to_explain = pipeline.labels and len(row["text"]) <= LONGEST_EXPLAINED
-        row["explanation"] = explain(pipeline, row["text"], sampling=linear) if fit_to_explain else None
+    guarantee, rows = run.metrics.get("guarantee"), run.predictions
+    if "eligible" not in rows:  # Format 1 lacks it.
+        rows = rows.assign(eligible=True)
+    certified = [rate["max_error"] for rate in (guarantee or {}).get("rates", []) if rate["threshold"] is not None]
+    by_class = findings.class_table(rows, pipeline.guarantee, max(certified, default=None))
+    confidence = run_tables.confidence_table(run)
     page = render(
         "report.html",
         name=run.dataset_name,
         manifest=run.manifest,
-        accuracy=run_tables.percent(metrics["accuracy"]),
-        answers=run_tables.answers(run),
-        certified_at=pipeline.guarantee and run_tables.percent(pipeline.guarantee.confidence),
-        facts=run_tables.facts(run),
-        figures=save_figures(figures, run.folder / "figures"),
-        classes=run_tables.class_table(predictions) if pipeline.labels else None,
-        mistakes=predictions[~predictions["correct"]].nlargest(MISTAKES, "confidence").to_dict("records"),
-        doubtful=doubtful,
+        warnings=guarantee_text.contradictions(guarantee) + findings.dominant_text(rows),
+        accuracy=findings.accuracy(run),
+        audit=findings.audit(run),
+        answers=guarantee_text.certified_sentences(guarantee),
+        certified=bool(certified),
+        unproven=findings.unproven_table(guarantee),
+        conditions=guarantee_text.conditions(guarantee),
+        figures=save_figures(_figures(run, pipeline), run.folder / "figures"),
+        errors=[table for table in (by_class, findings.confusion_table(rows)) if table and pipeline.labels],
+        mistakes=_distinct(rows[~rows["correct"]].sort_values("confidence", ascending=False, kind="stable"), MISTAKES),
+        doubtful=_doubtful(rows, pipeline),
         caption=caption,
+        facts=run_tables.facts(run),
         sections=sections,
-        tables=[run_tables.confidence_table(run), *run_tables.novelty_table(run)],
-        terms={name: meaning for name, meaning in TERMS.items() if name in scores},
+        confidence=confidence,
+        terms=run_tables.terms(confidence, "audit" in run.metrics),
+        tables=run_tables.novelty_table(run),
     )
     (run.folder / "report.html").write_text(page, encoding="utf-8", errors="replace")
+
+
+def _figures(run: Run, pipeline: Pipeline) -> dict[str, Figure]:
+    """Only those that have something to show."""
+    rows, scores, importance = run.predictions, run.metrics["confidence"], run.metrics["importance"]
+    figures = {"acceptance": acceptance_figure(rows, pipeline.guarantee)}
+    if not rows["correct"].all():
+        figures["risk_coverage"] = risk_figure(rows)
+    bins = {name: scores[name].get("reliability") or [] for name in ("baseline", "calibrated")}
+    if bins := {name: found for name, found in bins.items() if len(found) > 1}:
+        figures["reliability"] = reliability_figure({"": bins})
+    if sum(share >= 0.02 for share in importance.values()) > 1:
+        figures["importance"] = importance_figure({"": importance})
+    return figures
+
+
+def _distinct(rows: pd.DataFrame, count: int) -> list[dict[str, Any]]:
+    return rows[~pd.Series(text_hashes(rows["text"])).duplicated().to_numpy()][:count].to_dict("records")
+
+
+def _doubtful(rows: pd.DataFrame, pipeline: Pipeline) -> list[dict[str, Any]]:
+    """Explained, unless the answer is an audited model's, or the text so long that it would stall the run."""
+    doubtful, sampling = _distinct(rows.sort_values("confidence", kind="stable"), DOUBTFUL), pipeline.sampling
+    linear = sampling.model_copy(update={"decomposition": "additive"})
+    for row in doubtful:
+        explicable = pipeline.labels and "suggestion" not in row and len(row["text"]) <= LONGEST_EXPLAINED
+        row["explanation"] = explain(pipeline, row["text"], sampling=linear) if explicable else None
+    return doubtful

@@ -1,8 +1,7 @@
 """One run's results as tables and sentences, for both the terminal and the report."""
 
-import pandas as pd
-
 from secondguess.confidence.standard import STANDARD
+from secondguess.report.guarantee_text import percent
 from secondguess.report.table import Table, number
 from secondguess.store.runs import Run
 
@@ -16,6 +15,30 @@ METRICS = {
     "auroc": "AUROC",
     "aurc": "AURC",
     "coverage_at_1pct": "oracle 1%",
+}
+MEANINGS = {
+    "accuracy": "The share of right answers, among those that the score is held to.",
+    "Pearson": "The correlation of confidence with being right. Higher is better.",
+    "PAS": "How far confidence leans the right way from one half, from −1 to 1. Higher is better.",
+    "soft F1": "The F1 of doubt as a detector of errors. Higher is better.",
+    "ECE": "The mean gap between confidence and accuracy, over bins of confidence. Lower is better.",
+    "Brier": "The mean squared gap between confidence and being right. Lower is better.",
+    "AUROC": "The chance that a right answer is trusted more than a wrong one. 0.5 is chance.",
+    "AURC": "The error rate of the most confident answers, averaged over how many are taken. Lower is better.",
+    "oracle 1%": "The largest share with at most 1% errors, by a threshold picked on test. It promises nothing.",
+    "calibrated": "The confidence that this run gives.",
+    "baseline": "The main classifier's own probability for the answer given.",
+    "consensus": "The probability that it and the second opinions together give the answer, uncalibrated.",
+    "first_member": "One network's softmax for its own answer.",
+    "mc_dropout": "The mean posterior of the dropout passes, for their own answer.",
+    "length_normalised": "The geometric mean of the probabilities of the rewrite's words.",
+    "entropy": "Of the class probabilities. Like the scores below, it only ranks the answers.",
+    "margin": "The answer's probability minus the next best.",
+    "mutual_information": "How far the members disagree.",
+    "energy": "The log-sum-exp of the logits.",
+    "mahalanobis": "The distance to the nearest class, in the last hidden layer.",
+    "neighbours": "The mean cosine to the nearest training texts, in that layer.",
+    "alone": "One part of a fusion, held to its own answers.",
 }
 
 
@@ -43,32 +66,13 @@ def confidence_table(run: Run, standard: bool = True) -> Table:
     )
 
 
-def percent(share: float) -> str:
-    return f"{100 * share:.1f}".removesuffix(".0") + "%"
-
-
-def answers(run: Run) -> list[str]:
-    """Which predictions can be acted on, in plain words."""
-    guarantee = run.metrics.get("guarantee")
-    if guarantee is None:
-        return ["No error rate is certified, because no rows were set aside for that. Add dataset.certify=0.5."]
-    sentences = [
-        f"At most {percent(rate['max_error'])} errors: accept {percent(rate['certified_share'])} of the predictions, "
-        f"those with a confidence of {rate['threshold']:.4f} or more. On the test split that accepted "
-        f"{percent(rate['test_share'])}, with {rate['test_errors']:,} wrong among {rate['test_accepted']:,} "
-        f"({percent(rate['test_errors'] / max(1, rate['test_accepted']))})."
-        if rate["threshold"] is not None
-        else f"At most {percent(rate['max_error'])} errors: cannot be certified."
-        for rate in guarantee["rates"]
-    ]
-    if any(rate["threshold"] is None for rate in guarantee["rates"]):
-        sentences.append(lowest_rate_sentence(guarantee["rows"], guarantee["lowest_rate"]))
-    return sentences
-
-
-def lowest_rate_sentence(rows: int, rate: float) -> str:
-    lowest = f"The lowest error rate that the {rows:,} certification rows support is {percent(rate)}."
-    return f"{lowest} More labelled rows would lower it."
+def terms(table: Table, audit: bool) -> dict[str, str]:
+    """A line for each column and row of a `confidence_table`."""
+    names = [*table.header, *(row[0].rpartition(" ")[2] for row in table.rows)]
+    meanings = MEANINGS | (
+        {"baseline": "The audited model's own confidence, or 1 where it gives none."} if audit else {}
+    )
+    return {name: meanings[name] for name in names if name in meanings}
 
 
 def facts(run: Run) -> list[str]:
@@ -90,18 +94,6 @@ def facts(run: Run) -> list[str]:
     if "vector_coverage" in metrics:
         found.append(f"The word vectors cover {percent(metrics['vector_coverage'])} of the vocabulary.")
     return found
-
-
-def class_table(predictions: pd.DataFrame) -> Table:
-    rows = []
-    for label, group in predictions.groupby("label"):
-        confusions = group["prediction"][~group["correct"]].mode()
-        rows.append((group["correct"].mean(), str(label), len(group), "".join(confusions[:1])))
-    return Table(
-        "Accuracy by class, worst first",
-        ["class", "rows", "accuracy", "most often taken for"],
-        [[label, f"{count:,}", percent(accuracy), confusion] for accuracy, label, count, confusion in sorted(rows)],
-    )
 
 
 def novelty_table(run: Run) -> list[Table]:

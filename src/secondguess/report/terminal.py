@@ -9,7 +9,7 @@ from rich.text import Text
 from secondguess.console import printable
 from secondguess.explain.explanation import Explanation
 from secondguess.explain.heatmap import caption
-from secondguess.report import run_tables
+from secondguess.report import guarantee_text, run_tables
 from secondguess.report.table import Table
 from secondguess.store.runs import Run
 
@@ -31,9 +31,14 @@ def show(*items: str | Table) -> None:
 
 
 def show_run(run: Run) -> None:
-    show(run_tables.confidence_table(run, standard=False), *run_tables.facts(run))
-    if "guarantee" in run.metrics:
-        show(*run_tables.answers(run))
+    from secondguess.report import findings  # `explain` does without pandas.
+
+    guarantee = run.metrics.get("guarantee")
+    show(*guarantee_text.contradictions(guarantee), *findings.dominant_text(run.predictions))
+    show(run_tables.confidence_table(run, standard=False), findings.accuracy(run), *findings.audit(run))
+    show(*run_tables.facts(run))
+    if guarantee:
+        show(*guarantee_text.rate_sentences(guarantee), *guarantee_text.conditions(guarantee))
 
 
 def show_report_path(run: Run) -> None:

@@ -89,7 +89,9 @@ class Request:
                 for row in zip(ranked.tolist(), shares.tolist(), strict=True)
             ]
         if pipeline.label_sets and self.cover:
-            columns["candidates"] = pipeline.label_sets.candidates(texts, found.probabilities, pipeline.labels, self.cover)
+            columns["candidates"] = pipeline.label_sets.candidates(
+                texts, found.probabilities, pipeline.labels, self.cover
+            )
         return columns
 
 

@@ -97,7 +97,8 @@ class Run:
     @property
     def dataset_name(self) -> str:
         dataset = self.config["dataset"]
-        return Path(str(dataset.get("path"))).name if dataset["name"] == "file" else dataset["name"]
+        name = Path(str(dataset.get("path"))).name if dataset["name"] == "file" else dataset["name"]
+        return str(dataset.get("title") or name)
 
     @cached_property
     def metrics(self) -> dict[str, Any]:

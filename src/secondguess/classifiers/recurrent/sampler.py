@@ -85,7 +85,7 @@ class Sampler:
         return [means.at(rows) for rows in torch.arange(len(means.score)).split([len(one) for one in stops])]
 
     def _batches(self, lengths: list[int], classes: int, may_be_wide: bool = True) -> Iterator[tuple[list[int], int]]:
-        """Row numbers, and how many passes to stack if they make a wide batch, whose longest text comes first; else 0."""
+        """Row numbers, and how many passes to stack if they make a wide batch (longest text first); else 0."""
         may_be_wide &= self.networks[0].output.weight.is_cpu and self.settings.precision == "float32"
         for similar in by_length(lengths, SCORES_PER_BATCH // classes):
             for rows in np.array_split(similar, -(-len(similar) // MOST_WIDE)):

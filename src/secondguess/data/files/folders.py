@@ -7,6 +7,7 @@ from secondguess.data.files.parquet import read_parts
 from secondguess.data.files.streams import lines
 from secondguess.data.files.table import Row, Table
 from secondguess.errors import SecondguessError
+from secondguess.store.files import checksum, checksums, digest
 
 _NOT_DATA = (".", "__MACOSX", "_temporary", "_delta_log")  # what file managers and Spark leave behind
 
@@ -43,3 +44,8 @@ def read_folder(folder: Path, name: str) -> Table:
             yield Row(where, [where, "".join(lines(file, f"{name}/{where}")), file.parent.name], number)
 
     return Table(name, ["file", "text", "label"], rows())
+
+
+def data_checksum(path: Path) -> str:
+    """Of a file, or of the files that are read in a folder."""
+    return digest(checksums(path, data_files(path))) if path.is_dir() else checksum(path)
