@@ -19,8 +19,9 @@ LAYERS = [
     "classifiers",
     "training confidence",
     "evaluation explain",
-    "rewriting serving",
+    "rewriting",
     "report papers",
+    "serving",
     "experiment api",
     "cli",
     "__main__",
@@ -44,8 +45,7 @@ GRAPH = {module: imports(module) for module in MODULES if module != "__init__"}
 
 
 def test_there_is_no_import_cycle():
-    lazy = {name for name in GRAPH["api"] if name.startswith("experiment")}  # `fit` gives back what `load` does.
-    assert len(list(TopologicalSorter(GRAPH | {"api": GRAPH["api"] - lazy}).static_order())) == len(GRAPH)
+    assert len(list(TopologicalSorter(GRAPH).static_order())) == len(GRAPH)
 
 
 def test_no_layer_imports_a_higher_one():

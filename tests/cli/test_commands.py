@@ -9,7 +9,7 @@ import pytest
 import toy
 
 import secondguess
-from secondguess.cli import predict
+from secondguess.serving import batches
 from secondguess.store.runs import Run
 
 ROWS = [("007", "=refund my invoice", "old"), ("-5", "parcel, late\nagain", "@x"), ("NA", "", "")]
@@ -17,7 +17,7 @@ ROWS = [("007", "=refund my invoice", "old"), ("-5", "parcel, late\nagain", "@x"
 
 @pytest.fixture
 def new(tmp_path, monkeypatch):
-    monkeypatch.setattr(predict, "ROWS_PER_CHUNK", 2)
+    monkeypatch.setattr(batches, "ROWS", 2)
     return toy.write_csv(tmp_path / "new.csv", ROWS, ("id", "Message", "confidence"))
 
 
@@ -123,6 +123,13 @@ def test_predict_imports_nothing_that_only_training_needs(run, new):
     code = f"import sys, secondguess.cli; secondguess.cli.main({words!r}); print(*sys.modules)"
     imported = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "torch" in imported
-    assert not {"pytorch_lightning", "hydra", "torchmetrics", "matplotlib", "wandb", "xgboost", "sklearn"} & set(
-        imported
-    )
+    assert not {
+        "pytorch_lightning",
+        "hydra",
+        "torchmetrics",
+        "matplotlib",
+        "wandb",
+        "xgboost",
+        "sklearn",
+        "pandas",
+    } & set(imported)

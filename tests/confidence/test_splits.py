@@ -54,7 +54,7 @@ def test_only_unfitted_rows_that_we_drew_certify():
 def test_an_audit_has_no_dev_split():
     data = Dataset.from_files({"train": frame(WORDS[:300])}, 1 / 3, 0, stratify=False)
     assert (data.certifies, len(data.held_out)) == (False, 0)
-    data = replace(data.set_aside(0.5), also_fitted=data.test["text"][:10].tolist())
+    data = replace(data.set_aside(0.5), extra=data.test[:10])
     assert data.sizes() == {"train": 200, "dev": 0, "certify": 0, "test": 100}
     assert len(evidence_from(data, score).held_out) == 90
 

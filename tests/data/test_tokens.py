@@ -56,7 +56,7 @@ def test_other_apostrophes_are_folded_only_on_request():
     text, tokenizer = "Don´t don`t donʼt", Tokenizer(fold_apostrophes=True)
     assert tokenizer.words(text) == ["don't"] * 3
     assert tokenizer.split(text) == [("Don't", 0, 5), ("don't", 6, 11), ("don't", 12, 17)]
-    saved = Tokenizer.restore({"kind": "data.tokenizer"})
+    saved = Tokenizer.model_validate({"kind": "data.tokenizer"})
     assert saved.words(text) == ["don", " \u0301", "t", "don", "`", "t", "donʼt"]
     elsewhere = "run `ls` at 5´10 ʼtis 用`ls`看"
     assert tokenizer.words(elsewhere) == saved.words(elsewhere)

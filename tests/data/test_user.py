@@ -21,7 +21,7 @@ def load(path, **settings):
 
 
 def rows_of(dataset):
-    return sorted(map(tuple, pd.concat([dataset.train, dataset.dev, dataset.test]).to_numpy()))
+    return sorted(map(tuple, pd.concat([dataset.train, dataset.dev, dataset.test])[["text", "label"]].to_numpy()))
 
 
 def delimited(rows=ROWS, header=("text", "label"), **dialect):
@@ -124,7 +124,7 @@ def test_untidy_rows_are_dealt_with_and_reported(tmp_path):
     )
     splits = [set(rows["text"].str.lower()) for rows in (dataset.train, dataset.dev, dataset.certify, dataset.test)]
     assert sum(map(len, splits)) == len(set.union(*splits)) == 62
-    assert len(dataset.certify) == len(splits[2])
+    assert dataset.sizes()["certify"] == len(splits[2])
     assert set(dataset.train["label"]) == {*LABELS, "rare"}
     for fact in (
         "left out: line",
@@ -137,7 +137,7 @@ def test_untidy_rows_are_dealt_with_and_reported(tmp_path):
 
 def test_unseen_test_labels_count_as_errors(tmp_path, train):
     test = toy.write_csv(tmp_path / "test (1).csv", [*toy.tickets(30, 5), ("refund my invoice", "brand new")])
-    folder = train(f"dataset.test={test}", f"dataset.dev={test}", "dataset.certify=0", "mc.passes=2")
+    folder = train(f"dataset.test={test}", f"dataset.dev={test}", "dataset.certify=0", "mc.passes=2", report=True)
     assert pd.read_parquet(folder / "predictions.parquet").iloc[-1][["label", "correct"]].tolist() == [
         "brand new",
         False,

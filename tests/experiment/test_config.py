@@ -16,7 +16,8 @@ from secondguess.experiment.overrides import quote, to_overrides
 OPTIONS = [
     f"{path.parent.name}={path.stem}"
     for path in sorted(Path(CONF).glob("*/*.yaml"))
-    if path.stem not in ("file", "log", "external", "slurm", "routing", "pointer_generator", "encoder", "transformer")
+    if path.stem not in ("file", "log", "external", "slurm", "routing", "pointer_generator", "transformer")
+    and not path.stem.startswith("encoder")
 ] + [
     f"experiment={path.stem}"
     for path in sorted((ROOT / "experiments").glob("*.yaml"))

@@ -9,7 +9,7 @@ from secondguess.data.tokens import Tokenizer
 from secondguess.data.vocabulary import Vocabulary
 from secondguess.evaluation.bootstrap import Interval
 from secondguess.papers import corpus
-from secondguess.papers.claims import verdict
+from secondguess.papers.claims import assess_claims, verdict
 from secondguess.store.runs import Run
 
 STUDY = ("experiment=word_level", "ensemble.size=1", "study.mask_seeds=2", "study.sample_texts=12", "mc.passes=8")
@@ -48,15 +48,16 @@ def test_an_unknown_positive_class_fails_before_training(cli, tickets, tmp_path)
     assert "Networks:" not in outcome.err
 
 
-def test_streamed_totals_equal_a_text_by_text_sum(monkeypatch):
+def test_word_means_equal_a_text_by_text_sum(monkeypatch):
     monkeypatch.setattr(corpus, "TEXTS_PER_CHUNK", 2)
     texts = ["a b a", "c", "b b c d", "a d", "e a"]
-    vocabulary, sampler = Vocabulary.fit(Tokenizer(), texts), Sampler([toy.network("gru")], Sampling(passes=3), 0)
+    vocabulary, sampler = Vocabulary.fit(Tokenizer(), texts[:2]), Sampler([toy.network("gru")], Sampling(passes=3), 0)
     changes = []
     for text, ids in zip(texts, vocabulary.encode(texts), strict=True):
         path = sampler.prefixes(ids).quantities(1).numpy()
         changes += [change for word, change in zip(text.split(), np.diff(path, axis=0), strict=True) if word == "a"]
-    means = corpus.word_means(corpus.word_totals([sampler, sampler], vocabulary, texts, 1).sum(0), vocabulary)
+    means = corpus.word_means(corpus.word_changes([sampler, sampler], vocabulary, texts, 1))
+    assert dict(means[["word", "count"]].to_numpy()) == {"a": 4, "b": 3, "c": 2, "d": 2, "e": 1}  # d and e are unknown
     assert means.set_index("word").loc["a"].tolist() == pytest.approx([4, *np.mean(changes, axis=0)], abs=1e-6)
 
 
@@ -64,3 +65,19 @@ def test_a_verdict_needs_the_interval_and_every_mask_seed():
     assert verdict(Interval(2, 1, 3), [1, 3]) == "holds"
     assert verdict(Interval(-2, -3, -1), [-1, -3]) == "contradicted"
     assert verdict(Interval(2, 1, 3), [-1, 5]) == verdict(Interval(1, -1, 3), [1, 1]) == verdict(None, []) == "unclear"
+
+
+@pytest.mark.parametrize(("effect", "expected"), [(0.002, "holds"), (0, "unclear"), (-0.002, "contradicted")])
+def test_rare_words_are_compared_with_frequent_ones_at_their_position(effect, expected):
+    """Doubt falls fastest at the start, where the rare words mostly stand. That alone must decide nothing."""
+    random = np.random.default_rng(0)
+    position = np.tile(np.arange(20), 300)
+    rare = random.random(len(position)) < np.where(position < 5, 0.5, 0.05)
+    word = np.where(rare, np.arange(len(position)), -random.integers(1, 20, len(position))).astype(str)
+    total = -0.1 / (1 + position) + effect * rare + random.normal(0, 0.002, len(position))
+    changes = pd.DataFrame({"word": word, "position": position, "mask_seed": np.arange(len(word)) // 3000})
+    changes = changes.assign(total=total, relevance=total, aleatoric=total, epistemic=0.0)
+    pairs = pd.DataFrame(1.0, index=range(3), columns=["mask_seed", "opposite", "same", "aleatoric", "epistemic"])
+    claim = assess_claims(pairs, changes)["rare"]
+    assert total[rare].mean() < -0.03
+    assert (claim["verdict"], claim["interval"].value) == (expected, pytest.approx(effect, abs=3e-4))

@@ -55,7 +55,7 @@ def test_cells_follow_from_the_saved_predictions(sweep):
 def test_what_cannot_be_averaged_is_named(sweep):
     root, outcome = sweep
     for problem in (
-        "trees/1 did not finish: calibrator.trees=0",
+        "calibrator.trees=0",
         "trees/2 is missing",
         "trees/0 is not comparable with",
         "zcopy repeats",

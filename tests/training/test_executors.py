@@ -129,6 +129,7 @@ def test_a_worker_takes_a_notebooks_class_and_does_not_run_a_script_again(few_ti
 
     job = jobs(few_tickets, tmp_path / "a")[0]
     job = replace(job, architecture=job.architecture.model_copy(update={"cell": Forgetful()}))
+    assert not job.entry.intact()
     with workers.started([{}], fork) as started:
         workers.share_out([job], started)
     assert job.entry.intact()

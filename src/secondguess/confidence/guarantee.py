@@ -159,10 +159,12 @@ class Guarantee:
         if not (folder / "guarantee.json").exists():
             return None
         saved = read_json(folder / "guarantee.json")
+        columns = np.array([saved.pop(name) for name in ("thresholds", "shares", "bounds")], dtype=float)
+        saved["thresholds"], saved["shares"], saved["bounds"] = columns.reshape(3, -1).tolist()
         if saved.get("plan"):
             saved["plan"], saved["counts"] = Plan(**saved["plan"]), Counts(*np.array(saved["counts"]))
             saved["repeats"] = [Repeat(**text) for text in saved["repeats"]]
-        return cls(saved.pop("confidence"), **saved)
+        return cls(float(saved.pop("confidence")), int(saved.pop("rows")), **saved)
 
 
 def recertify(old: Guarantee | None, earlier: Scored, evidence: Evidence, assurance: float) -> Guarantee:

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from secondguess.classifiers.external import External
 from secondguess.classifiers.fused import Fused, FusedOutputs
 from secondguess.classifiers.outputs import Columns, Outputs, class_numbers
 from secondguess.classifiers.sampling import Sampling
@@ -85,7 +86,7 @@ class Pipeline:
         folder = run.folder / "model"
         with run.reading():
             saved, sampling = read_json(folder / "scorer.json"), read_json(folder / "sampling.json")
-            return cls(
+            pipeline = cls(
                 Fused.load(folder, saved, read_json(folder / "labels.json"), device),
                 [Feature.model_validate(description) for description in saved["features"]],
                 Calibrator.load(folder / "calibrator"),
@@ -96,3 +97,6 @@ class Pipeline:
                 Guarantee.load(folder),
                 LabelSets.load(folder),
             )
+            if not isinstance(pipeline.classifier.main, External):
+                pipeline.assess(["a trial"])  # Parts that do not fit each other fail here, with a message.
+        return pipeline

@@ -68,11 +68,12 @@ def test_a_trajectory_runs_from_the_bias_to_the_whole_text_whatever_the_batch(na
 def test_a_wide_batch_agrees_with_the_fused_kernel(name):
     random, one = np.random.default_rng(0), sampler(name, passes=2, pool=True)
     ids = [random.integers(1, 20, length) for length in (0, 1, *random.integers(40, 70, 300))]
-    assert [is_wide for _, is_wide in one._batches([len(row) for row in ids])] == [True]
+    assert all(stacked for _, stacked in one._batches([len(row) for row in ids], 4))
     together = dict(one.trajectories(ids))
     assert sorted(together) == list(range(len(ids)))
-    for start in range(0, len(ids), 100):
-        for row, means in one.trajectories(ids[start : start + 100]):
+    for start in range(0, len(ids), 60):
+        assert not any(stacked for _, stacked in one._batches([len(row) for row in ids[start : start + 8]], 4))
+        for row, means in one.trajectories(ids[start : start + 8]):
             assert_same(together[start + row], means)
 
 
