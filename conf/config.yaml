@@ -13,7 +13,7 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
-tuned: {} # a dataset's defaults for the RNNs, which model=lstm and trainer=default look up. Override those keys, not these.
+tuned: {} # a dataset's defaults, which the model, trainer and calibrator look up. Override those keys, not these.
 
 seed: 0
 

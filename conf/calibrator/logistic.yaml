@@ -1,2 +1,2 @@
 _target_: secondguess.confidence.calibrators.logistic.Logistic
-c: 0.003 # smaller values lean more on the probability alone
+c: ${oc.select:tuned.c,0.003} # smaller values lean more on the probability alone

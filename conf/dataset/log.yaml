@@ -17,3 +17,6 @@ dataset:
   test_share: 0.3333 # held out, to test and to certify
   certify: 0.5 # 0 certifies nothing
   fold_digits: true # texts that differ only in their numbers stay in one split
+
+tuned:
+  c: 0.02

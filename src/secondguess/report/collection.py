@@ -74,7 +74,8 @@ class Group:
             rated = ~np.isnan(baseline := scores["baseline"].values)
             return np.array_equal(scores["calibrated"].values[rated].clip(0, 1), baseline[rated].clip(0, 1))
 
-        if "consensus" in self.scores[0] and not all(map(handed_on, self.scores)):
+        own = self.first.metrics.get("audit", {}).get("given")  # An audit starts from the model's own confidence.
+        if "consensus" in self.scores[0] and not own and not all(map(handed_on, self.scores)):
             return "consensus"
         return "baseline"
 

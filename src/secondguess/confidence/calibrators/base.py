@@ -18,14 +18,19 @@ from secondguess.store.component import Component
 class Inputs:
     features: Columns
     posterior: np.ndarray  # [N], the main classifier's probability of the answer: the baseline
-    probability: np.ndarray  # [N], the consensus's with any second opinions, or else the posterior
+    probability: np.ndarray  # [N], what a calibrator starts from: the consensus's, or else the posterior
     log_probabilities: np.ndarray | None  # [N, C]; none for a rewriter
     predicted: np.ndarray  # [N], the answer's class, or -1
+    own: bool = False  # whether `probability` is an audited model's own
 
     @classmethod
     def of(cls, texts: Sequence[str], outputs: FusedOutputs, features: Sequence[Feature]) -> Self:
+        """An audited model's own confidence is the starting point, so with little to learn from, it stays."""
         columns = {name: np.asarray(one) for each in features for name, one in each.columns(texts, outputs).items()}
-        return cls(columns, outputs.posterior, outputs.probability, outputs.log_probabilities, outputs.predicted)
+        posterior, probability = outputs.posterior, outputs.probability
+        if own := outputs.audited and outputs.own_probability is not None:
+            probability = np.where(np.isnan(posterior) | (outputs.predicted < 0), probability, posterior)
+        return cls(columns, posterior, probability, outputs.log_probabilities, outputs.predicted, own)
 
     @property
     def matrix(self) -> np.ndarray:
@@ -39,6 +44,7 @@ class Inputs:
             self.probability[rows],
             None if self.log_probabilities is None else self.log_probabilities[rows],
             self.predicted[rows],
+            self.own,
         )
 
 

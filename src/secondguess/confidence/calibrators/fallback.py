@@ -13,15 +13,17 @@ def fit_calibrator(wanted: Calibrator, inputs: Inputs, targets: Targets) -> tupl
     right = int(targets.correct.sum())
     wrong = len(targets.correct) - right
     has_classes = inputs.log_probabilities is not None
+    simpler = [Logistic(), *([] if inputs.own else [Temperature()]), Uncalibrated()]
     chosen = next(
         candidate
-        for candidate in (wanted.model_copy(deep=True), Logistic(), Temperature(), Uncalibrated())
+        for candidate in (wanted.model_copy(deep=True), *simpler)
         if min(right, wrong) >= candidate.min_errors and (has_classes or not candidate.needs_classes)
     )
     chosen.fit(inputs, targets)
     if chosen.kind == wanted.kind:
         return chosen, []
     asked, used = (calibrator.kind.rpartition(".")[2] for calibrator in (wanted, chosen))
+    used = "the model's own" if inputs.own and isinstance(chosen, Uncalibrated) else used
     return chosen, [
         f"The calibration rows hold {wrong} wrong and {right} right answers, and calibrator={asked} needs "
         f"{wanted.min_errors} of each. A simpler confidence was used: {used}."
