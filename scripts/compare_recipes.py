@@ -1,5 +1,5 @@
 #!/usr/bin/env python
-"""Compare recipes on dev alone, with out-of-fold confidences. This is how the default was chosen."""
+"""Compare recipes on dev alone, with out-of-fold confidences. This is how the recipes were chosen."""
 
 import argparse
 from pathlib import Path
@@ -8,7 +8,8 @@ from secondguess.confidence.calibrators.fallback import out_of_fold
 from secondguess.evaluation.metrics import MEASURES
 from secondguess.experiment.compose import composed
 from secondguess.experiment.config import build_experiment
-from secondguess.experiment.fit import Fitting
+from secondguess.experiment.fit import fit
+from secondguess.experiment.testing import novelty_metrics
 from secondguess.report.run_tables import METRICS
 from secondguess.report.table import Table, number
 from secondguess.store.cache import Cache
@@ -23,17 +24,20 @@ RECIPES = (
     "features=fused calibrator=logistic",
     "features=encoder calibrator=logistic",
     "experiment=best",
+    "model=transformer",
+    "experiment=strongest features=encoder ~features.ensemble ~features.gradient",
+    "experiment=strongest",
 )
 SHOWN = ("pearson", "brier", "aurc", "ece", "coverage_at_1pct")
 
 
 def row(dataset: str, recipe: str) -> list[str]:
     experiment = build_experiment(composed(f"dataset={dataset}", *recipe.split()))
-    fitting = Fitting(experiment, experiment.dataset.load("classification"), Cache.default())
-    fitting.train()
-    dev, novelty = fitting.dev, fitting.novelty_auroc(fitting.model()[0], "dev")
-    confidence = out_of_fold(experiment.calibrator, dev)
-    values = [dev.correct.mean(), *(MEASURES[name](confidence, dev.correct) for name in SHOWN), novelty]
+    rows = experiment.dataset.load("classification")
+    fitted = fit(experiment, rows, Cache.default())
+    novelty = novelty_metrics(fitted, rows, "dev")["novelty"]["auroc"] if rows.out_of_scope else None
+    confidence, correct = out_of_fold(experiment.calibrator, fitted.inputs, fitted.targets), fitted.targets.correct
+    values = [correct.mean(), *(MEASURES[name](confidence, correct) for name in SHOWN), novelty]
     return [dataset, recipe, *(number(value, 4) for value in values)]
 
 

@@ -23,6 +23,10 @@ class Embedder:
         self._room = 0  # A process that only predicts keeps nothing.
         self._lock = threading.Lock()  # A tokenizer serves one thread at a time.
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A lock cannot be pickled, and a `Predictor` can."""
+        return Embedder, (), {"model": self.model}
+
     def load(self, name: str) -> None:
         if self.model is None:
             library = import_extra("sentence_transformers", "encoder")

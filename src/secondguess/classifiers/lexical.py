@@ -1,9 +1,10 @@
 """A linear SVM on TF-IDF of word and character n-grams."""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from safetensors.numpy import load_file, save
@@ -15,7 +16,10 @@ from secondguess.data.tokens import Tokenizer
 from secondguess.store.component import Count, Positive
 from secondguess.store.files import read_json, write_json
 
+REMEMBERED = 1 << 16  # words
+
 Terms = dict[str, int]
+Lookup = Callable[[Any], list[int]]  # the columns of a text's phrases, or of a word's pieces
 
 
 class Lexical(Classifier):
@@ -27,6 +31,7 @@ class Lexical(Classifier):
     fold_apostrophes: bool = False
 
     _terms: list[Terms]
+    _seen: dict[str, list[int]]  # the columns of each word's pieces
     _arrays: dict[str, np.ndarray]
 
     def fit(self, texts: Sequence[str], classes: np.ndarray) -> None:
@@ -34,8 +39,9 @@ class Lexical(Classifier):
         from sklearn.svm import LinearSVC
 
         terms: list[Terms] = [{}, {}]
-        self._terms, self._arrays, blocks = [], {}, []
-        for index, counts in enumerate(_count(self._words(texts), terms, grow=True)):
+        self._terms, self._seen, self._arrays, blocks = [], {}, {}, []
+        growing = (lambda words: _added(_phrases(words), terms[0]), lambda word: _added(_pieces(word), terms[1]))
+        for index, counts in enumerate(_count(self._words(texts), growing, terms)):
             frequency = counts.getnnz(axis=0)
             kept = np.argsort(-frequency, kind="stable")[: self.max_terms]
             names = list(terms[index])
@@ -49,11 +55,37 @@ class Lexical(Classifier):
         self._arrays |= linear_head(svm.coef_, svm.intercept_)
 
     def classify(self, texts: Sequence[str]) -> Outputs:
-        features = self._weigh(_count(self._words(texts), self._terms, grow=False))
-        scores = (features @ self._arrays["weight"] + self._arrays["bias"]).astype(float)
+        documents, arrays = self._words(texts), self._arrays
+        if len(texts) == 1:
+            scores = self._score_one(documents[0])[None].astype(float)
+        else:
+            features = self._weigh(_count(documents, (self._phrase_columns, self._piece_columns), self._terms))
+            scores = (features @ arrays["weight"] + arrays["bias"]).astype(float)
         return Outputs.of_scores(
             self.labels, scores, class_scores={"score": scores}, typicality={"top_score": scores.max(1)}
         )
+
+    def _score_one(self, words: list[str]) -> np.ndarray:
+        """[C]. Building sparse matrices would take five times as long as this."""
+        arrays, pieces = self._arrays, [column for word in words for column in self._piece_columns(word)]
+        scores, offset = arrays["bias"], 0
+        for index, row in enumerate((self._phrase_columns(words), pieces)):
+            columns, counts = np.unique(np.array(row, dtype=int), return_counts=True)
+            values = (1 + np.log(counts)) * (idf := arrays[f"idf{index}"])[columns]
+            scores = scores + values @ arrays["weight"][offset + columns] / (np.sqrt(values @ values) or 1)
+            offset += len(idf)
+        return scores
+
+    def _phrase_columns(self, words: list[str]) -> list[int]:
+        return _known(_phrases(words), self._terms[0])
+
+    def _piece_columns(self, word: str) -> list[int]:
+        seen = self._seen
+        if (columns := seen.get(word)) is None:
+            columns = _known(_pieces(word), self._terms[1])
+            if len(seen) < REMEMBERED:
+                seen[word] = columns
+        return columns
 
     def _words(self, texts: Sequence[str]) -> list[list[str]]:
         return list(map(Tokenizer(fold_apostrophes=self.fold_apostrophes).words, texts))
@@ -71,31 +103,41 @@ class Lexical(Classifier):
 
     def load_state(self, folder: Path) -> None:
         self._terms = [{term: place for place, term in enumerate(terms)} for terms in read_json(folder / "terms.json")]
-        self._arrays = load_file(folder / "weights.safetensors")
+        self._seen, self._arrays = {}, load_file(folder / "weights.safetensors")
 
 
-def _count(documents: list[list[str]], terms: list[Terms], grow: bool) -> list[sparse.csr_matrix]:
+def _phrases(words: list[str]) -> list[str]:
+    return [*words, *map(" ".join, pairwise(words))]
+
+
+def _pieces(word: str) -> list[str]:
+    padded = f" {word[:40]} "
+    return [padded[start : start + size] for size in range(2, 6) for start in range(len(padded) - size + 1)]
+
+
+def _known(row: list[str], terms: Terms) -> list[int]:
+    return [terms[term] for term in row if term in terms]
+
+
+def _count(documents: list[list[str]], columns: Sequence[Lookup], terms: list[Terms]) -> list[sparse.csr_matrix]:
     """Counts of words and word pairs, and of character 2- to 5-grams within words.
 
     Each distinct word is cut into n-grams once, where scikit-learn's analyser would cut every occurrence.
     """
     distinct = Terms()
-    occurrences = _tally(documents, distinct, grow=True)
-    phrases = _tally(([*words, *map(" ".join, pairwise(words))] for words in documents), terms[0], grow)
-    pieces = (
-        [padded[start : start + size] for size in range(2, 6) for start in range(len(padded) - size + 1)]
-        for padded in (f" {word[:40]} " for word in distinct)
-    )
-    return [phrases, occurrences @ _tally(pieces, terms[1], grow)]
+    occurrences = _tally((_added(words, distinct) for words in documents), distinct)
+    return [_tally(map(columns[0], documents), terms[0]), occurrences @ _tally(map(columns[1], distinct), terms[1])]
 
 
-def _tally(rows: Iterable[list[str]], terms: Terms, grow: bool) -> sparse.csr_matrix:
+def _added(row: list[str], terms: Terms) -> list[int]:
+    return [terms.setdefault(term, len(terms)) for term in row]
+
+
+def _tally(rows: Iterable[list[int]], terms: Terms) -> sparse.csr_matrix:
     columns: list[int] = []
     ends = [0]
     for row in rows:
-        columns += (
-            [terms.setdefault(term, len(terms)) for term in row] if grow else [terms[t] for t in row if t in terms]
-        )
+        columns += row
         ends.append(len(columns))
     counts = sparse.csr_matrix((np.ones(len(columns), np.float32), columns, ends), (len(ends) - 1, len(terms)))
     counts.sum_duplicates()

@@ -1,6 +1,8 @@
 """The command line. It imports nothing heavy, so that help comes at once."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -126,6 +128,9 @@ def parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> None:
+    if argv is None:  # The process is ours. Sweeping the libraries' objects would take a fifth of its start and end.
+        gc.set_threshold(200_000, 20, 20)
+        atexit.register(gc.freeze)
     root = parser()
     arguments, rest = root.parse_known_args(argv)
     if "overrides" in arguments and not any(word.startswith("-") for word in rest):

@@ -38,4 +38,5 @@ def save_figures(figures: dict[str, Figure], folder: Path) -> dict[str, str]:
     for name, figure in figures.items():
         for form in ("png", "pdf"):
             (folder / f"{name}.{form}").write_bytes(_render(figure, form))
+            figure.set_layout_engine(None)  # Laying it out again would take as long as drawing it.
     return {name: data_uri((folder / f"{name}.png").read_bytes()) for name in figures}

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -11,9 +12,11 @@ from torch import Tensor
 from secondguess.classifiers import moments
 from secondguess.classifiers.ensemble import without_tf32
 from secondguess.classifiers.outputs import Outputs, class_numbers
+from secondguess.classifiers.recurrent.cells import Lstm
 from secondguess.classifiers.recurrent.gradients import classifier_statistics
 from secondguess.classifiers.recurrent.network import ClassifierNetwork, RecurrentArchitecture
 from secondguess.classifiers.recurrent.sampler import Sampler
+from secondguess.classifiers.recurrent.stack import Stack
 from secondguess.classifiers.recurrent.words import WordEnsemble
 from secondguess.classifiers.sampling import Sampling
 from secondguess.classifiers.variance import PassMeans
@@ -27,6 +30,16 @@ TOKENS_PER_BATCH = 4096
 class RecurrentEnsemble(RecurrentArchitecture, WordEnsemble):
     kind = "classifiers.recurrent.ensemble"
 
+    _stack: Stack | None = None
+
+    def load_state(self, folder: Path) -> None:
+        super().load_state(folder)
+        self._stack = Stack(self.networks) if type(self.cell) is Lstm else None
+
+    def use_device(self, device: str) -> None:
+        super().use_device(device)
+        self._stack = self._stack if device == "cpu" else None
+
     def sizes(self) -> dict[str, int]:
         return {"words": len(self.vocabulary), "classes": len(self.labels)}
 
@@ -36,6 +49,8 @@ class RecurrentEnsemble(RecurrentArchitecture, WordEnsemble):
         return Examples({"ids": ids, "label": list(classes[classes >= 0, None])})
 
     def classify(self, texts: Sequence[str]) -> Outputs:
+        if stack := self._stack:
+            return Outputs.of_logits(self.labels, stack.logits(self.vocabulary.encode(texts)))
         logits = self._batched(texts, lambda batch: torch.stack([network(batch) for network in self.networks], dim=1))
         return Outputs.of_logits(self.labels, logits.swapaxes(0, 1))
 
