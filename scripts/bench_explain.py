@@ -1,53 +1,45 @@
 #!/usr/bin/env python
-"""Time and memory of word-level work, with the word-level run named by --run.
+"""Explanations of the finished classifier --run: their time, and whether the answer rests on the words that they name.
 
-One explanation of 30 words; the word statistics of --texts IMDB reviews (0 skips them); then the extremes:
-500 passes, and an untruncated text of 50,000 words with 150 classes. Memory is the process's peak so far.
+For each of --texts test texts, the --words that rank highest are deleted, and the fall in the final answer's
+probability is measured.
 """
 
-import resource
-import time
 from pathlib import Path
 
 import numpy as np
 from benchmarking import arguments, best_seconds, report
 
 import secondguess
-from secondguess.api import Model
-from secondguess.classifiers.recurrent.sampler import Sampler, Sampling
-from secondguess.data.public import Imdb
-from secondguess.papers.corpus import word_totals
+from secondguess.evaluation.bootstrap import mean_interval
 from secondguess.papers.word_level import FIGURE_3_TEXT
 from secondguess.store.runs import Run
 
 
-def since(started: float) -> dict[str, float]:
-    return {
-        "seconds": time.perf_counter() - started,
-        "gigabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6,
-    }
+def falls(model: secondguess.Predictor, text: str, count: int, random: np.random.Generator) -> dict[str, float]:
+    found = model.explain(text)
+    ranks = {name: [getattr(word, name) for word in found.words] for name in ("support", "relevance")}
+    shortened = {}
+    for name, values in (ranks | {"random": random.random(len(found.words))}).items():
+        gone = np.argsort(values)[-count:]
+        shortened[name] = " ".join(word.text for place, word in enumerate(found.words) if place not in gone)
+    whole, *others = model.predict_proba([text, *shortened.values()])[:, model.labels.index(found.prediction)]
+    return {name: whole - other for name, other in zip(shortened, others, strict=True)}
 
 
 def main() -> None:
-    options = arguments(__doc__, run="outputs/reference/runs/word_level_lstm", texts=12_500)
-    predictor, model = secondguess.load(options.run), Model.load(Run.open(Path(options.run)))
-    text, ensemble = " ".join((FIGURE_3_TEXT.split() * 2)[:30]), model.scorer.ensemble
-    result: dict[str, object] = {"seconds": best_seconds({"explain_30_words": lambda: predictor.explain(text)}, 5)}
-
-    if options.texts:
-        texts = Imdb(name="imdb").load("classification").test["text"].sample(options.texts, random_state=0).tolist()
-        started = time.perf_counter()
-        word_totals([Sampler(ensemble.networks, Sampling(), seed) for seed in range(5)], ensemble.vocabulary, texts, 1)
-        result["word_statistics"] = since(started) | {"texts": options.texts}
-
-    started = time.perf_counter()
-    predictor.explain(" ".join([text] * 16), passes=500)
-    result["500_passes"] = since(started)
-
-    started = time.perf_counter()
-    wide = ensemble.architecture.build(words=1000, classes=150).eval().requires_grad_(False)
-    next(Sampler([wide], Sampling(), 0).trajectories([np.random.default_rng(0).integers(3, 1000, 50_000)]))
-    report(result | {"50000_words_150_classes": since(started)}, options.json)
+    options = arguments(__doc__, run="outputs/reference/runs/default", texts=200, words=3)
+    model, random = secondguess.load(options.run), np.random.default_rng(0)
+    texts = Run.open(Path(options.run)).predictions["text"].sample(options.texts, random_state=0)
+    rows = [falls(model, text, options.words, random) for text in texts]
+    fall = {name: np.array([row[name] for row in rows]) for name in rows[0]}
+    thirty = " ".join((FIGURE_3_TEXT.split() * 2)[:30])
+    result = {
+        "seconds": best_seconds({"explain_30_words": lambda: model.explain(thirty)}, 5),
+        "fall": {name: values.mean() for name, values in fall.items()},
+        "support_beyond_relevance": mean_interval(fall["support"] - fall["relevance"]),
+    }
+    report(result, options.json)
 
 
 if __name__ == "__main__":

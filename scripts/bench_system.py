@@ -1,10 +1,9 @@
 #!/usr/bin/env python
 """Time and memory of whole commands, each from an empty cache. It reads /proc through psutil, from the extra `dev`.
 
-default   the default run
-clinc     a CLINC150 run, and the same with another calibrator
 workers   four CLINC150 members on one worker and on two
-scale     two-member runs on 15,000 and 150,000 made-up rows, and `predict` on 1,000,000
+scale     a two-member run on 15,000 made-up rows, and `predict` and `evaluate` on 1,000,000
+audit     audits of BERT's 2,617 answers, and of 100,000 made-up ones
 kills     a run killed at 10 random moments, each time followed by a check and a new attempt
 """
 
@@ -12,24 +11,28 @@ import argparse
 import csv
 import os
 import random
+import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import chdir, suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import bert_logs
 import psutil
 from benchmarking import best_seconds, report
 
 from secondguess.experiment.compose import composed
 from secondguess.experiment.config import build_experiment
-from secondguess.experiment.training import Assembly
+from secondguess.experiment.training import plan_members
 from secondguess.store.cache import Cache, Entry
 from secondguess.store.runs import MANIFEST, Run
+
+LETTERS = str.maketrans("0123456789", "abdefghijk")  # Texts that differ only in their numbers would count as copies.
 
 
 def start(arguments: str, cache: str) -> psutil.Popen:
@@ -49,25 +52,15 @@ def measured(arguments: str, cache: str = "cache") -> dict[str, float]:
     return {"seconds": round(time.perf_counter() - started, 1), "gigabytes": round(peak / 1e9, 2)}
 
 
-def default() -> dict[str, Any]:
-    return measured("run hydra.run.dir=run")
-
-
-def clinc() -> dict[str, Any]:
-    return {
-        name: measured(f"run experiment=confidence calibrator={name} hydra.run.dir={name}")
-        for name in ("gbdt", "logistic")
-    }
-
-
 def workers() -> dict[str, Any]:
     def train(count: str) -> None:
         experiment = build_experiment(composed("dataset=clinc150", "ensemble.size=4", f"executor.workers={count}"))
         with TemporaryDirectory() as cache:
-            experiment.executor.train(Assembly(experiment, Cache(Path(cache)), dataset.train, dataset.dev).jobs)
+            model = experiment.model.for_labels(sorted(set(dataset.train["label"])))
+            experiment.executor.train(plan_members(experiment, model, dataset.train, dataset.dev, Cache(Path(cache))))
 
     dataset = build_experiment(composed("dataset=clinc150")).dataset.load("classification")
-    seconds = best_seconds({count: partial(train, count) for count in ("1", "2")}, rounds=2)
+    seconds = best_seconds({count: partial(train, count) for count in ("1", "2")}, rounds=1)
     return {"seconds": seconds, "speedup": seconds["1"] / seconds["2"]}
 
 
@@ -78,19 +71,36 @@ def made_up(rows: int) -> Iterator[tuple[str, int]]:
         label = draw.randrange(20)
         words = [f"w{int(draw.paretovariate(0.5))}" for _ in range(6)]
         words += [f"c{label if draw.random() < 0.9 else draw.randrange(20)}x{draw.randrange(30)}" for _ in range(2)]
-        yield " ".join(draw.sample(words, len(words))), label
+        yield " ".join(draw.sample(words, len(words))).translate(LETTERS), label
+
+
+def write(name: str, header: str, rows: Iterable[tuple[object, ...]]) -> None:
+    with Path(name).open("w", newline="") as file:
+        csv.writer(file).writerows([header.split(), *rows])
 
 
 def scale() -> dict[str, Any]:
-    for rows in (15_000, 150_000, 1_000_000):
-        with Path(f"{rows}.csv").open("w", newline="") as file:
-            csv.writer(file).writerows([("text", "label"), *made_up(rows)])
-    small, large = (measured(f"run {rows}.csv ensemble.size=2 hydra.run.dir=run{rows}") for rows in (15_000, 150_000))
+    write("small.csv", "text label", made_up(15_000))
+    write("large.csv", "text label", made_up(1_000_000))
     return {
-        "15000": small,
-        "150000": large,
-        "growth": {name: large[name] / small[name] for name in small},
-        "predict": measured("predict run15000 1000000.csv --output out.parquet"),
+        "run": measured("run small.csv ensemble.size=2 hydra.run.dir=run"),
+        "predict": measured("predict run large.csv --output out.parquet"),
+        "evaluate": measured("evaluate run large.csv --json"),
+    }
+
+
+def audit() -> dict[str, Any]:
+    """The made-up model is right nine times in ten, and a little less sure when it is not."""
+    draw = random.Random(0)
+    rows = ((*row, draw.random() < 0.9) for row in made_up(100_000))
+    log = (
+        (text, label, label if ok else draw.randrange(20), draw.uniform(0.3 + 0.3 * ok, 1)) for text, label, ok in rows
+    )
+    write("log.csv", "text label prediction confidence", log)
+    shutil.copy(bert_logs.path("calibration"), "bert.csv")
+    return {
+        "2617": measured("audit bert.csv dataset.scores=label_ hydra.run.dir=bert"),
+        "100000": measured("audit log.csv hydra.run.dir=log"),
     }
 
 
@@ -113,7 +123,7 @@ def kills() -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    benchmarks = {one.__name__: one for one in (default, clinc, workers, scale, kills)}
+    benchmarks = {one.__name__: one for one in (workers, scale, audit, kills)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("benchmark", choices=benchmarks)
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")

@@ -2,12 +2,8 @@
 
 import argparse
 import json
-import os
-import subprocess
-import sys
 import time
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 
 from secondguess.store import provenance
@@ -31,16 +27,6 @@ def best_seconds(contenders: Mapping[str, Callable[[], object]], rounds: int) ->
             contender()
             seconds[name] = min(seconds[name], time.perf_counter() - started)
     return seconds
-
-
-def secondguess(*words: object, cache: Path | None = None) -> str:
-    """Run a command in a process of its own, and return what it prints."""
-    environment = os.environ | ({"SECONDGUESS_CACHE": str(cache)} if cache else {})
-    command = [sys.executable, "-m", "secondguess", *map(str, words)]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stderr)
-    return done.stdout
 
 
 def report(result: dict[str, Any], as_json: bool) -> None:

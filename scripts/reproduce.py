@@ -8,6 +8,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import bert_logs
+
 from secondguess.store.files import write_json
 from secondguess.store.runs import MANIFEST, Run
 
@@ -15,29 +17,44 @@ REFERENCE = Path("outputs/reference")
 RUNS = REFERENCE / "runs"
 INTENTS = "dataset=clinc150,banking77,hwu64"
 FEWER = "study.corpus_texts=1000 study.sample_texts=40 mc.max_texts=200"
+LOGS = RUNS / "logs"
 
-# Each step's folder, its minutes on 2 cores after the steps above it, and the arguments of `secondguess run`.
+
+def audit(form: str, columns: str = "") -> str:
+    files = f"{LOGS}/{form}_calibration.csv dataset.test={LOGS}/{form}_test.csv"
+    return f"audit -m {files} {columns} experiment=null,best"
+
+
+# Each step's folder, its minutes on 2 cores after the steps above it, and the arguments of `secondguess`.
 STEPS = {
-    "default": (1, "seed=0"),
-    "confidence": (50, "-m experiment=confidence_tables"),
-    "disfl_qa": (12, "experiment=confidence dataset=disfl_qa"),
-    "recipe_default": (2, f"-m {INTENTS}"),
-    "recipe_encoder": (5, f"-m {INTENTS} features=encoder"),
-    "recipe_best": (2, f"-m {INTENTS} experiment=best"),
-    "ablation_features": (1, "-m experiment=ablation_features"),
-    "ablation_size": (3, "-m experiment=ablation_size"),
-    "ablation_architecture": (4, "-m experiment=ablation_architecture"),
-    "ablation_calibrator": (1, "-m experiment=ablation_calibrator"),
-    "ablation_rows": (1, "-m experiment=ablation_rows"),
-    "ablation_overconfident": (3, "-m experiment=ablation_overconfident"),
-    "ablation_focal": (2, "-m experiment=ablation_focal"),
-    "ablation_crossfit": (5, "-m experiment=ablation_crossfit"),
-    "word_level_lstm": (16, "experiment=word_level"),
-    "word_level_gru": (11, f"experiment=word_level model=gru {FEWER}"),
-    "word_level_bilstm": (20, f"experiment=word_level model=bilstm {FEWER}"),
+    "default": (1, "run seed=0"),
+    "confidence": (35, "run -m experiment=confidence_tables"),
+    "disfl_qa": (8, "run experiment=confidence dataset=disfl_qa"),
+    "compare_scores": (1, "run -m experiment=compare_scores"),
+    "recipe_default": (1, f"run -m {INTENTS}"),
+    "recipe_encoder": (3, f"run -m {INTENTS} features=encoder"),
+    "recipe_best": (1, f"run -m {INTENTS} experiment=best"),
+    "recipe_transformer": (18, f"run -m {INTENTS} model=transformer"),
+    "recipe_strongest": (12, f"run -m {INTENTS} experiment=strongest"),
+    "unseen_classes": (6, "run experiment=strongest dataset=banking77 dataset.unseen_classes=0.35"),
+    "transformer_trees": (8, "run model=transformer dataset=hwu64 ensemble.size=2 features=paper calibrator=gbdt"),
+    "audit_scores": (1, audit("scores", "dataset.scores=label_")),
+    "audit_confidence": (1, audit("confidence")),
+    "audit_bare": (1, audit("bare")),
+    "ablation_features": (1, "run -m experiment=ablation_features"),
+    "ablation_size": (2, "run -m experiment=ablation_size"),
+    "ablation_architecture": (3, "run -m experiment=ablation_architecture"),
+    "ablation_calibrator": (1, "run -m experiment=ablation_calibrator"),
+    "ablation_rows": (1, "run -m experiment=ablation_rows"),
+    "ablation_overconfident": (2, "run -m experiment=ablation_overconfident"),
+    "ablation_focal": (1, "run -m experiment=ablation_focal"),
+    "ablation_crossfit": (4, "run -m experiment=ablation_crossfit"),
+    "word_level_lstm": (12, "run experiment=word_level"),
+    "word_level_gru": (8, f"run experiment=word_level model=gru {FEWER}"),
+    "word_level_bilstm": (14, f"run experiment=word_level model=bilstm {FEWER}"),
     "word_level_bilstm_prefix": (
-        4,
-        "experiment=word_level model=bilstm mc.decomposition=prefix "
+        3,
+        "run experiment=word_level model=bilstm mc.decomposition=prefix "
         "study.corpus_texts=100 study.corpus_max_words=50 study.sample_texts=10 mc.max_texts=200",
     ),
 }
@@ -45,7 +62,7 @@ STEPS = {
 
 def command(step: str) -> list[str]:
     arguments = STEPS[step][1].split()
-    return ["secondguess", "run", *arguments, f"hydra.{'sweep' if '-m' in arguments else 'run'}.dir={RUNS / step}"]
+    return ["secondguess", *arguments, f"hydra.{'sweep' if '-m' in arguments else 'run'}.dir={RUNS / step}"]
 
 
 def publish() -> None:
@@ -74,6 +91,8 @@ def main() -> None:
         parser.error(f"no such step: {', '.join(unknown)}")
     minutes = sum(STEPS[step][0] for step in steps)
     print(f"From an empty cache, this takes about {minutes // 60} h {minutes % 60} min on 2 cores.", file=sys.stderr)
+    if any(step.startswith("audit") for step in steps):
+        bert_logs.write_logs(LOGS)
     for step in steps:
         print(f"\n$ {shlex.join(command(step))}", file=sys.stderr)
         if code := subprocess.run([sys.executable, "-m", *command(step)]).returncode:

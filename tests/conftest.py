@@ -98,11 +98,11 @@ def train(cli, tickets, tmp_path_factory):
     """Make a small run, once for each list of overrides, and return its folder."""
     made = {}
 
-    def run(*overrides, file=tickets, report=False):
+    def run(*overrides, file=tickets, report=False, small=True):
         if (key := (file, overrides, report)) not in made:
             folder = tmp_path_factory.mktemp("run")
             with nullcontext() if report else without_report():
-                cli("run", file, *toy.SMALL, *overrides, f"hydra.run.dir={folder}")
+                cli("run", file, *(toy.SMALL if small else ()), *overrides, f"hydra.run.dir={folder}")
             made[key] = folder
         return made[key]
 

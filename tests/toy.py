@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
 
 from secondguess.classifiers.recurrent.cells import Gru, Lstm
@@ -95,3 +96,13 @@ def ids(*rows):
 
 
 MIXED = ids([3, 4, 3, 5, 3], [7], [9, 8, 7, 6, 5, 4, 3, 9, 9], [1, 1], [], [12, 13, 14])
+
+
+def log(count, seed=0):
+    """Tickets with another model's answer and confidence. It errs on mixed topics, and knows that only roughly."""
+    draw, rows = random.Random(seed), []
+    for text, label in tickets(count, seed):
+        topics = [name for name, words in TOPICS.items() if set(words.split()) & set(text.split())]
+        answer = draw.choice(topics) if draw.random() < 0.96 else draw.choice(list(TOPICS))
+        rows.append((text, label, answer, round(draw.uniform(0.5, 0.9) + 0.1 * (answer == label), 4)))
+    return pd.DataFrame(rows, columns=["text", "label", "prediction", "confidence"])

@@ -10,8 +10,9 @@ from sklearn.svm import LinearSVC
 
 from secondguess.classifiers.fused import class_scores
 from secondguess.classifiers.lexical import Lexical
-from secondguess.classifiers.outputs import Outputs
+from secondguess.classifiers.outputs import Outputs, class_numbers
 from secondguess.classifiers.weighting import fit_weights
+from secondguess.store.runs import Run
 
 
 def test_the_lexical_opinion_equals_scikit_learns_pipeline():
@@ -40,3 +41,23 @@ def test_fusion_recovers_the_weights_that_made_the_labels():
     assert fit_weights(class_scores(parts), classes) == pytest.approx(
         {"ensemble": 0.5, "x_useful": 2, "x_noise": 0}, abs=0.1
     )
+
+
+def test_a_few_unlucky_rows_do_not_tie_every_class():
+    assert fit_weights({"score": np.tile([[1.0, 0.0], [0.0, 1.0]], (20, 1))}, np.tile([1, 0], 20))["score"] > 0
+
+
+def test_one_text_is_scored_as_in_a_batch():
+    texts, labels = zip(*toy.tickets(100), strict=True)
+    model = Lexical().for_labels(sorted(toy.TOPICS))
+    model.fit(texts, class_numbers(model.labels, labels))
+    new = ["refund refund my parcels", "", "日本", texts[0]]
+    alone = np.concatenate([model.classify([text]).class_scores["score"] for text in new])
+    assert alone == pytest.approx(model.classify(new).class_scores["score"], abs=1e-5)
+
+
+def test_on_a_small_file_the_fusion_falls_back_on_the_opinion(train, few_tickets):
+    untrained = ("trainer.max_epochs=1", "trainer.learning_rate=0.001", "mc.passes=0")
+    run = Run.open(train(*untrained, file=few_tickets))
+    assert run.metrics["consensus_weights"]["ensemble"] == 0
+    assert run.predictions["prediction"].tolist() == run.predictions["alone_lexical_prediction"].tolist()

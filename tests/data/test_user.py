@@ -10,6 +10,7 @@ from openpyxl import Workbook
 from secondguess import SecondguessError
 from secondguess.data import user
 from secondguess.data.user import UserFiles
+from secondguess.store.runs import Run
 
 LABELS = ["NA", "None", "007", "no"]
 ROWS = [(f'text {n}, with "quotes"; and\ncafé' if n % 9 == 0 else f"text {n}", LABELS[n % 4]) for n in range(60)]
@@ -157,3 +158,26 @@ def test_two_stray_quotes_swallow_no_rows(tmp_path):
     rows = [('"I want', "a"), *((f"text {n}", "ab"[n % 2]) for n in range(40)), ('he said"', "b")]
     (tmp_path / "a.tsv").write_text("\n".join(map("\t".join, [("text", "label"), *rows])))
     assert rows_of(load(tmp_path / "a.tsv")) == sorted(rows)
+
+
+def test_texts_from_one_template_stay_in_one_split_unless_there_is_nothing_else(tmp_path):
+    rows = [(f"{text} order {n}", label) for text, label in toy.tickets(100) for n in (7, 4711)]
+    dataset = load(toy.write_csv(tmp_path / "a.csv", rows), fold_digits=True)
+    assert all(part["text"].str.endswith("4711").mean() == 0.5 for part in (dataset.train, dataset.dev, dataset.test))
+    assert "differ only in their numbers" in " ".join(
+        load(toy.write_csv(tmp_path / "b.csv", ROWS), fold_digits=True).notes
+    )
+
+
+def test_out_of_scope_texts_from_a_file_and_from_unseen_classes(train, tmp_path):
+    (outside := tmp_path / "other.txt").write_text("play a song\n\nis it raining\n")
+    file = toy.write_csv(tmp_path / "a.csv", toy.tickets(400))
+    whole, dataset = load(file), load(file, unseen_classes=0.3, out_of_scope=str(outside))
+    (gone,) = set(toy.TOPICS) - set(pd.concat([dataset.train, dataset.dev, dataset.test])["label"])
+    held = whole.test["text"][whole.test["label"] == gone].tolist()
+    assert dataset.out_of_scope["test"] == ["play a song", "is it raining", *held]
+    novelty = Run.open(train("dataset.unseen_classes=0.3", "mc.passes=0", file=file)).metrics["novelty"]
+    assert novelty["novelty"]["auroc"] > 0.7
+    assert {"energy", "mahalanobis", "neighbours"} < novelty.keys()
+    with pytest.raises(SecondguessError, match="two must stay"):
+        load(file, unseen_classes=0.9)

@@ -100,3 +100,24 @@ def test_text_stays_text():
 
 def test_a_folder_without_runs(cli, tmp_path):
     assert "no finished run" in cli("tables", tmp_path, fails=True).err
+
+
+@pytest.mark.parametrize("fusion", ["true", "false"])
+def test_a_calibrator_that_returns_its_input_gains_exactly_nothing(cli, train, tmp_path, fusion):
+    folder = train("calibrator=softmax", f"fusion={fusion}", "fusion_fallback=false", "mc.passes=0")
+    cli("tables", folder, "--output", tmp_path, "--metrics", "auroc,aurc,brier")
+    gains = pd.read_csv(tmp_path / "gains.csv", dtype=str).set_index("gain of")
+    assert gains.loc["calibrator", ["AUROC", "AURC", "Brier"]].tolist() == ["0"] * 3
+    assert ("fusion" in gains.index) == (fusion == "true")
+    assert {"ensemble alone", "lexical alone"} < set(pd.read_csv(tmp_path / "sweep.csv")["score"])
+    assert all(mark in (tmp_path / "gains.tex").read_text() for mark in (r"\caption{", r"\label{tab:gains}"))
+
+
+def test_against_pairs_two_runs_on_their_rows(cli, sweep, tmp_path):
+    first, second = (Run.open(sweep[0] / f"paper/{job}") for job in (0, 1))
+    cli("tables", second.folder, "--against", first.folder, "--metrics", "accuracy,auroc", "--output", tmp_path)
+    row = pd.read_csv(tmp_path / "against.csv", dtype=str).iloc[0]
+    gain = second.metrics["accuracy"] - first.metrics["accuracy"]
+    assert row["accuracy"].lstrip("'").startswith(f"{gain:+.4f}".replace("-", "−"))
+    assert (row["predictions"], row["AUROC"]) == ("different", "–")
+    assert "no metric 'nope'" in cli("tables", first.folder, "--metrics", "nope", fails=True).err

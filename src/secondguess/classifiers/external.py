@@ -1,5 +1,6 @@
 """Someone else's model. We hold only how to read its answers; it is never trained, changed or saved."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -14,6 +15,7 @@ from secondguess.data.labels import label_key
 from secondguess.errors import SecondguessError
 from secondguess.store.files import read_json, write_json
 
+OWN_CONFIDENCE = "own_confidence"  # the signal: its confidence, lowered for an answer that is none of our labels
 FLOOR = 1e-6  # A score of 0 or 1 is read as this far from it.
 # The ways to write a score, and the range of each. One that is a little above its top was rounded.
 SCALES = {"shares": (0, 1.01), "percent": (0, 101), "log probabilities": (-np.inf, 0), "logits": (-np.inf, np.inf)}
@@ -24,6 +26,7 @@ class External(Classifier):
 
     _scales: dict[str, str]  # of "confidence" and "scores", as far as the audited file had them
     _usual_odds: float  # in place of a missing confidence
+    _unknown_ratio: float  # what an answer that is none of the labels does to its odds of being right
     _live: Any = None
 
     @property
@@ -39,10 +42,10 @@ class External(Classifier):
         copy._live = model
         return copy
 
-    def fit_answers(self, given: Answers) -> None:
+    def fit_answers(self, given: Answers, truth: Sequence[str]) -> None:
         columns = {name: values for name, values in _columns(given).items() if not np.isnan(values).all()}
         self._scales = {name: _scale(values) for name, values in columns.items()}
-        self._usual_odds = 0.0
+        self._usual_odds, self._unknown_ratio = 0.0, _unknown_ratio(given.answers, truth)
         if self._scales:
             self._usual_odds = float(np.nanmedian(_log_odds(self.read(given).posterior)))
 
@@ -71,9 +74,12 @@ class External(Classifier):
             if "scores" in self._scales:
                 class_scores["score"] = np.log(np.nan_to_num(padded[:, by_label]).clip(FLOOR, 1))
         own = shares.get("confidence", own) if self._scales else None
-        if own is not None:
-            class_scores["log_odds"] = voted * np.nan_to_num(_log_odds(own), nan=self._usual_odds)[:, None]
-        return Outputs(answers, self.labels, class_scores=class_scores, own_probability=own)
+        if own is None:
+            return Outputs(answers, self.labels, class_scores=class_scores)
+        class_scores["log_odds"] = voted * np.nan_to_num(_log_odds(own), nan=self._usual_odds)[:, None]
+        odds = np.exp(_log_odds(own)) * self._unknown_ratio * np.array([bool(answer) for answer in answers])
+        signals = {OWN_CONFIDENCE: np.where(voted.any(1), own, odds / (1 + odds))}
+        return Outputs(answers, self.labels, signals=signals, class_scores=class_scores, own_probability=own)
 
     def _as_shares(self, given: Answers) -> dict[str, np.ndarray]:
         """The columns that the audit had, between 0 and 1. A live model's scores can stand in for a confidence."""
@@ -101,11 +107,24 @@ class External(Classifier):
         return shares
 
     def save_state(self, folder: Path) -> None:
-        write_json(folder / "answers.json", {"scales": self._scales, "usual_odds": self._usual_odds})
+        numbers = {"usual_odds": self._usual_odds, "unknown_ratio": self._unknown_ratio}
+        write_json(folder / "answers.json", {"scales": self._scales} | numbers)
 
     def load_state(self, folder: Path) -> None:
         saved = read_json(folder / "answers.json")
-        self._scales, self._usual_odds = saved["scales"], saved["usual_odds"]
+        self._scales = dict(saved["scales"])
+        self._usual_odds, self._unknown_ratio = float(saved["usual_odds"]), float(saved["unknown_ratio"])
+
+
+def _unknown_ratio(answers: Sequence[str], truth: Sequence[str]) -> float:
+    """A likelihood ratio, from the answers that no other row has as its label.
+
+    In a long log those are junk. In a short one they are mostly classes that it happens to lack.
+    """
+    pairs = [(label_key(answer), label_key(label)) for answer, label in zip(answers, truth, strict=True) if answer]
+    counts, right = Counter(label for _, label in pairs), np.array([answer == label for answer, label in pairs], bool)
+    unknown = np.array([counts[answer] for answer, _ in pairs]) == right
+    return min(1.0, unknown[right].sum() / (right.sum() + 1) * ((~right).sum() + 1) / (unknown[~right].sum() + 1))
 
 
 def _columns(given: Answers) -> dict[str, np.ndarray]:

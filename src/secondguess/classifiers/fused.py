@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 
 from secondguess.classifiers.base import Classifier
-from secondguess.classifiers.external import External
 from secondguess.classifiers.outputs import Columns, Outputs, log_softmax
 
 Parts = dict[str, Outputs]  # the main classifier's first
@@ -20,7 +19,6 @@ class FusedOutputs(Outputs):
 
     parts: Parts = field(default_factory=dict)
     consensus: np.ndarray | None = None  # [N, C] log probabilities
-    audited: bool = False  # whether the answers are someone else's
 
     @property
     def probability(self) -> np.ndarray:
@@ -61,9 +59,8 @@ class Fused:
                 answers = [main.labels[place] for place in top.tolist()]
                 posterior = None if deciding is None else np.exp(deciding[np.arange(len(top)), top])
             deciding = consensus
-        audited = isinstance(self.main, External)
         return FusedOutputs(
-            answers, main.labels, deciding, main.members, signals, typicality, {}, posterior, parts, consensus, audited
+            answers, main.labels, deciding, main.members, signals, typicality, {}, posterior, parts, consensus
         )
 
     def second_opinion(self, texts: Sequence[str]) -> np.ndarray:

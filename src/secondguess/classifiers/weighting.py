@@ -7,7 +7,7 @@ from secondguess.classifiers.fused import fuse
 from secondguess.classifiers.outputs import Columns, log_softmax
 
 MOST_ROWS = 5000  # plenty for a handful of weights
-CLEAR_GAIN = 4.0  # in log likelihood. The usual 1.92 is too little for rows that also stopped the training.
+CLEAR_GAIN = 6.0  # in log likelihood. The usual 1.92 is too little for rows that also stopped the training.
 
 
 def fit_weights(named: Columns, classes: np.ndarray) -> dict[str, float]:
@@ -28,7 +28,8 @@ def fit_weights(named: Columns, classes: np.ndarray) -> dict[str, float]:
         return -fused[answer].sum() + (weights - 1) @ (weights - 1) / 2, slope + weights - 1
 
     best = minimize(objective, np.ones(len(named)), jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(named))
-    return dict(zip(named, (best.x / spread).tolist(), strict=True))
+    weights = best.x if best.x.any() else best.x + 0.1  # A few unlucky rows must not leave every class tied.
+    return dict(zip(named, (weights / spread).tolist(), strict=True))
 
 
 def clearly_better(named: Columns, classes: np.ndarray, weights: dict[str, float], simpler: dict[str, float]) -> bool:

@@ -109,9 +109,9 @@ def cross_fitting_folds(rows: pd.DataFrame, count: int, stratify: bool, key: Key
     for k in range(count if stratify else 0):
         lost = ~rows["label"].isin(rows["label"][fold != k]).to_numpy()
         fold[np.isin(position, position[lost])] = -1
-    if len(set(fold) - {-1}) < count:
-        raise SecondguessError(f"calibration.folds={count} leaves a fold without rows. Lower it, or give more rows.")
-    return [fold == k for k in range(count)]
+    if not (filled := sorted(set(fold) - {-1})):
+        raise SecondguessError("There is nothing to cross-fit: no class has a second text. Give more rows.")
+    return [fold == k for k in filled]
 
 
 def _fused(

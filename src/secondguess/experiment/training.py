@@ -80,7 +80,8 @@ def train(
         planned = {name: plan_members(experiment, model, rows, dev, cache, name) for name, rows in splits.items()}
         experiment.executor.train([job for jobs in planned.values() for job in jobs])
     if isinstance(model, External):
-        model.fit_answers(gather(splits[""]["logged"].dropna().tolist()))
+        log = splits[""].dropna(subset="logged")
+        model.fit_answers(gather(log["logged"].tolist()), log["label"].tolist())
     for name, rows in splits.items():
         opinions = {
             role: _fitted(opinion.for_labels(labels), f"{name}{role} opinion", rows, cache, device)

@@ -2,6 +2,7 @@ import pytest
 import torch
 import toy
 
+from secondguess.classifiers.recurrent import stack
 from secondguess.classifiers.recurrent.cells import Cell
 from secondguess.data.batches import pad
 
@@ -38,3 +39,13 @@ def test_focal_loss():
     batch = {"ids": pad(toy.MIXED), "label": torch.ones(6, 1, dtype=torch.long)}
     p = toy.network("lstm")(batch["ids"]).softmax(1)[:, 1]
     torch.testing.assert_close(toy.network("lstm", focal_gamma=2).assess(batch)[0], -((1 - p) ** 2) * p.log())
+
+
+@pytest.mark.parametrize("name", ["lstm", "bilstm"])
+@pytest.mark.parametrize("words", [40, 5000])
+def test_the_stack_agrees_with_torch(name, words, monkeypatch):
+    monkeypatch.setattr(stack, "WORDS", words)
+    networks = [toy.network(name, seed=seed) for seed in range(3)]
+    for ids in (toy.MIXED, toy.ids([])):
+        expected = torch.stack([network(pad(ids)) for network in networks]).numpy()
+        assert stack.Stack(networks).logits(ids) == pytest.approx(expected, abs=1e-5)

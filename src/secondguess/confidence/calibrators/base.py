@@ -7,6 +7,7 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from secondguess.classifiers.external import OWN_CONFIDENCE
 from secondguess.classifiers.fused import FusedOutputs
 from secondguess.classifiers.outputs import Columns
 from secondguess.confidence.features import Feature
@@ -28,9 +29,9 @@ class Inputs:
         """An audited model's own confidence is the starting point, so with little to learn from, it stays."""
         columns = {name: np.asarray(one) for each in features for name, one in each.columns(texts, outputs).items()}
         posterior, probability = outputs.posterior, outputs.probability
-        if own := outputs.audited and outputs.own_probability is not None:
-            probability = np.where(np.isnan(posterior) | (outputs.predicted < 0), probability, posterior)
-        return cls(columns, posterior, probability, outputs.log_probabilities, outputs.predicted, own)
+        if (own := outputs.signals.get(OWN_CONFIDENCE)) is not None:
+            probability = np.where(np.isnan(own), probability, own)
+        return cls(columns, posterior, probability, outputs.log_probabilities, outputs.predicted, own is not None)
 
     @property
     def matrix(self) -> np.ndarray:

@@ -1,0 +1,19 @@
+import json
+
+import toy
+
+
+def test_swapped_labels_come_first_with_their_own_columns_and_line(cli, tmp_path):
+    words = {name: set(words.split()) for name, words in toy.TOPICS.items()}
+    clear = [row for row in toy.tickets(500) if sum(bool(one & set(row[0].split())) for one in words.values()) == 1]
+    swapped = {number: "login" if clear[number][1] != "login" else "billing" for number in range(7, 200, 20)}
+    rows = [(f"00{number}", text, swapped.get(number, label)) for number, (text, label) in enumerate(clear)]
+    file = toy.write_csv(tmp_path / "a.csv", [*rows, ("x", "no label", "")], ("line", "Message", "Topic"))
+    found = [json.loads(line) for line in cli("check-labels", file, "--json").out.splitlines()]
+    assert len(found) == len(rows)
+    assert {row["line"] - 2 for row in found[:10]} == set(swapped)
+    for row in found[:10]:
+        assert (row["input_line"], row["Message"], row["Topic"]) == rows[row["line"] - 2]
+        assert row["suggestion"] == clear[row["line"] - 2][1]
+    assert [row["label_probability"] for row in found] == sorted(row["label_probability"] for row in found)
+    assert "would replace the input" in cli("check-labels", file, "--output", file, fails=True).err
