@@ -40,7 +40,7 @@ mc:
 
 opinions: {} # filled by features=lexical, encoder and fused
 fusion: false # let the opinions take part in the prediction
-fusion_fallback: true # and decide alone, where dev does not show that the networks add to them
+fusion_fallback: true # and decide alone, where a small dev split does not show that the networks add to them
 
 calibration:
   rows: null # fit the calibrator on a sample of this size

@@ -19,7 +19,8 @@ SAVED = Path(__file__).parent / "saved"
 
 def public_surface():
     found = {f"python {name}" for name in secondguess.__all__}
-    for function in (secondguess.load, secondguess.Predictor.predict, secondguess.Predictor.explain):
+    methods = [one for name, one in vars(secondguess.Predictor).items() if name[0] != "_" and callable(one)]
+    for function in (secondguess.load, secondguess.fit, secondguess.audit, *methods):
         found |= {
             f"python {function.__name__} {place} {name}"
             for place, name in enumerate(inspect.signature(function).parameters)
@@ -37,6 +38,10 @@ def public_surface():
         "a.csv experiment=best executor=slurm logger=wandb callbacks=routing callbacks.routing.partner=a",
         "experiment=word_level",
         "dataset=snips_asr calibrator=gbdt",
+        "dataset=log dataset.path=a.csv",
+        "experiment=strongest",
+        "model=lexical",
+        "model=encoder",
     ):
         found |= {f"key {key}" for key in flatten(composed(*overrides.split())) if not key.endswith("_target_")}
     return found

@@ -185,3 +185,11 @@ def test_deciding_imports_little():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "secondguess.confidence.guarantee" in loaded
     assert not {"pandas", "scipy", "sklearn", "torch"} & set(loaded)
+
+
+def test_certifying_again_finds_a_threshold_for_rows_far_harder_than_the_run_expects():
+    doubt, random = np.geomspace(1e-4, 0.1, 1500), np.random.default_rng(0)
+    earlier = Scored.of(TEXTS[:1500], 1 - doubt)
+    harder = Scored.of(TEXTS[1500:3000], 1 - doubt, random.random(1500) > 6 * doubt)
+    assert doubt.mean() < 0.02 < 0.07 < 1 - harder.correct.mean()
+    assert recertify(None, earlier, Reference(earlier, None).evidence(harder), 0.95).rule(0.05).share > 0.7

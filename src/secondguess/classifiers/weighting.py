@@ -7,6 +7,7 @@ from secondguess.classifiers.fused import fuse
 from secondguess.classifiers.outputs import Columns, log_softmax
 
 MOST_ROWS = 5000  # plenty for a handful of weights
+FEW_ROWS = 500  # With more, the weights can be trusted as they are.
 CLEAR_GAIN = 6.0  # in log likelihood. The usual 1.92 is too little for rows that also stopped the training.
 
 
@@ -32,7 +33,9 @@ def fit_weights(named: Columns, classes: np.ndarray) -> dict[str, float]:
     return dict(zip(named, (weights / spread).tolist(), strict=True))
 
 
-def clearly_better(named: Columns, classes: np.ndarray, weights: dict[str, float], simpler: dict[str, float]) -> bool:
+def worth_fusing(named: Columns, classes: np.ndarray, weights: dict[str, float], simpler: dict[str, float]) -> bool:
     """A likelihood-ratio test. On a few dozen rows, a weak part earns a weight by luck."""
+    if len(classes) >= FEW_ROWS:
+        return True
     known = np.flatnonzero(classes >= 0)
     return bool((fuse(named, weights) - fuse(named, simpler))[known, classes[known]].sum() > CLEAR_GAIN)

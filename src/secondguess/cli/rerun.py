@@ -25,7 +25,7 @@ def main(arguments: Namespace) -> None:
         raise SecondguessError(f"{arguments.output} already holds a finished run. Choose another --output.")
     with before.reading():
         config = to_repeat(saved_config(before), Path(before.manifest["directory"]), arguments.modules)
-    old = _facts(before)
+        old = _facts(before) | {"Metrics": _comparable(before)}
     os.environ["PYTHONSAFEPATH"] = "1"  # A worker would import from the current folder, which may be the stranger's.
     launch = Launch(before.manifest["overrides"], before.manifest["choices"])
     scratch = Cache.default().entry("reruns", uuid.uuid4().hex).workspace  # Slurm's nodes can see it there.
@@ -35,8 +35,6 @@ def main(arguments: Namespace) -> None:
         new = _facts(after)
     finally:
         rmtree(scratch, ignore_errors=True)
-    if before.manifest["format"] == 1 or "certified_on" in before.metrics.get("guarantee", {}):
-        old["Metrics"] = {key: value for key, value in old["Metrics"].items() if key != "guarantee"}  # of other rows
     tables = {name: _differences(name, old[name], new[name]) for name in old}
     show(*(table if table.rows else f"{name}: identical" for name, table in tables.items()))
     if tables["Data"].rows or tables["Metrics"].rows:
@@ -52,6 +50,13 @@ def _facts(finished: Run) -> dict[str, dict[str, Any]]:
         "Hardware": manifest["hardware"],
         "Metrics": finished.metrics,
     }
+
+
+def _comparable(finished: Run) -> dict[str, Any]:
+    """Without the metrics that format 1 defined otherwise, or a guarantee that came from another file."""
+    skipped: tuple[str, ...] = ("guarantee.",) if "certified_on" in finished.metrics.get("guarantee", {}) else ()
+    skipped += ("guarantee.", "word_level.claims.") if finished.manifest["format"] == 1 else ()
+    return {key: value for key, value in flatten(finished.metrics).items() if not key.startswith(skipped)}
 
 
 def _differences(name: str, before: dict[str, Any], after: dict[str, Any]) -> Table:

@@ -171,6 +171,7 @@ def recertify(old: Guarantee | None, earlier: Scored, evidence: Evidence, assura
     """A guarantee from a new file's rows. `earlier` are the run's own held-out rows.
 
     A run without a plan gets one from their confidences alone, since the new file may hold the same rows.
+    New rows are often far harder than the plan expects, so it allows for that, and starts from a stricter threshold.
     """
     if not len(evidence.held_out):
         raise SecondguessError(
@@ -178,4 +179,5 @@ def recertify(old: Guarantee | None, earlier: Scored, evidence: Evidence, assura
             "Give labelled texts that are new to it, several hundred if you can."
         )
     unlabelled = replace(earlier, correct=np.full(len(earlier), np.nan))
-    return Guarantee.fit(old.plan if old and old.plan else Plan.fit(unlabelled), evidence, assurance)
+    plan = old.plan if old and old.plan else Plan.fit(unlabelled)
+    return Guarantee.fit(replace(plan, misjudged=(0.5, 1, 2, 4, 8)), evidence, assurance)

@@ -1,5 +1,6 @@
 """The thresholds to try and where to start, fixed without a look at the held-out rows' labels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -10,7 +11,6 @@ from secondguess.confidence.held_out import Scored
 from secondguess.data.copies import copy_counts
 
 COVERAGES = np.linspace(0.05, 1, 96)
-MISJUDGED = (0.5, 1, 2)  # the factors by which a forecast error rate may be off
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Plan:
     thresholds: list[float]
     shares: list[float]  # the effective rows accepted, for each text held out
     rates: list[float]  # the error rate among them
+    misjudged: Sequence[float] = (0.5, 1, 2)  # the factors by which those rates may be off
 
     @classmethod
     def fit(cls, dev: Scored) -> Self:
@@ -51,7 +52,7 @@ class Plan:
         if not enough.any():
             return len(rows) - 1
         allowed = np.where(enough, bdtrik(1 - assurance, rows, max_error), 0)  # errors, as a real number
-        rates = np.minimum(np.outer(MISJUDGED, self.rates), 1)  # [3, T]
+        rates = np.minimum(np.outer(self.misjudged, self.rates), 1)  # [F, T]
         chance = enough * betainc(rows - allowed, allowed + 1, 1 - rates).mean(0)
         return int(np.flatnonzero(chance >= 0.999 * chance.max())[-1 if chance.max() else 0])
 

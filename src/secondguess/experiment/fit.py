@@ -9,7 +9,7 @@ from secondguess.classifiers.ensemble import Ensemble
 from secondguess.classifiers.external import External
 from secondguess.classifiers.fused import Fused, Parts, class_scores
 from secondguess.classifiers.outputs import Columns, Outputs, class_numbers
-from secondguess.classifiers.weighting import clearly_better, fit_weights
+from secondguess.classifiers.weighting import fit_weights, worth_fusing
 from secondguess.confidence.calibrators.base import Inputs, Targets
 from secondguess.confidence.calibrators.fallback import fit_calibrator
 from secondguess.confidence.certification import evidence_from, plan_from
@@ -124,7 +124,7 @@ def _fused(
         return Fused(main, weights=weights), {}, []
     own = fit_weights(class_scores({name: dev[name] for name in opinions}), classes)
     may_fall_back = experiment.fusion and experiment.fusion_fallback and isinstance(main, Ensemble)
-    if may_fall_back and not clearly_better(class_scores(dev), classes, weights, own):
+    if may_fall_back and not worth_fusing(class_scores(dev), classes, weights, own):
         weights = dict.fromkeys(weights, 0.0) | own
         notes.append(f"On the {len(classes):,} dev rows the networks add nothing clear, so the second opinion decides.")
     answering = {name: dev[name] for name in (opinions if isinstance(main, External) else dev)}

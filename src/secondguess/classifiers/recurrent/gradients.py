@@ -32,7 +32,7 @@ def _batch_statistics(network: ClassifierNetwork, ids: Tensor) -> Tensor:
         _Unrolled(direction, network.embedding.weight, ids, lengths) for direction in network.recurrent.directions
     ]
     final = torch.cat([sweep.final for sweep in sweeps], dim=1)
-    error, scale = _output_error(network.output(final))
+    error, scale = output_error(network.output(final))
 
     blocks = [moments.of_outer_product(error, _with_one(final))]
     embedded = torch.zeros((), device=ids.device)  # becomes [T, B, E], the gradient at each word's vector
@@ -43,7 +43,7 @@ def _batch_statistics(network: ClassifierNetwork, ids: Tensor) -> Tensor:
     return moments.of_network(network, blocks, by_word(embedded, ids), scale)
 
 
-def _output_error(scores: Tensor) -> tuple[Tensor, Tensor]:
+def output_error(scores: Tensor) -> tuple[Tensor, Tensor]:
     """p - onehot(argmax), as a direction [B, C] and its scale 1 - max p [B].
 
     Subtracting 1 from a confident p would leave only rounding error, and squares of the result would underflow.

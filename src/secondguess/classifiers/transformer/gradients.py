@@ -15,7 +15,7 @@ from torch.nn.functional import embedding, linear, pad
 from torch.overrides import TorchFunctionMode
 
 from secondguess.classifiers import moments
-from secondguess.classifiers.recurrent.gradients import _output_error, by_word
+from secondguess.classifiers.recurrent.gradients import by_word, output_error
 from secondguess.classifiers.transformer.network import TransformerNetwork
 
 
@@ -45,7 +45,7 @@ def statistics(network: TransformerNetwork, ids: Tensor) -> Tensor:
     with torch.inference_mode(False), torch.enable_grad():
         with _Recorder(table) as recorded:
             scores = network(ids.clone())
-        error, scale = _output_error(scores.detach())
+        error, scale = output_error(scores.detach())
         outputs = [output for calls in recorded.layers.values() for _, output in calls]
         embedded, *found = torch.autograd.grad(scores, [recorded.vectors, *outputs], error)
     blocks, entries, deltas = [], 0, iter(found)
