@@ -32,7 +32,7 @@ embeddings:
   vectors: null # word2vec trains them on the training texts; anything else is a file's path
 
 mc:
-  passes: 50 # 0 turns MC dropout and explanations off
+  passes: 50 # 0 turns MC dropout off, which leaves explanations with support alone
   pool: false # sample every member instead of the first
   decomposition: additive # or prefix; they differ for a BiLSTM only
   precision: float32 # or bfloat16

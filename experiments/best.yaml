@@ -1,4 +1,4 @@
-# The strongest recipe: both second opinions, fused into the prediction. It needs the extra `encoder`.
+# The LSTMs and both second opinions, fused into the prediction. It needs the extra `encoder`.
 defaults:
   - override /features: encoder
 

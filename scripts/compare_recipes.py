@@ -4,7 +4,10 @@
 import argparse
 from pathlib import Path
 
-from secondguess.confidence.calibrators.fallback import out_of_fold
+import numpy as np
+
+from secondguess.confidence.calibrators.base import Calibrator, Inputs, Targets
+from secondguess.confidence.calibrators.fallback import fit_calibrator
 from secondguess.evaluation.metrics import MEASURES
 from secondguess.experiment.compose import composed
 from secondguess.experiment.config import build_experiment
@@ -29,6 +32,16 @@ RECIPES = (
     "experiment=strongest",
 )
 SHOWN = ("pearson", "brier", "aurc", "ece", "coverage_at_1pct")
+
+
+def out_of_fold(wanted: Calibrator, inputs: Inputs, targets: Targets, folds: int = 5) -> np.ndarray:
+    """Each row's confidence from a calibrator that has not seen it: the fair way to compare recipes on dev."""
+    fold = np.random.default_rng(0).permutation(len(targets.correct)) % folds
+    confidence = np.empty(len(fold))
+    for held in (fold == one for one in np.unique(fold)):
+        calibrator = fit_calibrator(wanted, inputs.take(~held), targets.take(~held))[0]
+        confidence[held] = calibrator.confidence(inputs.take(held))
+    return confidence
 
 
 def row(dataset: str, recipe: str) -> list[str]:

@@ -4,6 +4,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
+import tiny
 import toy
 from hydra.core.global_hydra import GlobalHydra
 from sklearn.feature_extraction.text import CountVectorizer
@@ -71,7 +72,8 @@ def test_a_live_model_is_asked_once_for_each_text_and_never_saved(tmp_path):
     model = secondguess.audit(pd.concat([ROWS, ROWS[:5]]), classifier=theirs, output=tmp_path)
     assert set(Counter(text for batch in asked for text in batch).values()) == {1}
     assert len(asked) == 3
-    assert model.predict_frame(ROWS["text"])["prediction"].tolist() == THEIRS.predict(ROWS["text"]).tolist()
+    stale = ROWS.assign(prediction="login")
+    assert model.predict_frame(stale)["prediction"].tolist() == THEIRS.predict(ROWS["text"]).tolist()
     with pytest.raises(SecondguessError, match="classifier=model"):
         secondguess.load(tmp_path).predict(["refund"])
     logged = pd.DataFrame({"text": ["refund"], "prediction": ["billing"]})
@@ -81,7 +83,9 @@ def test_a_live_model_is_asked_once_for_each_text_and_never_saved(tmp_path):
 
 
 def test_support_is_the_live_models_own(tmp_path):
-    model = secondguess.audit(ROWS, classifier=THEIRS, output=tmp_path)
+    test = toy.write_csv(tmp_path / "test.csv", toy.tickets(40, seed=5), ("message", "intent"))
+    model = secondguess.audit(ROWS, classifier=THEIRS, output=tmp_path / "run", overrides=[f"dataset.test={test}"])
+    assert "on 40 test rows" in repr(model)
     found = model.explain("refund parcel invoice")
     whole, without = THEIRS.predict_log_proba(["refund parcel invoice", "refund invoice"])
     other, answer = whole.argsort()[1:]
@@ -93,3 +97,13 @@ def test_other_names_for_the_labels_are_listed(tmp_path):
     with pytest.raises(SecondguessError, match=r"says 'LABEL_0'.*has 'billing'"):
         secondguess.audit(ROWS, classifier=lambda texts: ["LABEL_0"] * len(texts), output=tmp_path / "a")
     assert not (tmp_path / "a").exists()
+
+
+def test_a_transformers_pipeline(tmp_path):
+    from transformers import BertConfig, BertForSequenceClassification, pipeline
+
+    folder = tiny.transformer(tmp_path / "tiny")
+    config = BertConfig.from_pretrained(folder, id2label=dict(enumerate(toy.TOPICS)))
+    theirs = pipeline("text-classification", BertForSequenceClassification(config).eval(), tokenizer=str(folder))
+    found = secondguess.audit(ROWS[:100], classifier=theirs, output=tmp_path / "run").predict(ROWS["text"][:5])
+    assert [one.prediction for one in found] == [one["label"] for one in theirs(ROWS["text"][:5].tolist())]

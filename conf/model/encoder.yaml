@@ -5,6 +5,8 @@ defaults:
 model:
   _target_: secondguess.classifiers.encoder.Encoder
   model: sentence-transformers/all-MiniLM-L6-v2 # a name on the Hugging Face hub, or a folder
+  prompt: null # put before each text, as E5's "query: "; null takes the model's own, if it names one
+  fold_apostrophes: ${tokens.fold_apostrophes}
   c: 30
   neighbours: 3
   max_index: 20000

@@ -14,7 +14,7 @@ from secondguess.classifiers.external import External
 from secondguess.classifiers.sampling import Sampling
 from secondguess.confidence.pipeline import Pipeline
 from secondguess.console import printable
-from secondguess.data.files.table import MAX_CHARACTERS, Table, literal, some
+from secondguess.data.files.table import MAX_CHARACTERS, InputTable, literal, some
 from secondguess.errors import SecondguessError
 from secondguess.explain.explainer import explain
 from secondguess.explain.explanation import Explanation
@@ -165,7 +165,7 @@ class Predictor:
             warnings.warn(warning, stacklevel=3)
         return request
 
-    def _text_column(self, table: Table) -> int:
+    def _text_column(self, table: InputTable) -> int:
         wanted = batches.text_column(self._run)
         if len(wanted.matches(table.header)) != 1:
             raise SecondguessError(

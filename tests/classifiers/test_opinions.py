@@ -61,3 +61,10 @@ def test_on_a_small_file_the_fusion_falls_back_on_the_opinion(train, few_tickets
     run = Run.open(train(*untrained, file=few_tickets))
     assert run.metrics["consensus_weights"]["ensemble"] == 0
     assert run.predictions["prediction"].tolist() == run.predictions["alone_lexical_prediction"].tolist()
+
+
+def test_a_second_opinion_leaves_the_lexical_models_own_probability_as_the_baseline(train, few_tickets):
+    other = ["+opinions.other._target_=secondguess.classifiers.lexical.Lexical", "+opinions.other.c=0.001"]
+    alone, judged = (Run.open(train("model=lexical", *more, file=few_tickets, small=False)) for more in ([], other))
+    assert judged.predictions["baseline"].tolist() == pytest.approx(alone.predictions["baseline"].tolist())
+    assert judged.predictions["baseline"].tolist() != pytest.approx(judged.predictions["consensus"].tolist())

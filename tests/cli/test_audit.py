@@ -9,6 +9,7 @@ import pytest
 import toy
 from sklearn.metrics import roc_auc_score
 
+import secondguess
 from secondguess.store.runs import Run
 
 LOG, NEW = toy.log(1500), toy.log(300, seed=1)
@@ -62,6 +63,7 @@ def test_an_audit_is_an_ordinary_run(cli, audited, no_report, tmp_path):
     assert (
         f"{run.metrics['accuracy']:.3f}" in cli("tables", run.folder, "--output", tmp_path, "--metrics", "accuracy").out
     )
+    assert "| fusion |" not in cli("tables", run.folder, "--output", tmp_path).out
     assert "Metrics: identical" in cli("rerun", run.folder).out
 
 
@@ -143,6 +145,26 @@ def test_a_separate_test_file_stays_a_check(audit, audited):
     assert run.metrics["guarantee"]["rates"][2]["verdict"] == "consistent"
 
 
+def test_a_language_models_marks_and_quotes(audit):
+    marks = (10 * LOG["confidence"]).round()
+    run = audit(LOG.assign(confidence=marks, prediction='"' + LOG["prediction"] + '."'))
+    assert run.predictions["baseline"].tolist() == pytest.approx(marks[run.predictions["line"] - 2].to_numpy() / 10)
+    assert run.metrics["accuracy"] == pytest.approx((LOG["prediction"] == LOG["label"]).mean(), abs=0.03)
+    assert "confidence as marks out of 10" in " ".join(run.manifest["notes"])
+
+
+def test_neither_the_label_nor_an_ignored_column_is_read_as_a_confidence(audit):
+    stars = pd.DataFrame({"text": LOG["text"], "score": LOG["label"].str.len(), "pred": LOG["prediction"].str.len()})
+    assert audit(stars[:300], "dataset.label=score").metrics["audit"]["given"] == {}
+    assert audit(LOG[:300].assign(confidence="high"), "dataset.confidence=").metrics["audit"]["given"] == {}
+
+
+def test_a_later_file_needs_every_column_of_scores(audit):
+    rows = pd.concat([LOG[["text", "label"]], SCORES], axis=1)[:300]
+    with pytest.raises(secondguess.SecondguessError, match="scores for login"):
+        secondguess.load(audit(rows, "dataset.scores=p_").folder).predict(rows.drop(columns="p_login"))
+
+
 def test_a_perfect_model_is_suspect(audit):
     assert "Was it trained on them" in " ".join(audit(LOG[:200].assign(prediction=LOG["label"])).manifest["notes"])
 
@@ -158,6 +180,7 @@ def test_a_perfect_model_is_suspect(audit):
             "line 5: 'confidence' holds 'high'",
         ),
         (LOG.assign(confidence=LOG["confidence"].mask(LOG.index == 3, 85)), (), "line 5: .* as shares"),
+        (LOG.assign(confidence=(100 * LOG["confidence"]).mask(LOG.index == 3, 0.9)), (), "line 5: .* as percent"),
         (LOG[:5], (), "Too few distinct texts"),
         (LOG, ("model=gru",), "trains no model"),
     ],

@@ -8,12 +8,12 @@ from sklearn.ensemble import GradientBoostingRegressor
 
 from secondguess import SecondguessError
 from secondguess.confidence.calibrators.base import Calibrator, Inputs, Targets
-from secondguess.confidence.calibrators.fallback import fit_calibrator, out_of_fold
+from secondguess.confidence.calibrators.fallback import fit_calibrator
 from secondguess.confidence.calibrators.gbdt import BoostedTrees
 from secondguess.confidence.calibrators.isotonic import Isotonic
 from secondguess.confidence.calibrators.logistic import Logistic
 from secondguess.confidence.calibrators.temperature import Temperature
-from secondguess.evaluation.metrics import brier, ece
+from secondguess.evaluation.metrics import ece
 
 
 def overconfident(count, seed=0):
@@ -59,13 +59,6 @@ def test_few_errors_get_a_simpler_calibrator(errors, used):
     )
     assert type(calibrator).__name__.lower() == used
     assert f"{errors} wrong" in notes[0]
-
-
-def test_out_of_fold_scores_cannot_learn_noise():
-    (inputs, targets), correct = overconfident(300), 1.0 * (np.random.default_rng(5).random(300) < 0.5)
-    targets = targets._replace(correct=correct)
-    inside = fit_calibrator(BoostedTrees(), inputs, targets)[0].confidence(inputs)
-    assert brier(inside, correct) < 0.2 < 0.25 < brier(out_of_fold(BoostedTrees(), inputs, targets), correct)
 
 
 def test_without_errors_the_consensus_is_the_confidence():

@@ -8,6 +8,7 @@ from secondguess.evaluation.judges import SameWords
     [
         ("Set it to -5.", "set it to −5", True),
         ("from 1990-1995", "from 1990 - 1995?", True),
+        ("I don't know", "I don´t know", True),
         ("set it to -5", "set it to 5", False),
         ("add 1.5", "add 1 5", False),
         ("pay $5", "pay €5", False),

@@ -14,7 +14,7 @@ DRAWS, RATE = 10, 0.1
 
 
 def log(count, seed):
-    """A hard text mixes two topics, and comes eight times. Counting each text once, 7.5% are wrong; of all rows, 29%."""
+    """A hard text mixes two topics, and comes eight times. 7.5% of the texts are wrong, but 29% of the rows."""
     draw, rows = random.Random(seed), []
     for _ in range(count):
         topic, other = draw.sample(list(toy.TOPICS), 2)

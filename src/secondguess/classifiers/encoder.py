@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 import torch
 from safetensors.numpy import load_file, save
-from sklearn.covariance import ledoit_wolf
 from sklearn.linear_model import LogisticRegression
 
 from secondguess.classifiers import embedder, pretrained
 from secondguess.classifiers.base import Classifier, linear_head
 from secondguess.classifiers.outputs import Outputs
+from secondguess.classifiers.whitening import whitening
 from secondguess.console import note
+from secondguess.data.tokens import Tokenizer
 from secondguess.store.component import Count, Positive
 from secondguess.store.files import read_json, write_json
 
@@ -25,6 +26,7 @@ class Encoder(Classifier):
 
     model: str = "sentence-transformers/all-MiniLM-L6-v2"  # a name on the Hugging Face hub, or a folder
     prompt: str | None = None  # put before each text; None takes the model's own, if it names one
+    fold_apostrophes: bool = False
     c: Positive = 30.0
     neighbours: Count = 3
     max_index: Count = 20_000  # A larger training set is sampled, so that a text's cost does not grow with it.
@@ -49,10 +51,10 @@ class Encoder(Classifier):
         limit = self._embedder.model.max_seq_length or np.inf
         if cut := sum(length > limit for length in self._embedder.lengths(texts)):
             note(f"{self.model} reads the first {limit} pieces of a text, and {cut:,} training texts are longer.")
-        vectors = self._embedder.embed(texts, self._prompt, self._device, training=True)  # [N, D]
+        vectors = self._embedder.embed(self._respelt(texts), self._prompt, self._device, training=True)  # [N, D]
         head = LogisticRegression(C=self.c, max_iter=1000).fit(vectors, classes)
         centres = np.stack([vectors[classes == label].mean(0) for label in range(classes.max() + 1)])
-        within, overall = _whitening(vectors - centres[classes]), _whitening(vectors - vectors.mean(0))
+        within, overall = (whitening(vectors - mean).astype(np.float32) for mean in (centres[classes], vectors.mean(0)))
         indexed = np.random.default_rng(0).permutation(len(vectors))[: self.max_index]
         self._state = linear_head(head.coef_, head.intercept_) | {
             "index": vectors[indexed],
@@ -89,7 +91,10 @@ class Encoder(Classifier):
         )
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
-        return self._embedder.embed(texts, self._prompt, self._device)
+        return self._embedder.embed(self._respelt(texts), self._prompt, self._device)
+
+    def _respelt(self, texts: Sequence[str]) -> list[str]:
+        return list(map(Tokenizer(fold_apostrophes=self.fold_apostrophes).respell, texts))
 
     def _open(self, name: str, revision: str) -> None:
         self._revision, self._embedder = revision, embedder.shared(revision)
@@ -106,9 +111,3 @@ class Encoder(Classifier):
         source = read_json(folder / "source.json") if (folder / "source.json").exists() else {}  # Format 1 lacks it.
         self._open(saved, source.get("revision") or pretrained.revision(saved))
         self._prompt, self._state = source.get("prompt"), load_file(folder / "weights.safetensors")
-
-
-def _whitening(deviations: np.ndarray) -> np.ndarray:
-    """[N, D] to the matrix [D, D] after which distance is Mahalanobis's, for a covariance shrunk by Ledoit and Wolf."""
-    variances, axes = np.linalg.eigh(ledoit_wolf(deviations, assume_centered=True)[0])
-    return np.ascontiguousarray(axes / np.sqrt(variances.clip(min=1e-8)), np.float32)

@@ -35,6 +35,7 @@ class Fused:
     weights: dict[str, float] | None = None  # of each of `class_scores`
     decides: bool = False  # whether the consensus gives the answer
     opinion_weights: dict[str, float] | None = None  # for the opinions on their own
+    main_weights: dict[str, float] | None = None  # for a main classifier whose class scores are no probabilities
 
     @property
     def labels(self) -> list[str]:
@@ -46,12 +47,14 @@ class Fused:
         return self.combine({self.main.role: given or self.main.outputs(texts, gradients)} | opinions)
 
     def combine(self, parts: Parts) -> FusedOutputs:
-        (_, main), *opinions = parts.items()
+        (role, main), *opinions = parts.items()
         signals, typicality = dict(main.signals), dict(main.typicality)
         for name, opinion in opinions:
             signals |= _prefixed(name, opinion.signals)
             typicality |= _prefixed(name, opinion.typicality)
         answers, deciding, posterior = main.answers, main.log_probabilities, main.own_probability
+        if self.main_weights:
+            deciding = fuse(class_scores({role: main}), self.main_weights)
         consensus = fuse(class_scores(parts), self.weights) if self.weights else None
         if consensus is not None and (self.decides or deciding is None):
             if self.decides:
@@ -74,19 +77,21 @@ class Fused:
         self.main.save(folder)
         for name, opinion in self.opinions.items():
             opinion.save(folder / "opinions" / name)
-        weights = {"weights": self.weights, "opinion_weights": self.opinion_weights}
+        weights = {"weights": self.weights, "opinion_weights": self.opinion_weights, "main_weights": self.main_weights}
         return {"opinions": [*self.opinions], "fusion": self.decides} | weights
 
     @classmethod
     def load(cls, folder: Path, saved: dict[str, Any], labels: list[str], device: str) -> Self:
         opinions = {name: Classifier.open(folder / "opinions" / name, labels, device) for name in saved["opinions"]}
         main = Classifier.open(folder, labels, device)
-        return cls(main, opinions, saved["weights"], saved["fusion"], saved.get("opinion_weights"))
+        return cls(
+            main, opinions, saved["weights"], saved["fusion"], saved.get("opinion_weights"), saved.get("main_weights")
+        )
 
 
 def class_scores(parts: Parts) -> Columns:
     """Everything that a consensus weighs, each [N, C]. A part that gives only answers casts a vote."""
-    scores = {}
+    scores: Columns = {}
     for name, part in parts.items():
         if part.class_scores:
             scores |= _prefixed(name, part.class_scores)

@@ -84,7 +84,7 @@ class Outputs:
 
     def _arrays(self) -> Columns:
         """Every array under a flat name, with the texts along its first axis."""
-        arrays = {}
+        arrays: Columns = {}
         for name in (one.name for one in fields(Outputs)[2:]):
             if isinstance(value := getattr(self, name), dict):
                 arrays |= {f"{name}/{key}": np.asarray(array) for key, array in value.items()}

@@ -1,7 +1,7 @@
 """Pretrained models, named by a folder or by a name on the Hugging Face hub."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -22,6 +22,9 @@ def _commit(name: str) -> str:
     """Without a connection, the commit that was last downloaded."""
     with loading(name):
         hub = import_extra("huggingface_hub", "encoder")
+        if "/" not in name:  # sentence-transformers takes its own models by their short names.
+            with suppress(OSError):
+                return Path(hub.snapshot_download(f"sentence-transformers/{name}", allow_patterns="config.json")).name
         return Path(hub.snapshot_download(name, allow_patterns="config.json")).name
 
 

@@ -18,7 +18,7 @@ RUN_EXAMPLES = """\
 common overrides:
   dataset=      rotten_tomatoes, imdb, clinc150, clinc150_domain, banking77, hwu64, snips_asr, disfl_qa
   model=        lstm, gru, bilstm, transformer, lexical, encoder, pointer_generator
-  features=     fused, paper, posterior, ensemble, gradient, agreement, lexical, encoder
+  features=     fused, paper, posterior, ensemble, gradient, agreement, lexical, encoder, encoders
   calibrator=   logistic, gbdt, temperature, isotonic, softmax
   experiment=   best, strongest, confidence, confidence_tables, compare_scores, word_level, ablation_...
   executor=     local, slurm          logger=  csv, wandb          trainer=  default, ddp

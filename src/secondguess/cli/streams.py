@@ -12,12 +12,12 @@ from typing import Any
 from secondguess.console import note, printable, track
 from secondguess.data.files.columns import Wanted
 from secondguess.data.files.reading import open_table
-from secondguess.data.files.table import Table
+from secondguess.data.files.table import InputTable
 from secondguess.data.files.writing import Chunks, write_csv, write_file, write_json_lines
 
 
 @contextmanager
-def input_table(arguments: Namespace, wanted: Sequence[Wanted]) -> Iterator[Table]:
+def input_table(arguments: Namespace, wanted: Sequence[Wanted]) -> Iterator[InputTable]:
     if arguments.file != "-":
         with open_table(Path(arguments.file), wanted, arguments.format) as table:
             yield table

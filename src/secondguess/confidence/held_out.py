@@ -42,12 +42,12 @@ class Scored:
         return cls(hashes, column(confidence), column(correct), allowed, column(novelty), column(label_probability))
 
     @classmethod
-    def spared(cls, texts: Iterable[str]) -> Self:
+    def spared(cls, texts: Iterable[str], highest: float = 1.0) -> Self:
         """Texts that were drawn for a split, but kept for training as the only ones of their class.
 
         In that split they would have been wrong, at a confidence that nobody knows. So every threshold accepts them.
         """
-        return cls.of(texts, 1.0, correct=False, label_probability=0.0)
+        return cls.of(texts, highest, correct=False, label_probability=0.0)
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -86,7 +86,7 @@ class Evidence:
         everything = Scored.join([held_out, fitted])
         copies, held = copy_counts(everything.hashes), np.arange(len(everything)) < len(held_out)
         stock = is_stock(copies, file_rows)
-        sample, lost = everything.take(held & ~stock), Scored.spared(spared)
+        sample, lost = everything.take(held & ~stock), Scored.spared(spared, held_out.confidence.max(initial=1))
         return cls(
             sample,
             everything.take(stock),

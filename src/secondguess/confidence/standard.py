@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from secondguess.classifiers.outputs import Columns, Outputs
+from secondguess.classifiers.whitening import whitening
 
 # Each score's sign: whether it rises or falls with the trust that an answer deserves.
 STANDARD = {"entropy": -1, "margin": 1, "mutual_information": -1, "energy": 1, "mahalanobis": -1, "neighbours": 1}
@@ -14,7 +15,7 @@ NEIGHBOURS = 3
 
 def standard_scores(outputs: Outputs) -> Columns:
     """Those that follow from the outputs alone, in nats where they have a unit."""
-    scores = {}
+    scores: Columns = {}
     if outputs.log_probabilities is not None:
         margin = outputs.margin(np.exp(outputs.log_probabilities))
         scores |= {"entropy": _entropy(np.exp(outputs.log_probabilities)), "margin": margin}
@@ -40,14 +41,11 @@ class Distances:
 
     @classmethod
     def fit(cls, vectors: np.ndarray, classes: np.ndarray) -> Self:
-        """One covariance for all classes, shrunk as by Ledoit and Wolf."""
-        from sklearn.covariance import ledoit_wolf
-
+        """One covariance serves all classes."""
         present, classes = np.unique(classes, return_inverse=True)
         centres = np.stack([vectors[classes == place].mean(0) for place in range(len(present))])
-        variances, axes = np.linalg.eigh(ledoit_wolf(vectors - centres[classes], assume_centered=True)[0])
-        whitening = axes / np.sqrt(variances.clip(min=1e-12))
-        return cls(_unit(vectors), whitening, centres @ whitening)
+        within = whitening(vectors - centres[classes])
+        return cls(_unit(vectors), within, centres @ within)
 
     def scores(self, vectors: np.ndarray) -> Columns:
         from scipy.spatial.distance import cdist

@@ -10,10 +10,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from secondguess.data.files.columns import Wanted
-from secondguess.data.files.table import FORMULA_ERRORS, Row, Table, literal
+from secondguess.data.files.table import FORMULA_ERRORS, InputTable, Row, literal
 from secondguess.errors import SecondguessError
 
-PREDICTION = ("prediction", "predicted", "pred", "y pred", "answer", "model answer", "model output", "guess")
+PREDICTION: tuple[str, ...] = ("prediction", "predicted", "pred", "y pred", "answer", "model answer", "model output")
 PREDICTION += tuple(
     f"{a} {b}" for a in ("predicted", "pred", "model") for b in ("label", "class", "intent", "category")
 )
@@ -54,7 +54,7 @@ def gather(rows: Sequence[Logged]) -> Answers:
 
 
 class AnswerColumns(NamedTuple):
-    """The `dataset` keys of an audit. None looks for an obvious name."""
+    """The `dataset` keys of an audit. None looks for an obvious name, and an empty `confidence` for none."""
 
     prediction: str | None
     confidence: str | None
@@ -63,15 +63,16 @@ class AnswerColumns(NamedTuple):
     def wanted(self) -> list[Wanted]:
         return [
             Wanted("dataset.prediction=", self.prediction, PREDICTION, optional=True),
-            Wanted("dataset.confidence=", self.confidence, CONFIDENCE, optional=True),
+            Wanted("dataset.confidence=", self.confidence, () if self.confidence == "" else CONFIDENCE, optional=True),
         ]
 
-    def found_in(self, table: Table) -> bool:
+    def found_in(self, table: InputTable) -> bool:
         return bool(self.wanted()[0].matches(table.header) or self._scored(table, ()))
 
-    def reader(self, table: Table, taken: Sequence[int] = ()) -> Callable[[Row], Logged]:
+    def reader(self, table: InputTable, taken: Sequence[int] = ()) -> Callable[[Row], Logged]:
         """`taken` are the columns of the text and the label."""
         answer, rating = (column.find(table.header, table.name) for column in self.wanted())
+        rating = None if rating in (*taken, answer) else rating  # A `score` may be the label, as with star ratings.
         scored = self._scored(table, [*taken, answer, rating])
         if (answer is None and self.scores is None) or (self.scores is not None and len(scored) < 2):
             raise SecondguessError(self._refusal(table))
@@ -93,7 +94,16 @@ class AnswerColumns(NamedTuple):
         classes[:] = [named.get(name, name) for name in classes]
         return read
 
-    def _scored(self, table: Table, taken: Sequence[int | None]) -> dict[int, str]:
+    def account(self, table: InputTable, taken: Sequence[int]) -> str:
+        answer, rating = (column.find(table.header, table.name) for column in self.wanted())
+        parts = [f"the answers are in '{table.header[answer]}'"] if answer is not None else []
+        if rating is not None and rating not in (*taken, answer):
+            parts.append(f"the model's confidence is in '{table.header[rating]}' (dataset.confidence='' ignores it)")
+        if scored := self._scored(table, [*taken, answer, rating]):
+            parts.append(f"{len(scored):,} columns that start with '{self.scores}' hold the model's scores")
+        return f"{table.name}: {', and '.join(parts)}."
+
+    def _scored(self, table: InputTable, taken: Sequence[int | None]) -> dict[int, str]:
         if (prefix := self.scores) is None:
             return {}
         return {
@@ -102,7 +112,7 @@ class AnswerColumns(NamedTuple):
             if place not in taken and name.casefold().startswith(prefix.casefold()) and name[len(prefix) :].strip()
         }
 
-    def _refusal(self, table: Table) -> str:
+    def _refusal(self, table: InputTable) -> str:
         listed = ", ".join(repr(name[:40]) for name in table.header[:12]) + ", …" * (len(table.header) > 12)
         problem = (
             "no prediction column" if self.scores is None else f"no columns of scores that start with {self.scores!r}"
@@ -115,7 +125,7 @@ class AnswerColumns(NamedTuple):
         )
 
 
-def _numbers(table: Table, row: Row, columns: list[int]) -> np.ndarray:
+def _numbers(table: InputTable, row: Row, columns: list[int]) -> np.ndarray:
     cells = [row.cells[column] for column in columns]
     try:
         numbers = np.array(cells, dtype=float).reshape(len(cells))
@@ -126,7 +136,7 @@ def _numbers(table: Table, row: Row, columns: list[int]) -> np.ndarray:
     return numbers
 
 
-def _number(table: Table, row: Row, column: int) -> float:
+def _number(table: InputTable, row: Row, column: int) -> float:
     """As a spreadsheet may write it: 0,85 or 85%."""
     text = literal(row.cells[column]).strip()
     if text.casefold() in _NO_NUMBER:
@@ -136,5 +146,5 @@ def _number(table: Table, row: Row, column: int) -> float:
     except ValueError:
         raise SecondguessError(
             f"{table.name}, {row.where}: '{table.header[column]}' holds {text[:40]!r}, which is no number. "
-            "Give a number, or leave the cell empty."
+            "Give a number, or leave the cell empty. dataset.confidence='' audits without a confidence."
         ) from None

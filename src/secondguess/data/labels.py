@@ -28,3 +28,11 @@ def joined_labels(labels: Iterable[str]) -> list[str]:
     parts = {label: {label_key(part.strip(" []'\"")) for part in _JOINERS.split(label)} for label in labels}
     single = {key for keys in parts.values() if len(keys) == 1 for key in keys}
     return [label for label, keys in parts.items() if len(keys & single) > 1]
+
+
+def as_label(answer: str, spelling: Mapping[str, str]) -> str:
+    """The label that an answer names, even in a language model's quotes or with its full stop; or else the answer.
+
+    `spelling` has each label under its `label_key`.
+    """
+    return spelling.get(label_key(answer)) or spelling.get(label_key(answer.strip(" .\"'`*“”‘’")), answer)

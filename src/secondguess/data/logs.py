@@ -13,8 +13,8 @@ from secondguess.data.copies import text_hashes
 from secondguess.data.dataset import Dataset, Task
 from secondguess.data.files.columns import Wanted
 from secondguess.data.files.folders import data_checksum
-from secondguess.data.files.table import Row, Table, some
-from secondguess.data.labels import label_key
+from secondguess.data.files.table import InputTable, Row, some
+from secondguess.data.labels import as_label, label_key
 from secondguess.data.splits import Key, split
 from secondguess.data.user import UserFiles
 from secondguess.errors import SecondguessError
@@ -42,9 +42,11 @@ class Log(UserFiles):
         text, label = super().wanted(task)
         return [text, label._replace(obvious=(*label.obvious, *TRUTH)), *self._columns.wanted()]
 
-    def further_columns(self, table: Table) -> dict[str, Callable[[Row], Any]]:
+    def further_columns(self, table: InputTable) -> dict[str, Callable[[Row], Any]]:
         taken = [column.place(table.header, table.name) for column in self.wanted("classification")[:2]]
-        return {"logged": self._columns.reader(table, taken)}
+        read = self._columns.reader(table, taken)
+        table.notes.append(self._columns.account(table, taken))
+        return {"logged": read}
 
     def read(self, task: Task) -> Dataset:
         dataset = super().read(task)
@@ -85,7 +87,7 @@ class Log(UserFiles):
 def _account(logged: list[Logged], labels: list[str]) -> list[str]:
     """What is odd about the answers. Where they seem to use other names than the labels, nothing can be judged."""
     known = {label_key(label): label for label in labels}
-    keys = [label_key(row.answer) for row in logged]
+    keys = [label_key(as_label(row.answer, known)) for row in logged]
     strange = pd.Series([row.answer[:40] for row, key in zip(logged, keys, strict=True) if key and key not in known])
     named = {*keys, *map(label_key, logged[0].classes)}
     unnamed = [f"'{label}'" for key, label in sorted(known.items()) if key not in named]

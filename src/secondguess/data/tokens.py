@@ -65,7 +65,7 @@ class Tokenizer(Component):
 
     def split(self, text: str) -> list[Token]:
         """Every token, read or not."""
-        return [Token(match[0], *match.span()) for match in self._pattern.finditer(self._respell(text))]
+        return [Token(match[0], *match.span()) for match in self._pattern.finditer(self.respell(text))]
 
     def window(self) -> slice:
         """The tokens that a model reads."""
@@ -75,14 +75,14 @@ class Tokenizer(Component):
 
     def words(self, text: str) -> list[str]:
         """The folded tokens that a model reads."""
-        text = self._respell(text)
+        text = self.respell(text)
         if text.isascii():
             lowered = (_ASCII_LINE_BREAK.sub(" ", text) if "<br" in text else text).lower()
             if "<unk>" not in lowered:
                 return (_ASCII_WORDS_AND_MARKS if self.punctuation else _ASCII_WORDS).findall(lowered)[self.window()]
         return list(map(fold, self._pattern.findall(text)[self.window()]))
 
-    def _respell(self, text: str) -> str:
+    def respell(self, text: str) -> str:
         """Every character keeps its place."""
         if self.fold_apostrophes and ("`" in text or "´" in text or "ʼ" in text):
             return _APOSTROPHE.sub("'", text)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import pandas as pd
 
@@ -14,7 +14,7 @@ from secondguess.data.files.columns import Wanted
 from secondguess.data.files.folders import data_checksum, data_files
 from secondguess.data.files.reading import open_table
 from secondguess.data.files.streams import unpacks_to_more_than
-from secondguess.data.files.table import Row, Table, literal, some
+from secondguess.data.files.table import InputTable, Row, literal, some
 from secondguess.data.labels import joined_labels, usual_spellings
 from secondguess.data.splits import Key
 from secondguess.errors import SecondguessError
@@ -27,7 +27,7 @@ MIN_DEV_ROWS = 4  # before `certify` takes its share
 
 
 class UserFiles(Source):
-    tasks = ("classification", "rewriting")
+    tasks: ClassVar[tuple[Task, ...]] = ("classification", "rewriting")
 
     path: str
     dev: str | None = None
@@ -83,7 +83,7 @@ class UserFiles(Source):
         obvious = (columns.TEXT, columns.LABEL) if task == "classification" else (columns.SOURCE, columns.TARGET)
         return [Wanted("dataset.text=", self.text, obvious[0]), Wanted("dataset.label=", self.label, obvious[1])]
 
-    def further_columns(self, table: Table) -> dict[str, Callable[[Row], Any]]:
+    def further_columns(self, table: InputTable) -> dict[str, Callable[[Row], Any]]:
         """For a subclass: more columns of the frames, each with the function that reads it from a usable row."""
         return {}
 
@@ -125,7 +125,7 @@ class UserFiles(Source):
 class _OtherColumns:
     """The values of the columns that were not taken, for as long as they are few enough to be classes."""
 
-    def __init__(self, table: Table, taken: set[int]) -> None:
+    def __init__(self, table: InputTable, taken: set[int]) -> None:
         self.header = table.header
         self.values = {place: set[str]() for place, name in enumerate(table.header) if name and place not in taken}
 

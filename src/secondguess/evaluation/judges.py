@@ -8,7 +8,7 @@ import pandas as pd
 import regex
 
 from secondguess.data.labels import label_key
-from secondguess.data.tokens import normalise
+from secondguess.data.tokens import Tokenizer
 
 _QUANTITY = regex.compile(r"(?<![\w-])-(?=\p{Sc}?\.?\d)|(?<=\d)\.(?=\d)|[\p{Sc}%]")  # marks that change a number
 
@@ -31,7 +31,7 @@ class SameWords(SameLabel):
 
     def readings(self, answers: Sequence[str]) -> list[Any]:
         spelt = (_QUANTITY.sub(lambda mark: f" _{ord(mark[0])} ", one.replace("−", "-")) for one in answers)
-        return [normalise(answer) for answer in spelt]
+        return list(map(Tokenizer(punctuation=False, fold_apostrophes=True).words, spelt))
 
     def summary(self, predictions: pd.DataFrame, test: pd.DataFrame) -> dict[str, Any]:
         rewrites, sources, references = (predictions[name].tolist() for name in ("prediction", "text", "label"))

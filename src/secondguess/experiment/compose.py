@@ -85,7 +85,7 @@ def composed(*overrides: str) -> dict[str, Any]:
 
 def planned_jobs(root: Path) -> dict[Path, list[str]]:
     """The folder and overrides of every job of the sweeps under `root`, from the multirun.yaml that Hydra leaves."""
-    jobs = {}
+    jobs: dict[Path, list[str]] = {}
     for plan in sorted(root.rglob("multirun.yaml")):
         try:
             jobs |= {plan.parent / str(number): overrides for number, overrides in enumerate(_planned(plan))}

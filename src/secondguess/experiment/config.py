@@ -84,7 +84,7 @@ def build_experiment(config: dict[str, Any]) -> Experiment:
     if experiment.embeddings.vectors == "word2vec":
         import_extra("gensim", "word2vec")
     experiment.executor.check_recipe(experiment.trainer)
-    for part in (experiment.model, *experiment.opinions.values(), *experiment.callbacks.values()):
+    for part in (experiment.model, *experiment.opinions.values(), *experiment.callbacks.values(), experiment.logger):
         part.check()
     return experiment
 
@@ -153,6 +153,10 @@ def _rules(e: Experiment) -> list[tuple[bool, str]]:
             f"mc.passes={e.mc.passes} needs dropout, but model.dropout is 0. Raise it, or set mc.passes=0.",
         ),
         (rewriting and bool(e.opinions), "features: second opinions are for classifiers. Use features=paper."),
+        (
+            any(isinstance(one, Ensemble | External) for one in e.opinions.values()),
+            "opinions: networks and audited models cannot be second opinions. Choose them with model=.",
+        ),
         (e.fusion and not e.opinions, "fusion=true needs a second opinion. Use features=lexical or features=encoder."),
         (
             rewriting and e.calibrator.needs_classes,

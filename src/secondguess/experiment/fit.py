@@ -76,6 +76,8 @@ def fit(experiment: Experiment, dataset: Dataset, cache: Cache) -> Fitted:
     # Fuse.
     classifier, alone, notes = _fused(experiment, parts, _joined(classified, dev), classes[dev])
     outputs = classifier.combine(_joined(classified))
+    if isinstance(main := classifier.main, External):
+        notes += [f"Reading the model's {name} as {scale}." for name, scale in main.scales.items()]
 
     # Calibrate.
     features = list(experiment.features.values())
@@ -129,7 +131,8 @@ def _fused(
         notes.append(f"On the {len(classes):,} dev rows the networks add nothing clear, so the second opinion decides.")
     answering = {name: dev[name] for name in (opinions if isinstance(main, External) else dev)}
     alone = {name: Fused(main, weights=_weights({name: part}, classes)) for name, part in answering.items()}
-    return Fused(main, opinions, weights, experiment.fusion, own), alone, notes
+    main_weights = alone[main.role].weights if main.role in alone else None
+    return Fused(main, opinions, weights, experiment.fusion, own, main_weights), alone, notes
 
 
 def _rewrite_judge(experiment: Experiment, dataset: Dataset, cache: Cache) -> SameWords:

@@ -20,6 +20,8 @@ from secondguess.serving.frames import NAME, as_frame, as_table, opened
 from secondguess.store.cache import Cache
 from secondguess.store.runs import Run
 
+_TITLE = f"+dataset.title={quote(NAME)}"
+
 
 def run_on(
     data: Any,
@@ -36,7 +38,7 @@ def run_on(
         source = [f"dataset.path={quote(fspath(data))}"]
     else:
         table = as_table(as_frame(data, labels))
-        source = _stored(distinct_names(table.header, ()), (row.cells for row in table.rows))
+        source = [_stored("path", distinct_names(table.header, ()), (row.cells for row in table.rows)), _TITLE]
     words = ["dataset=file", *to_overrides(given), *source]
     words += [f"hydra.run.dir={quote(fspath(Path(output).expanduser()))}"] if output else []
     finished: list[Run] = []
@@ -51,24 +53,32 @@ def _with_answers(data: Any, labels: Any, overrides: list[str], classifier: Any)
         Wanted("dataset.text=", keys["text"], columns.TEXT),
         Wanted("dataset.label=", keys["label"], (*columns.LABEL, *TRUTH)),
     ]
-    with opened(data, labels, wanted) as table:
-        text, label = (column.place(table.header, table.name) for column in wanted)
-        pairs = [pair for row in table.rows if all(pair := (table.text(row, text), table.label(row, label)))]
-    if not pairs:
-        raise SecondguessError(f"There is no row with both a text and a label in {table.name}.")
-    given = ask(classifier, [text for text, _ in pairs])
-    scores = [[]] * len(pairs) if given.scores is None else given.scores.tolist()
-    header = [table.header[text], table.header[label], "prediction", *(f"score:{name}" for name in given.classes)]
-    rows = ([*pair, answer, *row] for pair, answer, row in zip(pairs, given.answers, scores, strict=True))
+    found, header = [], list[str]()
+    for key, source in (("path", (data, labels)), *([("test", (keys["test"], None))] if keys["test"] else [])):
+        with opened(*source, wanted) as table:
+            text, label = (column.place(table.header, table.name) for column in wanted)
+            pairs = [pair for row in table.rows if all(pair := (table.text(row, text), table.label(row, label)))]
+        if not pairs:
+            raise SecondguessError(f"There is no row with both a text and a label in {table.name}.")
+        given = ask(classifier, [text for text, _ in pairs])
+        scores = [[]] * len(pairs) if given.scores is None else given.scores.tolist()
+        header = header or [
+            table.header[text],
+            table.header[label],
+            "prediction",
+            *map("score:{}".format, given.classes),
+        ]
+        rows = ([*pair, answer, *row] for pair, answer, row in zip(pairs, given.answers, scores, strict=True))
+        found.append(_stored(key, header, rows))
     names = {"text": header[0], "label": header[1], "prediction": "prediction", "scores": given.classes and "score:"}
-    return [*_stored(header, rows), *(f"dataset.{key}={quote(name)}" for key, name in names.items() if name)]
+    return [*found, _TITLE, *(f"dataset.{key}={quote(name)}" for key, name in names.items() if name)]
 
 
-def _stored(header: list[str], rows: Iterable[Sequence[Any]]) -> list[str]:
-    """The overrides that name the file."""
+def _stored(key: str, header: list[str], rows: Iterable[Sequence[Any]]) -> str:
+    """The override that names the file."""
     content = io.StringIO()
     write_json_lines(content, header, [rows])  # type: ignore[list-item]
     encoded = content.getvalue().encode()
     entry = Cache.default().entry("frames", hashlib.sha256(encoded).hexdigest()[:32])
     folder = entry.ensure(lambda workspace: (workspace / "data.jsonl").write_bytes(encoded))
-    return [f"dataset.path={quote(str(folder / 'data.jsonl'))}", f"+dataset.title={quote(NAME)}"]
+    return f"dataset.{key}={quote(str(folder / 'data.jsonl'))}"

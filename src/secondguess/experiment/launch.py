@@ -52,6 +52,8 @@ def _job(plugins: Sequence[str], show: Callable[[Run], None], config: DictConfig
         note(f"Job {settings.job.num} failed: {error}")
         with suppress(OSError):
             folder.rmdir()  # Hydra made it, and a refused config leaves it empty.
+            if [path.name for path in folder.parent.iterdir()] == ["multirun.yaml"]:
+                shutil.rmtree(folder.parent)
         raise
 
 

@@ -16,7 +16,7 @@ PATH_KEYS = re.compile(
 )
 _TEXT_KEYS = re.compile(
     rf"{PATH_KEYS.pattern}|dataset\.(text|label|name|prediction|confidence|scores)|study\.positive"
-    r"|logger\.(project|entity)|hydra\.(run|sweep)\.dir"
+    r"|(opinions\.\w+|model)\.prompt|logger\.(project|entity)|hydra\.(run|sweep)\.dir"
 )
 
 

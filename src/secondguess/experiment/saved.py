@@ -9,7 +9,7 @@ from secondguess.experiment.overrides import PATH_KEYS
 from secondguess.store import legacy
 from secondguess.store.files import flatten
 from secondguess.store.plugins import is_ours
-from secondguess.store.runs import FORMAT, Run, recipe
+from secondguess.store.runs import FORMAT, Run, result_settings
 
 
 def saved_config(run: Run) -> dict[str, Any]:
@@ -18,10 +18,13 @@ def saved_config(run: Run) -> dict[str, Any]:
 
 
 def was_made_by(run: Run, config: dict[str, Any]) -> bool:
-    """An earlier release's run cannot have the keys that came later."""
-    old, new = (flatten(recipe(one)) for one in (saved_config(run), saved_config(Run(run.folder, {"config": config}))))
+    """An earlier release's run cannot have the keys that came later, so those must be at their defaults."""
+    old, new = (
+        flatten(result_settings(one)) for one in (saved_config(run), saved_config(Run(run.folder, {"config": config})))
+    )
     added = new.keys() - old.keys() if run.manifest["format"] < FORMAT else set()
-    return old == {key: value for key, value in new.items() if key not in added or key.endswith("_target_")}
+    unasked = {key for key in added if not new[key] or key.rpartition(".")[2] in legacy.ON_BY_DEFAULT}
+    return old == {key: value for key, value in new.items() if key not in unasked}
 
 
 def to_repeat(config: dict[str, Any], directory: Path, plugins: Sequence[str]) -> dict[str, Any]:

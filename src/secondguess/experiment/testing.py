@@ -135,8 +135,8 @@ def further_metrics(fitted: Fitted, dataset: Dataset, rows: pd.DataFrame) -> dic
     if jobs and jobs[0].vectors:
         found["vector_coverage"] = coverage(np.load(jobs[0].vectors))
     if pipeline.novelty and dataset.out_of_scope.get("test"):
-        found["novelty"] = novelty_metrics(fitted, dataset, "test")
-        found["novelty_auroc"] = found["novelty"]["novelty"]["auroc"]
+        novelty = novelty_metrics(fitted, dataset, "test")
+        found |= {"novelty": novelty, "novelty_auroc": novelty["novelty"]["auroc"]}
     return found
 
 

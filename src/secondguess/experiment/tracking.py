@@ -44,16 +44,23 @@ class Wandb(Tracker):
 
     _run: Any
 
-    @contextmanager
-    def session(self, folder: Path, config: dict[str, Any], sweep: str | None) -> Iterator[None]:
-        mode: Literal["online", "offline"] = "online" if self.online else "offline"
-        os.environ["WANDB_MODE"] = mode
+    @property
+    def _mode(self) -> Literal["online", "offline"]:
+        return "online" if self.online else "offline"
+
+    def check(self) -> None:
+        os.environ["WANDB_MODE"] = self._mode
         if not self.online:
             os.environ["WANDB_ERROR_REPORTING"] = "false"
         import wandb  # It reads those variables on import.
 
         if self.online and not wandb.login(prompt=False, verify=False):
             raise SecondguessError("logger.online=true needs a login. Run `wandb login`, or set WANDB_API_KEY.")
+
+    @contextmanager
+    def session(self, folder: Path, config: dict[str, Any], sweep: str | None) -> Iterator[None]:
+        import wandb
+
         (folder / "logs").mkdir(exist_ok=True)
         self._run = wandb.init(
             project=self.project,
@@ -62,7 +69,7 @@ class Wandb(Tracker):
             group=sweep,
             config=config,
             dir=folder / "logs",
-            mode=mode,
+            mode=self._mode,
             reinit="create_new",
             settings=wandb.Settings(console="off", quiet=True),
         )

@@ -16,6 +16,7 @@ from secondguess.classifiers.outputs import Outputs, class_numbers
 from secondguess.classifiers.recurrent.words import WordEnsemble
 from secondguess.console import note
 from secondguess.data.answers import gather
+from secondguess.data.tokens import Tokenizer
 from secondguess.data.vectors import read_vectors, train_word2vec
 from secondguess.experiment.config import Experiment
 from secondguess.seeds import derive
@@ -90,7 +91,7 @@ def train(
         if isinstance(model, External):
             main = Trained(model, "", cache)
         elif planned:
-            main = _assembled(planned[name], device)
+            main = _assembled(planned[name], experiment.tokens, device)
         else:
             main = _fitted(model, f"{name}model", rows, cache, device)
         yield TrainedParts(main, opinions, gradients)
@@ -112,12 +113,12 @@ def plan_members(
     ]
 
 
-def _assembled(jobs: list[Job], device: str) -> Trained:
+def _assembled(jobs: list[Job], tokens: Tokenizer, device: str) -> Trained:
     model = jobs[0].architecture
     assert isinstance(model, Ensemble)
     ensemble = model.with_networks([job.trained() for job in jobs])
     ensemble.use_device(device)
-    reading = (model.vocabulary.words, model.vocabulary.tokenizer.describe()) if isinstance(model, WordEnsemble) else ()
+    reading = model.vocabulary.words if isinstance(model, WordEnsemble) else (), tokens.describe()
     key = digest([job.key for job in jobs], model.fingerprint(), model.labels, reading, device, torch.get_num_threads())
     return Trained(ensemble, key, jobs[0].cache, jobs)
 

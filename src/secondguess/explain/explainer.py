@@ -8,6 +8,7 @@ import numpy as np
 
 from secondguess.classifiers.base import HasDropout
 from secondguess.classifiers.external import External
+from secondguess.classifiers.outputs import TextClassifier
 from secondguess.classifiers.sampling import QUANTITIES, Sampling
 from secondguess.confidence.pipeline import Pipeline
 from secondguess.data.tokens import Tokenizer
@@ -29,14 +30,7 @@ def explain(pipeline: Pipeline, text: str, label: str | None = None, sampling: S
 
     if sampling.passes and isinstance(main, HasDropout) and main.has_dropout():
         found = _decomposed(found, main, labels, sampling, pipeline.seed)
-        outputs = main.classify([text])
-        if outputs.members is not None:
-            found.members.extend(range(len(outputs.members) if sampling.pool else 1))
-        if (own := outputs.answers[0]) != answer:
-            found.notes.append(
-                f"A second opinion changed the answer from the networks' '{own}'. Support is for the final answer; "
-                "relevance and uncertainty are the networks' own."
-            )
+        _note_networks(found, main, sampling.pool)
     if not found.words:
         found.notes.append("The text has no words, so the answer is the model's prior.")
     elif not pipeline.words.found_in([text])[0]:
@@ -73,6 +67,18 @@ def _answer(pipeline: Pipeline, text: str) -> tuple[str, float, Probabilities, l
     return pipeline.labels[own.argmax()], float(np.exp(own.max())), fused.second_opinion, [note]
 
 
+def _note_networks(found: Explanation, networks: TextClassifier, pooled: bool) -> None:
+    """Which members were sampled, and whether their answer was overruled."""
+    outputs = networks.classify([found.text])
+    if outputs.members is not None:
+        found.members.extend(range(len(outputs.members) if pooled else 1))
+    if (own := outputs.answers[0]) != found.prediction:
+        found.notes.append(
+            f"A second opinion changed the answer from the networks' '{own}'. Support is for the final answer; "
+            "relevance and uncertainty are the networks' own."
+        )
+
+
 def _decomposed(found: Explanation, main: HasDropout, labels: list[str], sampling: Sampling, seed: int) -> Explanation:
     """With the papers' view, of the words that the networks read."""
     text, target = found.text, labels.index(found.label)
@@ -83,6 +89,8 @@ def _decomposed(found: Explanation, main: HasDropout, labels: list[str], samplin
         if any(map(str.isalnum, text[start:end].replace("<br", ""))):
             unread.append((start, end))
             found.notes.append(f"The networks read only the {'first' if start else 'last'} {len(read)} words.")
+    if unread:
+        found.notes.append("Support is measured for those alone, though a second opinion may read on.")
     diagonals = zip(labels, whole.aleatoric.tolist(), whole.epistemic.tolist(), strict=True)
     return replace(
         found,

@@ -13,7 +13,7 @@ from secondguess.evaluation.scores import ALONE, Score, confidence_scores
 from secondguess.report.measuring import difference, value
 from secondguess.report.table import MISSING
 from secondguess.store.files import digest
-from secondguess.store.runs import MANIFEST, UNFINISHED, Run, recipe
+from secondguess.store.runs import MANIFEST, UNFINISHED, Run, result_settings
 
 DIGITS = {"aurc": 4}  # for the metrics that need more than 3
 SEEDS = "With several seeds, a cell is their mean ± their standard deviation."
@@ -57,8 +57,8 @@ class Group:
 
     @property
     def fusion_decides(self) -> bool:
-        """Whether any answer is not the main classifier's own."""
-        return any(
+        """Whether any answer is not the main classifier's own. An audit's always are."""
+        return "audit" not in self.first.metrics and any(
             (run.predictions[f"{main}_prediction"] != run.predictions["prediction"]).any()
             for run in self.runs
             for main in self.parts[:1]
@@ -134,7 +134,7 @@ def collect(root: Path, planned: dict[Path, list[str]]) -> tuple[list[Group], li
         except SecondguessError as error:
             problems.append(str(error))
             continue
-        config = digest(recipe(run.config) | {"seed": None}, run.manifest["choices"].get("experiment"))
+        config = digest(result_settings(run.config) | {"seed": None}, run.manifest["choices"].get("experiment"))
         group = groups.setdefault((config, data), Group())
         if twin := group.by_seed.get(run.config["seed"]):
             problems.append(f"{folder} repeats {twin.folder}, seed and all, and was left out.")

@@ -8,7 +8,7 @@ from secondguess.evaluation.bootstrap import Interval
 from secondguess.evaluation.scores import confidence_scores
 from secondguess.report.collection import INTERVALS, Group, rows_digest, varied
 from secondguess.report.measuring import ACROSS_PREDICTIONS, PAIRED, difference
-from secondguess.report.sweep_tables import Row, metric_table, score_title
+from secondguess.report.sweep_tables import MetricRow, metric_table, score_title
 from secondguess.report.table import MISSING, Table, with_interval
 from secondguess.store.runs import Run
 
@@ -22,7 +22,7 @@ def gains_table(folder: str, groups: list[Group], metrics: Sequence[str] | None)
     if not (names := [name for name in metrics or default if name in PAIRED]):
         return None
     keys, labels, notes = varied(groups)
-    rows: list[Row] = []
+    rows: list[MetricRow] = []
     for label, group in zip(labels, groups, strict=True):
         steps = {}
         if group.fusion_decides:
@@ -59,7 +59,7 @@ def against_table(groups: list[Group], other: Run, metrics: Sequence[str] | None
                 f"{run.folder} is not compared with {other.folder}: the test rows differ." for run in group.runs
             ]
     keys, labels, notes = varied(paired)
-    rows: list[Row] = []
+    rows: list[MetricRow] = []
     for label, group in zip(labels, paired, strict=True):
         for run, scores in zip(group.runs, group.scores, strict=True):
             if not run.folder.samefile(other.folder):

@@ -45,8 +45,8 @@ def audit(run: Run) -> list[str]:
     """Whether our confidence finds the model's errors better than its own does."""
     if not (found := run.metrics.get("audit")):
         return []
-    ours, own = (run.metrics["confidence"].get(name, {}).get("auroc") for name in ("calibrated", "baseline"))
-    if None in (ours, own, gain := found["auroc_gain"]):
+    own, gain = run.metrics["confidence"]["baseline"].get("auroc"), found["auroc_gain"]
+    if own is None or gain is None:
         return ["The test rows hold too few errors to tell whether our confidence finds them."]
     theirs = (
         f"the model's own confidence has {own:.3f}" if found["given"] else "its bare answers, like chance, have 0.5"
@@ -62,7 +62,8 @@ def audit(run: Run) -> list[str]:
     if run.config["calibrator"]["_target_"].endswith(".Softmax"):
         return [f"This run certifies the model's own confidence, which tells its errors with AUROC {own:.3f}."]
     return [
-        f"Our confidence tells the model's errors from its right answers with AUROC {ours:.3f}; {theirs} "
+        f"On {run.metrics['confidence']['baseline']['rows']:,} rows, our confidence tells the model's errors from its "
+        f"right answers with AUROC {own + gain[0]:.3f}; {theirs} "
         f"(difference {gain[0]:+.3f}, 95% interval {gain[1]:+.3f} to {gain[2]:+.3f}). {verdict}",
         f"Its answers are never changed. Our suggestions are right on {percent(found['suggestion_accuracy'])}.",
     ]

@@ -23,7 +23,7 @@ def saved_metrics(run: Run, score: str) -> dict:
     return run.metrics.get(section, {}).get(score.removeprefix(ALONE), {})
 
 
-def novelty_metrics(run: Run) -> dict[str, dict[str, float]]:
+def saved_novelty(run: Run) -> dict[str, dict[str, float]]:
     """By score. Format 1 has one AUROC, that of `novelty`."""
     found = {"novelty": {"auroc": run.metrics["novelty_auroc"]}} if "novelty_auroc" in run.metrics else {}
     return run.metrics.get("novelty", found)
@@ -32,7 +32,7 @@ def novelty_metrics(run: Run) -> dict[str, dict[str, float]]:
 def value(run: Run, scores: dict[str, Score], score: str, name: str) -> float | None:
     """As the run saved it, or else from its predictions. None where it has no value."""
     if name in NOVELTY:
-        return novelty_metrics(run).get(score, {}).get(name.removeprefix("novelty_"))
+        return saved_novelty(run).get(score, {}).get(name.removeprefix("novelty_"))
     if name in (saved := saved_metrics(run, score)):
         return saved[name]
     with suppress(Undefined):

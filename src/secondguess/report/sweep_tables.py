@@ -4,17 +4,17 @@ from collections.abc import Sequence
 
 from secondguess.evaluation.scores import ALONE
 from secondguess.report.collection import SEEDS, Group, varied
-from secondguess.report.measuring import NOVELTY, TITLES, novelty_metrics
+from secondguess.report.measuring import NOVELTY, TITLES, saved_novelty
 from secondguess.report.table import MISSING, Table
 
 SWEEP = ("accuracy", "auroc", "aurc", "coverage_at_1pct", "brier", "novelty_auroc")
 SCORES = ("accuracy", "auroc", "aurc", "coverage_at_1pct", "novelty_auroc", "fpr95")
 LOWER = ("aurc", "brier", "ece", "fpr95")
 
-Row = tuple[list[str], dict[str, str]]  # what names it, and a cell for each metric
+MetricRow = tuple[list[str], dict[str, str]]  # what names it, and a cell for each metric
 
 
-def metric_table(title: str, header: list[str], rows: list[Row], notes: list[str], keep_empty: bool) -> Table:
+def metric_table(title: str, header: list[str], rows: list[MetricRow], notes: list[str], keep_empty: bool) -> Table:
     """A column for each metric. One without any value is left out, unless the user asked for it."""
     names = [name for name in rows[0][1] if keep_empty or any(cells[name] != MISSING for _, cells in rows)]
     if lower := [TITLES[name] for name in names if name in LOWER]:
@@ -30,7 +30,7 @@ def score_title(score: str) -> str:
 def sweep_table(folder: str, groups: list[Group], metrics: Sequence[str] | None) -> Table:
     """What each recipe delivers, and under a fusion, each of its parts alone."""
     keys, labels, notes = varied(groups)
-    rows: list[Row] = []
+    rows: list[MetricRow] = []
     for label, group in zip(labels, groups, strict=True):
         errors = sum(run.metrics["calibration"]["errors"] for run in group.runs) / len(group.runs)
         cells = {name: group.metric("novelty" if name in NOVELTY else "calibrated", name) for name in metrics or SWEEP}
@@ -48,18 +48,18 @@ def sweep_table(folder: str, groups: list[Group], metrics: Sequence[str] | None)
 def scores_table(folder: str, groups: list[Group], metrics: Sequence[str] | None) -> Table:
     """Every score, as a detector of errors and of out-of-scope texts. Those of the run's own answers come first."""
     keys, labels, notes = varied(groups)
-    rows: list[Row] = []
-    partial = {}
+    rows: list[MetricRow] = []
+    partial: dict[str, None] = {}
     for label, group in zip(labels, groups, strict=True):
         scores = {name: one for name, one in group.scores[0].items() if name != "ensemble" or name in group.parts}
         own = [name for name in scores if f"{name}_correct" in group.first.predictions]
-        shared = [name for name in dict.fromkeys([*scores, *novelty_metrics(group.first)]) if name not in own]
+        shared = [name for name in dict.fromkeys([*scores, *saved_novelty(group.first)]) if name not in own]
         for score in (*shared, *own):
             title = score_title(score) + " †" * (score in own)
             rows.append(([*label, title], {name: group.metric(score, name) for name in metrics or SCORES}))
         partial |= {score_title(name): None for name, one in scores.items() if len(one.rated()[0]) < len(one[0])}
     notes.append("A recipe's scores all judge the same predictions, except those marked †, which give their own.")
-    if any(novelty_metrics(group.first) for group in groups):
+    if any(saved_novelty(group.first) for group in groups):
         notes.append(
             "AUROC is for finding errors, and novelty AUROC for finding out-of-scope texts. "
             "FPR95 is the share of those kept when 95% of the others are."

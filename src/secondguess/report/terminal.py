@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from rich.color import Color
 from rich.console import Console
 from rich.style import Style
 from rich.text import Text
@@ -58,10 +59,7 @@ def show_explanation(explanation: Explanation, palette: str) -> None:
         show("", f"{title}: {caption(view, palette)}")
         text = Text()
         for piece in explanation._pieces(view):
-            ink, background = (
-                "#{:02x}{:02x}{:02x}".format(*colour)
-                for colour in (piece.ink(view, palette), piece.background(view, palette))
-            )
+            ink, background = (Color.from_rgb(*paint(view, palette)) for paint in (piece.ink, piece.background))
             style = Style(color=ink, bgcolor=background) if piece.word else Style(dim=piece.unread, strike=piece.unread)
             text.append(printable(f"[not read: {piece.text}]" if piece.unread else piece.text), style)
         _stdout().print(text, soft_wrap=True)

@@ -8,7 +8,7 @@ from secondguess.confidence.pipeline import Assessment, Pipeline
 from secondguess.data.answers import TRUTH, AnswerColumns, Answers, gather
 from secondguess.data.files import columns
 from secondguess.data.files.columns import Wanted
-from secondguess.data.files.table import Row, Table
+from secondguess.data.files.table import InputTable, Row
 from secondguess.store.runs import Run
 
 ROWS, CHARACTERS = 4096, 2_000_000  # in one batch
@@ -35,6 +35,7 @@ def text_column(run: Run, chosen: str | None = None, option: str = "--text ") ->
 
 def label_column(run: Run, chosen: str | None = None, option: str = "--label ") -> Wanted:
     obvious = (*columns.LABEL, *TRUTH) if run.manifest["task"] == "classification" else columns.TARGET
+    obvious = tuple(name for name in obvious if name != columns.plain(str(run.config["dataset"].get("prediction"))))
     return Wanted(option, chosen, _first(run.config["dataset"].get("label"), obvious), optional=True)
 
 
@@ -43,15 +44,15 @@ def _first(name: object, others: tuple[str, ...]) -> tuple[str, ...]:
     return (name, *others) if isinstance(name, str) and not Wanted("", name, ()).position else others
 
 
-def batches(run: Run, pipeline: Pipeline, table: Table, taken: list[int]) -> Iterator[Batch]:
+def batches(run: Run, pipeline: Pipeline, table: InputTable, taken: list[int]) -> Iterator[Batch]:
     """`taken` are the column of the texts, and that of any labels."""
     main, read = pipeline.classifier.main, None
-    if isinstance(main, External):
+    if isinstance(main, External) and not main.live:  # Beside a live model, a column of answers may be another's.
         logged = AnswerColumns(*(run.config["dataset"].get(key) for key in AnswerColumns._fields))
-        if logged.found_in(table):
-            read = logged.reader(table, taken)
-        elif not main.live:
+        logged = logged if "confidence" in main.scales else logged._replace(confidence="")
+        if not logged.found_in(table):
             main.ask([])  # It refuses, before anything has been written.
+        read = logged.reader(table, taken)
 
     def stream() -> Iterator[Batch]:
         texts, rows, characters = list[str](), list[Row](), 0

@@ -9,7 +9,7 @@ import numpy as np
 from secondguess.confidence.held_out import Reference, Scored
 from secondguess.confidence.pipeline import Pipeline
 from secondguess.console import track
-from secondguess.data.files.table import Table
+from secondguess.data.files.table import InputTable
 from secondguess.data.labels import label_key
 from secondguess.data.user import UserFiles
 from secondguess.errors import EXPECTED, SecondguessError
@@ -25,7 +25,7 @@ class Evaluation(NamedTuple):
     monitor: Monitor
 
 
-def evaluate_table(run: Run, pipeline: Pipeline, table: Table, text: int, label: int | None) -> Evaluation:
+def evaluate_table(run: Run, pipeline: Pipeline, table: InputTable, text: int, label: int | None) -> Evaluation:
     monitor = Monitor(reference(run), pipeline.guarantee, pipeline.labels)
     judge, read = (SameLabel(), table.label) if pipeline.labels else (SameWords(), table.text)
     spelling, baselines = {label_key(name): name for name in pipeline.labels}, []
@@ -70,7 +70,7 @@ def reference(run: Run) -> Reference:
     if "path" in settings:
         with suppress(*EXPECTED, ValueError, TypeError):
             paths = {key: settings[key] and str(Path(run.manifest["directory"], settings[key])) for key in _FILES}
-            dataset = UserFiles(**settings | paths).load(run.manifest["task"])
+            dataset = UserFiles.model_validate(settings | paths).load(run.manifest["task"])
             fitted = dataset.fitted if dataset.checksums == run.manifest["data"]["checksums"] else None
     return Reference(rows, fitted)
 

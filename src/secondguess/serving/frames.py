@@ -11,7 +11,7 @@ import pandas as pd
 
 from secondguess.data.files.columns import Wanted
 from secondguess.data.files.reading import open_table
-from secondguess.data.files.table import Row, Table
+from secondguess.data.files.table import InputTable, Row
 from secondguess.errors import SecondguessError
 
 NAME = "the data"
@@ -19,8 +19,12 @@ NAME = "the data"
 
 def as_frame(data: Any, labels: Any = None) -> pd.DataFrame:
     """A DataFrame or a dict of columns as it is. Anything else holds texts, which `labels` follow by position."""
+    data = data.to_pandas() if hasattr(data, "to_pandas") else data  # Polars, Arrow and Hugging Face's datasets
     if isinstance(data, Mapping) or (isinstance(data, Sequence) and data and isinstance(data[0], Mapping)):
-        data = pd.DataFrame(data)
+        try:
+            data = pd.DataFrame(data)
+        except ValueError as error:
+            raise SecondguessError(f"A dict must hold columns of equal length ({error}).") from error
     if isinstance(data, pd.DataFrame) and labels is None:
         return data
     frame = _column(data, "texts").to_frame("text")
@@ -40,13 +44,16 @@ def _column(values: Any, name: str) -> pd.Series:
         return values
     if not isinstance(values, Iterable):
         raise SecondguessError(f"The {name} must be a list, an array, a Series or a DataFrame.")
-    return pd.Series([values] if isinstance(values, str) else list(values), dtype=object)
+    cells = [values] if isinstance(values, str) else list(values)
+    if any(isinstance(cell, tuple) for cell in cells):
+        raise SecondguessError(f"The {name} must be single values, not tuples. Give texts and labels apart.")
+    return pd.Series(cells, dtype=object)
 
 
-def as_table(frame: pd.DataFrame) -> Table:
+def as_table(frame: pd.DataFrame) -> InputTable:
     cells = frame.astype(object).where(frame.notna(), None).itertuples(index=False, name=None)
     rows = (Row(f"row {number}", [*map(_plain, row)], number) for number, row in enumerate(cells, 1))
-    return Table(NAME, [str(name) for name in frame.columns], rows)
+    return InputTable(NAME, [str(name) for name in frame.columns], rows)
 
 
 def _plain(cell: Any) -> Any:
@@ -54,7 +61,7 @@ def _plain(cell: Any) -> Any:
 
 
 @contextmanager
-def opened(data: Any, labels: Any, wanted: Sequence[Wanted]) -> Iterator[Table]:
+def opened(data: Any, labels: Any, wanted: Sequence[Wanted]) -> Iterator[InputTable]:
     """`data` may also be a file's path."""
     if isinstance(data, str | PathLike) and labels is None:
         with open_table(Path(data).expanduser(), wanted) as table:

@@ -11,7 +11,7 @@ from secondguess.classifiers.external import External
 from secondguess.confidence.guarantee import RECERTIFY
 from secondguess.confidence.pipeline import Pipeline
 from secondguess.data.files.columns import distinct_names
-from secondguess.data.files.table import Table
+from secondguess.data.files.table import InputTable
 from secondguess.errors import SecondguessError
 from secondguess.report.guarantee_text import out_of_reach
 from secondguess.serving.batches import Batch, batches
@@ -95,7 +95,9 @@ class Request:
         return columns
 
 
-def predict_table(run: Run, request: Request, table: Table, text: int) -> tuple[dict[str, Any], Iterator[list[tuple]]]:
+def predict_table(
+    run: Run, request: Request, table: InputTable, text: int
+) -> tuple[dict[str, Any], Iterator[list[tuple]]]:
     """The result's columns with their types, the table's own first, and its rows in chunks."""
     added, stream = request.types(), batches(run, request.pipeline, table, [text])
     others = [place for place in range(len(table.header)) if place != text]

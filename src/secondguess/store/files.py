@@ -55,7 +55,7 @@ def damaged_files(folder: Path, expected: dict[str, str]) -> list[str]:
 
 def flatten(values: dict[str, Any], separator: str = ".") -> dict[str, Any]:
     """Nested dictionaries as one, for comparing and logging."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in values.items():
         if isinstance(value, dict):
             flat |= {f"{key}{separator}{name}": inner for name, inner in flatten(value, separator).items()}

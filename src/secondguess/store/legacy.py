@@ -33,6 +33,7 @@ RENAMED = {
     "evaluation.callbacks.Routing": "papers.routing_callback.Routing",
     "tracking": "experiment.tracking",
 }
+ON_BY_DEFAULT = ("fold_apostrophes", "fold_digits", "fusion_fallback", "largest_batch")  # keys that format 1 lacks
 
 
 def target(name: str) -> str:

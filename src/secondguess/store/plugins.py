@@ -17,7 +17,8 @@ def import_plugins(names: Iterable[str]) -> list[str]:
     modules = []
     for name in names:
         folder, module = (Path(name).parent, Path(name).stem) if name.endswith(".py") else (Path(), name)
-        if (place := str(folder.absolute())) not in sys.path:
+        top = folder / module.partition(".")[0]
+        if (top.is_dir() or top.with_suffix(".py").is_file()) and (place := str(folder.absolute())) not in sys.path:
             sys.path.append(place)
             os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), place]))
         try:

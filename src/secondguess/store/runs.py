@@ -116,7 +116,7 @@ class Run:
             return pd.read_parquet(self.folder / "predictions.parquet")
 
 
-def recipe(config: dict[str, Any]) -> dict[str, Any]:
+def result_settings(config: dict[str, Any]) -> dict[str, Any]:
     """The part of a config that decides a run's results."""
     return {key: value for key, value in config.items() if key not in ("executor", "logger")}
 

@@ -5,14 +5,15 @@ import threading
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import joblib
 import torch
+from pydantic import Field
 
 from secondguess.console import note, progress_display
 from secondguess.errors import SecondguessError
-from secondguess.store.component import Count, Settings
+from secondguess.store.component import Settings
 from secondguess.store.files import read_json
 from secondguess.training.fit import train
 from secondguess.training.job import HISTORY, Job, Recipe
@@ -37,7 +38,9 @@ class Executor(Settings):
 
 
 class Local(Executor):
-    workers: Count | None = None  # None: one for each GPU, or as many as keep the cores busy
+    workers: Annotated[int, Field(ge=1, le=10_000)] | None = (
+        None  # None: one for each GPU, or as many as keep the cores busy
+    )
 
     def check_recipe(self, recipe: Recipe) -> None:
         if recipe.device() == "cuda" and (self.workers or 1) * recipe.processes > torch.cuda.device_count():

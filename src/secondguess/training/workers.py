@@ -64,15 +64,15 @@ def share_out(jobs: Sequence[Job], workers: Sequence[Any]) -> None:
             busy[worker] = waiting.pop(0)
             with suppress(ConnectionError):  # Its death shows below.
                 worker.send_bytes(dumps(busy[worker]))  # Unlike pickle, this can send a notebook's classes.
-        worker = wait(busy)[0]
-        job = busy.pop(worker)
+        ready: Any = wait(busy)[0]
+        job = busy.pop(ready)
         try:
-            failure = worker.recv()
+            failure = ready.recv()
         except (EOFError, ConnectionError):
             failure = SecondguessError(f"The process training {job.name} died, perhaps for lack of memory. {RETRY}")
         if failure:
             raise failure
-        idle.append(worker)
+        idle.append(ready)
 
 
 def _serve(connection: Any, parent: int, environment: dict[str, str]) -> None:

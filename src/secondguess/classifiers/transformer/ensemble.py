@@ -29,7 +29,7 @@ class TransformerEnsemble(Ensemble):
     libraries = ("torch", "transformers", "tokenizers")  # type: ignore[assignment]
 
     name: str = "sentence-transformers/all-MiniLM-L6-v2"  # on the Hugging Face hub, or a folder
-    max_length: Annotated[int, Field(ge=4)] = 128  # pieces
+    max_length: Annotated[int, Field(ge=4, le=32_768)] = 128  # pieces
     dropout: Rate = 0.1
     scale: Positive = 20.0
     head_learning_rate: Positive = 1e-3
@@ -122,7 +122,7 @@ class TransformerEnsemble(Ensemble):
 
     def sample_prefixes(self, text: str, settings: Sampling, seed: int) -> tuple[list[Token], PassMeans]:
         """Each prefix is really evaluated: the pieces that begin before a word's end, between the special ones."""
-        encoding = self._pieces.encode(pretrained.encodable(text))
+        encoding = self._pieces.encode(self._readable(text))
         ids, special = np.add(encoding.ids, 1), np.array(encoding.special_tokens_mask, dtype=bool)
         starts, ends = np.array(encoding.offsets).T
         first, last = starts[~special].min(initial=len(text)), ends[~special].max(initial=0)
@@ -132,7 +132,10 @@ class TransformerEnsemble(Ensemble):
         return words, passes.sample(self.networks, [*prefixes, ids], settings, seed)
 
     def _encode(self, texts: Sequence[str]) -> list[np.ndarray]:
-        return [np.array(self._pieces.encode(pretrained.encodable(text)).ids, dtype=np.int32) + 1 for text in texts]
+        return [np.array(self._pieces.encode(self._readable(text)).ids, dtype=np.int32) + 1 for text in texts]
+
+    def _readable(self, text: str) -> str:
+        return pretrained.encodable(self._words.respell(text))
 
     def save_state(self, folder: Path) -> None:
         self._words.save(folder / "words")

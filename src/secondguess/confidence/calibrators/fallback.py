@@ -1,7 +1,5 @@
 """Fit a calibrator, or a simpler one where there are too few mistakes to learn from."""
 
-import numpy as np
-
 from secondguess.confidence.calibrators.base import Calibrator, Inputs, Targets
 from secondguess.confidence.calibrators.logistic import Logistic
 from secondguess.confidence.calibrators.softmax import Uncalibrated
@@ -28,13 +26,3 @@ def fit_calibrator(wanted: Calibrator, inputs: Inputs, targets: Targets) -> tupl
         f"The calibration rows hold {wrong} wrong and {right} right answers, and calibrator={asked} needs "
         f"{wanted.min_errors} of each. A simpler confidence was used: {used}."
     ]
-
-
-def out_of_fold(wanted: Calibrator, inputs: Inputs, targets: Targets, folds: int = 5) -> np.ndarray:
-    """Each row's confidence from a calibrator that has not seen it: the fair way to compare recipes on dev."""
-    fold = np.random.default_rng(0).permutation(len(targets.correct)) % folds
-    confidence = np.empty(len(fold))
-    for held in (fold == number for number in np.unique(fold)):
-        calibrator = fit_calibrator(wanted, inputs.take(~held), targets.take(~held))[0]
-        confidence[held] = calibrator.confidence(inputs.take(held))
-    return confidence

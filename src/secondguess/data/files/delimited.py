@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from secondguess.data.files.columns import Wanted
 from secondguess.data.files.headers import HEADER_WITHIN, filled, find_header, under_header
 from secondguess.data.files.streams import lines
-from secondguess.data.files.table import MAX_CHARACTERS, MAX_COLUMNS, Row, Table
+from secondguess.data.files.table import MAX_CHARACTERS, MAX_COLUMNS, InputTable, Row
 from secondguess.errors import SecondguessError
 
 SAMPLE = 1000  # rows that are held to judge a file's quotes
@@ -42,7 +42,7 @@ def best_separator(path: Path, name: str, wanted: Sequence[Wanted]) -> tuple[str
     return best, fits[best]
 
 
-def read_delimited(path: Path, name: str, wanted: Sequence[Wanted]) -> Table:
+def read_delimited(path: Path, name: str, wanted: Sequence[Wanted]) -> InputTable:
     separator = best_separator(path, name, wanted)[0]
     if separator == "\t" and _has_bare_quotes(path, name):
         table = under_header(name, _records(path, name, separator, csv.QUOTE_NONE), wanted)

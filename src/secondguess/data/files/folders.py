@@ -5,7 +5,7 @@ from pathlib import Path
 
 from secondguess.data.files.parquet import read_parts
 from secondguess.data.files.streams import lines
-from secondguess.data.files.table import Row, Table
+from secondguess.data.files.table import InputTable, Row
 from secondguess.errors import SecondguessError
 from secondguess.store.files import checksum, checksums, digest
 
@@ -23,7 +23,7 @@ def data_files(path: Path) -> list[Path]:
     return [path / file for file in parts or texts]
 
 
-def read_folder(folder: Path, name: str) -> Table:
+def read_folder(folder: Path, name: str) -> InputTable:
     files = data_files(folder)
     if not files:
         raise SecondguessError(
@@ -43,7 +43,7 @@ def read_folder(folder: Path, name: str) -> Table:
             where = file.relative_to(folder).as_posix()
             yield Row(where, [where, "".join(lines(file, f"{name}/{where}")), file.parent.name], number)
 
-    return Table(name, ["file", "text", "label"], rows())
+    return InputTable(name, ["file", "text", "label"], rows())
 
 
 def data_checksum(path: Path) -> str:

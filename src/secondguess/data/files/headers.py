@@ -5,7 +5,7 @@ from itertools import chain, islice
 from typing import Any
 
 from secondguess.data.files.columns import ANY_LABEL, Wanted, plain
-from secondguess.data.files.table import Row, Table, check_width, literal
+from secondguess.data.files.table import InputTable, Row, check_width, literal
 from secondguess.errors import SecondguessError
 
 HEADER_WITHIN = 20  # rows that are not blank
@@ -56,7 +56,7 @@ def _is_headless(first: list[str], wanted: Sequence[Wanted]) -> bool:
     )
 
 
-def under_header(name: str, rows: Iterator[Row], wanted: Sequence[Wanted]) -> Table:
+def under_header(name: str, rows: Iterator[Row], wanted: Sequence[Wanted]) -> InputTable:
     """`rows` are those that are not blank."""
     top = list(islice(rows, HEADER_WITHIN))
     if not top:
@@ -69,7 +69,7 @@ def under_header(name: str, rows: Iterator[Row], wanted: Sequence[Wanted]) -> Ta
     if _is_headless(header, wanted):
         header, place = [f"#{number}" for number in range(1, len(header) + 1)], -1
         notes.append(f"{name}: columns were chosen by position, so {top[0].where} was read as data, not as a header.")
-    return Table(name, header, _body(name, header, chain(top[place + 1 :], rows)), notes)
+    return InputTable(name, header, _body(name, header, chain(top[place + 1 :], rows)), notes)
 
 
 def _body(name: str, header: list[str], rows: Iterator[Row]) -> Iterator[Row]:

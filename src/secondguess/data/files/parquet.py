@@ -8,11 +8,11 @@ from typing import Any
 from urllib.parse import unquote
 
 from secondguess.data.files.columns import Wanted
-from secondguess.data.files.table import Row, Table, literal, some, unpacking
+from secondguess.data.files.table import InputTable, Row, literal, some, unpacking
 from secondguess.errors import SecondguessError
 
 
-def read_parquet(path: Path, name: str, wanted: Sequence[Wanted]) -> Table:
+def read_parquet(path: Path, name: str, wanted: Sequence[Wanted]) -> InputTable:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -30,7 +30,7 @@ def read_parquet(path: Path, name: str, wanted: Sequence[Wanted]) -> Table:
 
     rows = (Row(f"row {number}", cells, number) for number, cells in enumerate(records(), 1))
     types = [pa.string() if place in classes else kind for place, kind in enumerate(schema.types)]
-    return Table(name, header, rows, types=types, class_names=classes)
+    return InputTable(name, header, rows, types=types, class_names=classes)
 
 
 def _class_names(schema: Any) -> dict[int, list[str]]:
@@ -53,7 +53,7 @@ def _named(value: Any, names: list[str]) -> Any:
     return value
 
 
-def read_parts(folder: Path, paths: Sequence[Path], name: str) -> Table:
+def read_parts(folder: Path, paths: Sequence[Path], name: str) -> InputTable:
     """Several files as one table. A subfolder such as `label=billing` holds one value of a column."""
     parts = [_part(folder, path, name) for path in paths]
     first = parts[0]
@@ -63,7 +63,7 @@ def read_parts(folder: Path, paths: Sequence[Path], name: str) -> Table:
                 f"{part.name} has other columns than {first.name}. Keep only the parts of one table in the folder."
             )
 
-    def aligned(part: Table, values: Sequence[Any]) -> Sequence[Any]:
+    def aligned(part: InputTable, values: Sequence[Any]) -> Sequence[Any]:
         return values if part.header == first.header else [values[part.header.index(name)] for name in first.header]
 
     records = chain.from_iterable(((part, row) for row in part.rows) for part in parts)
@@ -74,10 +74,10 @@ def read_parts(folder: Path, paths: Sequence[Path], name: str) -> Table:
     declared = zip(*(aligned(part, part.types or []) for part in parts), strict=True)
     types = [kinds[0] if len(set(kinds)) == 1 else str for kinds in declared]
     note = f"{name}: read as one table: {some(path.relative_to(folder).as_posix() for path in paths)}."
-    return Table(name, first.header, rows, [note], types, first.class_names)
+    return InputTable(name, first.header, rows, [note], types, first.class_names)
 
 
-def _part(folder: Path, path: Path, name: str) -> Table:
+def _part(folder: Path, path: Path, name: str) -> InputTable:
     relative = path.relative_to(folder)
     table = read_parquet(path, f"{name}/{relative.as_posix()}", [])
     pairs = (step.split("=", 1) for step in relative.parts[:-1] if "=" in step)

@@ -9,12 +9,12 @@ from secondguess.data.files.columns import ANY_LABEL, Wanted
 from secondguess.data.files.delimited import best_separator, read_delimited
 from secondguess.data.files.headers import HEADER_WITHIN
 from secondguess.data.files.streams import lines
-from secondguess.data.files.table import Row, Table
+from secondguess.data.files.table import InputTable, Row
 
 _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
 
 
-def read_text(path: Path, name: str, wanted: Sequence[Wanted]) -> Table:
+def read_text(path: Path, name: str, wanted: Sequence[Wanted]) -> InputTable:
     fit = best_separator(path, name, wanted)[1]
     needs_columns = sum(column.required for column in wanted) > 1
     # A first line such as "question, if I may" is no header, unless the lines below it have columns too.
@@ -27,12 +27,12 @@ def read_text(path: Path, name: str, wanted: Sequence[Wanted]) -> Table:
         return table
     top = list(islice(filter(str.strip, lines(path, name)), HEADER_WITHIN))
     if 2 * sum(bool(_FASTTEXT_LABEL.search(line)) for line in top) > len(top):
-        return Table(name, ["text", "label"], _fasttext_rows(path, name))
+        return InputTable(name, ["text", "label"], _fasttext_rows(path, name))
     if needs_columns:
         return read_delimited(path, name, wanted)
     # Blank lines count too, so that output lines match input lines.
     rows = (Row(f"line {number}", [line], number) for number, line in enumerate(lines(path, name), 1))
-    table = Table(name, [wanted[0].chosen or wanted[0].obvious[0]], rows)
+    table = InputTable(name, [wanted[0].chosen or wanted[0].obvious[0]], rows)
     if len(top) > 1 and all("\t" in line.strip() for line in top):
         table.notes.append(f"{name}: each line was read as one text, tabs and all. For a table, add --format tsv.")
     return table

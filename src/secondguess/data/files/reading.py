@@ -12,10 +12,10 @@ from secondguess.data.files.plain_text import read_text
 from secondguess.data.files.records import read_json, read_json_lines
 from secondguess.data.files.spreadsheets import read_spreadsheet
 from secondguess.data.files.streams import COMPRESSIONS
-from secondguess.data.files.table import Table
+from secondguess.data.files.table import InputTable
 from secondguess.errors import SecondguessError
 
-READERS: dict[str, Callable[[Path, str, Sequence[Wanted]], Table]] = {
+READERS: dict[str, Callable[[Path, str, Sequence[Wanted]], InputTable]] = {
     "csv": read_delimited,
     "tsv": read_delimited,
     "txt": read_text,
@@ -30,7 +30,7 @@ READERS: dict[str, Callable[[Path, str, Sequence[Wanted]], Table]] = {
 @contextmanager
 def open_table(
     path: Path, wanted: Sequence[Wanted], form: str | None = None, name: str | None = None
-) -> Iterator[Table]:
+) -> Iterator[InputTable]:
     """`wanted` has the text first. Errors met while the block reads the rows are explained too."""
     name = name or str(path)
     unpacked = Path(path.stem) if path.suffix.lower() in COMPRESSIONS else path

@@ -8,7 +8,7 @@ from typing import Any
 
 from secondguess.data.files.columns import Wanted
 from secondguess.data.files.streams import lines
-from secondguess.data.files.table import Row, Table, check_width
+from secondguess.data.files.table import InputTable, Row, check_width
 from secondguess.errors import SecondguessError
 
 
@@ -24,7 +24,7 @@ def _parse(text: str, name: str, line: int | None = None) -> Any:
         ) from error
 
 
-def _objects(name: str, unit: str, records: Callable[[], Iterator[tuple[int, Any]]]) -> Table:
+def _objects(name: str, unit: str, records: Callable[[], Iterator[tuple[int, Any]]]) -> InputTable:
     """A first pass gathers the keys, since any record may bring a new one. Their letter case does not matter."""
     keys: dict[str, str] = {}
     previous: list[str] = []
@@ -49,23 +49,23 @@ def _objects(name: str, unit: str, records: Callable[[], Iterator[tuple[int, Any
             return list(record.values())
         return list(map({key.strip().casefold(): value for key, value in record.items()}.get, keys))
 
-    return Table(name, header, (Row(f"{unit} {n}", cells(record), n) for n, record in records() if record))
+    return InputTable(name, header, (Row(f"{unit} {n}", cells(record), n) for n, record in records() if record))
 
 
-def _object_lines(path: Path, name: str) -> Table:
+def _object_lines(path: Path, name: str) -> InputTable:
     def records() -> Iterator[tuple[int, Any]]:
         return ((n, _parse(line, name, n)) for n, line in enumerate(map(str.strip, lines(path, name)), 1) if line)
 
     return _objects(name, "line", records)
 
 
-def read_json_lines(path: Path, name: str, wanted: Sequence[Wanted]) -> Table:
+def read_json_lines(path: Path, name: str, wanted: Sequence[Wanted]) -> InputTable:
     """One list of records often goes by this name too."""
     first = "".join(next(filter(str.strip, lines(path, name)), "")[:100].split())
     return read_json(path, name, wanted) if first[:2] in ("[", "[{") else _object_lines(path, name)
 
 
-def read_json(path: Path, name: str, wanted: Sequence[Wanted]) -> Table:
+def read_json(path: Path, name: str, wanted: Sequence[Wanted]) -> InputTable:
     """A list of records, alone or as an object's only such list; or columns, as pandas writes them."""
     try:
         data = _parse("".join(lines(path, name)).rstrip() or "[]", name)

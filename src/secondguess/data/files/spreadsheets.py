@@ -13,7 +13,7 @@ from typing import Any
 
 from secondguess.data.files.columns import Wanted
 from secondguess.data.files.headers import HEADER_WITHIN, find_header, under_header
-from secondguess.data.files.table import MAX_COLUMNS, Row, Table, ZeroPadded, literal, unpacking
+from secondguess.data.files.table import MAX_COLUMNS, InputTable, Row, ZeroPadded, literal, unpacking
 from secondguess.errors import SecondguessError
 
 MAX_SHEET_ROWS, MAX_CELL_CHARACTERS, EXACT_BELOW = 1_048_576, 32_767, 10**15
@@ -24,7 +24,7 @@ _ESCAPED = re.compile("_x(00[01][0-9A-F]|005F|FFF[EF])_", re.IGNORECASE)
 _TO_ESCAPE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 
 
-def read_spreadsheet(path: Path, name: str, wanted: Sequence[Wanted]) -> Table:
+def read_spreadsheet(path: Path, name: str, wanted: Sequence[Wanted]) -> InputTable:
     """The first sheet that has the wanted columns, and a visible one if there is a choice."""
     from openpyxl import load_workbook
 

@@ -27,7 +27,7 @@ class ZeroPadded(int):
 
 
 @dataclass
-class Table:
+class InputTable:
     """Reading the rows can add to the notes, so show those afterwards."""
 
     name: str
