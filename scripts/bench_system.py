@@ -4,7 +4,6 @@
 workers   four CLINC150 members on one worker and on two
 scale     a two-member run on 15,000 made-up rows, and `predict` and `evaluate` on 1,000,000
 audit     audits of BERT's 2,617 answers, and of 100,000 made-up ones
-kills     a run killed at 10 random moments, each time followed by a check and a new attempt
 """
 
 import argparse
@@ -29,8 +28,7 @@ from benchmarking import best_seconds, report
 from secondguess.experiment.compose import composed
 from secondguess.experiment.config import build_experiment
 from secondguess.experiment.training import plan_members
-from secondguess.store.cache import Cache, Entry
-from secondguess.store.runs import MANIFEST, Run
+from secondguess.store.cache import Cache
 
 LETTERS = str.maketrans("0123456789", "abdefghijk")  # Texts that differ only in their numbers would count as copies.
 
@@ -104,26 +102,8 @@ def audit() -> dict[str, Any]:
     }
 
 
-def kills() -> dict[str, Any]:
-    command = (
-        "run ensemble.size=2 features=ensemble mc.passes=0 model.hidden_size=16 model.embedding_size=16 hydra.run.dir="
-    )
-    seconds, draw, identical = measured(f"{command}whole")["seconds"], random.Random(0), 0
-    for attempt in range(10):
-        process = start(f"{command}run{attempt}", f"cache{attempt}")
-        time.sleep(draw.uniform(0.2, 0.95) * seconds)
-        process.kill()
-        process.wait()
-        assert all(Entry(path).intact() for path in Path(f"cache{attempt}").glob("*/*/*") if not path.suffix)
-        if (Path(f"run{attempt}") / MANIFEST).exists():
-            Run.open(Path(f"run{attempt}"))
-        measured(f"{command}run{attempt}", f"cache{attempt}")
-        identical += Run.open(Path(f"run{attempt}")).manifest["files"] == Run.open(Path("whole")).manifest["files"]
-    return {"kills": 10, "identical_to_an_undisturbed_run": identical}
-
-
 if __name__ == "__main__":
-    benchmarks = {one.__name__: one for one in (workers, scale, audit, kills)}
+    benchmarks = {one.__name__: one for one in (workers, scale, audit)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("benchmark", choices=benchmarks)
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")

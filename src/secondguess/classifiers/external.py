@@ -121,8 +121,8 @@ class External(Classifier):
                 outside |= (tops > 0) & (tops < 1)
             if outside.any():
                 raise SecondguessError(
-                    f"{given.places[int(outside.argmax())]}: the audited rows give their {name} as {scale}, and this one "
-                    "does not. Write them all in one way, and leave a missing one empty."
+                    f"{given.places[int(outside.argmax())]}: the audited rows give their {name} as {scale}, and "
+                    "this one does not. Write them all in one way, and leave a missing one empty."
                 )
             shares[name] = _to_shares(values, scale)
         return shares

@@ -20,7 +20,7 @@ from secondguess.data.user import UserFiles
 from secondguess.errors import SecondguessError
 
 NEW_TO_THE_MODEL = (
-    "These rows must be new to the model. If it was trained or tuned on them, the certified rates are false."
+    "Warning: these rows must be new to the model. If it was trained or tuned on them, the certified rates are false."
 )
 NEAR_PERFECT = 0.99
 MIN_TEXTS = 15  # to cross-fit on

@@ -89,7 +89,8 @@ def class_table(rows: pd.DataFrame, guarantee: Guarantee | None, rate: float | N
     if guarantee and rate:
         accepted = guarantee.accept(rows["text"].tolist(), rows["confidence"], rate, eligible=rows["eligible"])
     counts = pd.DataFrame({"rows": 1, "right": rows["correct"], "kept": accepted, "wrong": accepted & ~rows["correct"]})
-    counts = counts.groupby(rows["label"]).sum().sort_values("wrong", ascending=False, kind="stable")
+    counts = counts.groupby(rows["label"]).sum()
+    counts = counts.iloc[np.lexsort((counts["right"] - counts["rows"], -counts["wrong"]))]
     cells = [
         [
             str(label),

@@ -27,11 +27,13 @@ def write_report(run: Run, pipeline: Pipeline, sections: list[str]) -> None:
     certified = [rate["max_error"] for rate in (guarantee or {}).get("rates", []) if rate["threshold"] is not None]
     by_class = findings.class_table(rows, pipeline.guarantee, max(certified, default=None))
     confidence = run_tables.confidence_table(run)
+    grave = [note for note in run.manifest["notes"] if note.startswith("Warning: ")]
     page = render(
         "report.html",
         name=run.dataset_name,
         manifest=run.manifest,
-        warnings=guarantee_text.contradictions(guarantee) + findings.dominant_text(rows),
+        notes=[note for note in run.manifest["notes"] if note not in grave],
+        warnings=guarantee_text.contradictions(guarantee) + grave + findings.dominant_text(rows),
         accuracy=findings.accuracy(run),
         audit=findings.audit(run),
         answers=guarantee_text.certified_sentences(guarantee),
