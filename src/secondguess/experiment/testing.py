@@ -21,7 +21,7 @@ from secondguess.evaluation.decisions import decisions
 from secondguess.evaluation.scores import ALONE
 from secondguess.experiment.fit import Fitted
 
-INDEXED = 20_000  # training texts behind the distance scores
+INDEXED, CHARACTERS = 20_000, 3_000_000  # the most training texts behind the distance scores, and their length
 
 
 def predictions(fitted: Fitted, dataset: Dataset) -> pd.DataFrame:
@@ -50,7 +50,10 @@ def predictions(fitted: Fitted, dataset: Dataset) -> pd.DataFrame:
     if fitted.pipeline.classifier.decides and "ensemble" in outputs.parts:
         others["ensemble"] = outputs.parts["ensemble"]
     if first := fitted.parts.main.first_member():
-        others["first_member"] = first.outputs(texts, "test texts (first member)")
+        only = len(fitted.parts.main.jobs) == 1
+        others["first_member"] = (
+            outputs.parts["ensemble"] if only else first.outputs(texts, "test texts (first member)")
+        )
     for name, own in others.items():
         correct = fitted.judge.correct(own.answers, labels)
         columns |= {name: own.posterior, f"{name}_prediction": own.answers, f"{name}_correct": correct}
@@ -65,6 +68,7 @@ def _standard(fitted: Fitted, dataset: Dataset, texts: list[str], outputs: Outpu
     if not isinstance(classifier := main.classifier, HasEmbeddings):
         return {} if isinstance(classifier, External) else standard_scores(outputs)
     train = dataset.train.sample(min(len(dataset.train), INDEXED), random_state=0)
+    train = train[train["text"].str.len().cumsum() <= CHARACTERS]
     indexed, classes = train["text"].tolist(), class_numbers(outputs.labels, train["label"].tolist())
 
     def embedded(some: list[str]) -> np.ndarray:
