@@ -10,7 +10,7 @@ from pathlib import Path
 
 import bert_logs
 
-from secondguess.store.files import write_json
+from secondguess.store.files import read_json, write_json
 from secondguess.store.runs import MANIFEST, Run
 
 REFERENCE = Path("outputs/reference")
@@ -28,15 +28,15 @@ def audit(form: str, columns: str = "") -> str:
 # Each step's folder, its minutes on 2 cores after the steps above it, and the arguments of `secondguess`.
 STEPS = {
     "default": (1, "run seed=0"),
-    "confidence": (35, "run -m experiment=confidence_tables"),
+    "confidence": (50, "run -m experiment=confidence_tables"),
     "disfl_qa": (8, "run experiment=confidence dataset=disfl_qa"),
     "compare_scores": (1, "run -m experiment=compare_scores"),
     "recipe_default": (1, f"run -m {INTENTS}"),
     "recipe_encoder": (3, f"run -m {INTENTS} features=encoder"),
     "recipe_best": (1, f"run -m {INTENTS} experiment=best"),
-    "recipe_transformer": (18, f"run -m {INTENTS} model=transformer"),
+    "recipe_transformer": (40, f"run -m {INTENTS} model=transformer"),
     "recipe_strongest": (12, f"run -m {INTENTS} experiment=strongest"),
-    "unseen_classes": (6, "run experiment=strongest dataset=banking77 dataset.unseen_classes=0.35"),
+    "unseen_classes": (10, "run experiment=strongest dataset=banking77 dataset.unseen_classes=0.35"),
     "transformer_trees": (8, "run model=transformer dataset=hwu64 ensemble.size=2 features=paper calibrator=gbdt"),
     "audit_scores": (1, audit("scores", "dataset.scores=label_")),
     "audit_confidence": (1, audit("confidence")),
@@ -49,9 +49,9 @@ STEPS = {
     "ablation_overconfident": (2, "run -m experiment=ablation_overconfident"),
     "ablation_focal": (1, "run -m experiment=ablation_focal"),
     "ablation_crossfit": (4, "run -m experiment=ablation_crossfit"),
-    "word_level_lstm": (12, "run experiment=word_level"),
-    "word_level_gru": (8, f"run experiment=word_level model=gru {FEWER}"),
-    "word_level_bilstm": (14, f"run experiment=word_level model=bilstm {FEWER}"),
+    "word_level_lstm": (15, "run experiment=word_level"),
+    "word_level_gru": (11, f"run experiment=word_level model=gru {FEWER}"),
+    "word_level_bilstm": (20, f"run experiment=word_level model=bilstm {FEWER}"),
     "word_level_bilstm_prefix": (
         3,
         "run experiment=word_level model=bilstm mc.decomposition=prefix "
@@ -66,9 +66,12 @@ def command(step: str) -> list[str]:
 
 
 def publish() -> None:
-    """Copy out what is small and holds no dataset text: tables, figures, metrics and how they were made."""
+    """Copy out what is small and holds no dataset text: tables, figures, metrics and how they were made.
+
+    What was published for a step that has no run here stays.
+    """
     subprocess.run([sys.executable, "-m", "secondguess", "tables", RUNS, "--output", REFERENCE / "tables"], check=True)
-    record = {}
+    record = read_json(REFERENCE / "provenance.json") if (REFERENCE / "provenance.json").exists() else {}
     for manifest in sorted(RUNS.rglob(MANIFEST)):
         run, name = Run.open(manifest.parent), manifest.parent.relative_to(RUNS)
         (REFERENCE / "metrics").mkdir(exist_ok=True)
