@@ -75,3 +75,15 @@ def test_runs_of_format_1_are_repeated_with_their_old_names(name, cli, no_report
     assert new.predictions[["text", "label"]].equals(old.predictions[["text", "label"]])
     assert list(new.metrics["importance"]) == list(old.metrics["importance"])
     assert new.metrics["accuracy"] == pytest.approx(old.metrics["accuracy"], abs=0.05)
+
+
+@pytest.mark.parametrize("name", ["fused", "audit", "transformer"])
+def test_runs_of_format_2_give_their_recorded_answers(name):
+    model, recorded = secondguess.load(SAVED / "format_2" / name), read_json(SAVED / "format_2/answers.json")
+    found = model.predict(recorded["rows"], max_error=0.1, assurance=0.9, cover=0.99)
+    for prediction, expected in zip(found, recorded[name], strict=True):
+        assert {key: getattr(prediction, key) for key in expected} == {
+            key: pytest.approx(value, abs=1e-4) if isinstance(value, float) else value
+            for key, value in expected.items()
+        }
+    assert model.evaluate(recorded["rows"])["rows"] == len(found)
