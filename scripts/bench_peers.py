@@ -130,7 +130,7 @@ def ours(words: list[str], draws: int) -> dict[str, object]:
     found = {}
     with TemporaryDirectory() as scratch:
         environment, seconds = os.environ | {"SECONDGUESS_CACHE": scratch}, 0.0
-        for name, recipe in (("default", "experiment=null"), ("best", "experiment=best")):
+        for name, recipe in (("default", "features=fused"), ("best", "experiment=best")):
             command = [sys.executable, "-m", "secondguess", *words, recipe, f"hydra.run.dir={scratch}/{name}"]
             started = processor_seconds()
             subprocess.run(command, env=environment, check=True, stdout=subprocess.DEVNULL)

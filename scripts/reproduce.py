@@ -22,7 +22,7 @@ LOGS = RUNS / "logs"
 
 def audit(form: str, columns: str = "") -> str:
     files = f"{LOGS}/{form}_calibration.csv dataset.test={LOGS}/{form}_test.csv"
-    return f"audit -m {files} {columns} experiment=null,best"
+    return f"audit -m {files} {columns} features=fused,encoder"  # The second is all that experiment=best means here.
 
 
 # Each step's folder, its minutes on 2 cores after the steps above it, and the arguments of `secondguess`.

@@ -133,3 +133,7 @@ def test_predict_imports_nothing_that_only_training_needs(run, new):
         "sklearn",
         "pandas",
     } & set(imported)
+
+
+def test_null_for_a_config_group_gets_a_message(cli):
+    assert "leave it out" in cli("run", "experiment=null", fails=True).err

@@ -58,6 +58,10 @@ def our_hydra(config_dir: str | None = None) -> Iterator[Hydra]:
         if "To append to your config" in message:
             message = f"{message.splitlines()[0]} There is no such key; --show-config lists them all."
         raise SecondguessError(message) from error
+    except ValueError as error:
+        if not str(error).startswith("Config group override"):
+            raise
+        raise SecondguessError("A config group needs the name of an option. For none, leave it out.") from error
     finally:
         store.repo, base.version_base, job.cfg = before
 
