@@ -127,6 +127,7 @@ def test_bare_answers_gain_from_more_training_texts(audit, tmp_path):
     more = toy.write_csv(tmp_path / "more.csv", [*toy.tickets(500, seed=7), tuple(LOG.loc[0, ["text", "label"]])])
     bare = LOG[:60].drop(columns="confidence")
     alone, helped = audit(bare), audit(bare, f"dataset.train={more}")
+    assert alone.metrics["confidence"]["baseline"]["auroc"] == 0.5
     assert helped.predictions["text"].tolist() == alone.predictions["text"].tolist()
     assert helped.metrics["alone"]["lexical"]["accuracy"] > alone.metrics["alone"]["lexical"]["accuracy"]
     assert "also in the audited file were left out: 1" in " ".join(helped.manifest["notes"])

@@ -90,7 +90,7 @@ class External(Classifier):
                 class_scores["score"] = np.log(np.nan_to_num(padded[:, by_label]).clip(FLOOR, 1))
         own = shares.get("confidence", own) if self._scales else None
         if own is None:
-            return Outputs(answers, self.labels, class_scores=class_scores)
+            return Outputs(answers, self.labels, class_scores=class_scores, own_probability=np.ones(len(answers)))
         class_scores["log_odds"] = voted * np.nan_to_num(_log_odds(own), nan=self._usual_odds)[:, None]
         odds = np.exp(_log_odds(own)) * self._unknown_ratio * np.array([bool(answer) for answer in answers])
         signals = {OWN_CONFIDENCE: np.where(voted.any(1), own, odds / (1 + odds))}
