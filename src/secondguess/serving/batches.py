@@ -34,8 +34,8 @@ def text_column(run: Run, chosen: str | None = None, option: str = "--text ") ->
 
 
 def label_column(run: Run, chosen: str | None = None, option: str = "--label ") -> Wanted:
-    obvious = (*columns.LABEL, *TRUTH) if run.manifest["task"] == "classification" else columns.TARGET
-    obvious = tuple(name for name in obvious if name != columns.plain(str(run.config["dataset"].get("prediction"))))
+    names = (*columns.LABEL, *TRUTH) if run.manifest["task"] == "classification" else columns.TARGET
+    obvious = tuple(name for name in names if name != columns.plain(str(run.config["dataset"].get("prediction"))))
     return Wanted(option, chosen, _first(run.config["dataset"].get("label"), obvious), optional=True)
 
 
