@@ -10,7 +10,7 @@ run: .venv/.installed
 	@$(BIN)/secondguess run $(ARGUMENTS)
 
 test: .venv/.installed-all
-	$(BIN)/pytest -n 2 --dist loadfile --cov --cov-fail-under=90 $(ARGUMENTS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --cov --cov-fail-under=90 $(ARGUMENTS)
 
 lint: .venv/.installed-all
 	$(BIN)/ruff check .
@@ -28,5 +28,5 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.installed-all: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[word2vec,encoder,cluster,bench,dev]'
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[word2vec,encoder,cluster,bench,dev]'
 	@touch $@ .venv/.installed

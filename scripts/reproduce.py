@@ -37,7 +37,7 @@ STEPS = {
     "recipe_transformer": (40, f"run -m {INTENTS} model=transformer"),
     "recipe_strongest": (12, f"run -m {INTENTS} experiment=strongest"),
     "unseen_classes": (10, "run experiment=strongest dataset=banking77 dataset.unseen_classes=0.35"),
-    "transformer_trees": (8, "run model=transformer dataset=hwu64 ensemble.size=2 features=paper calibrator=gbdt"),
+    "transformer_trees": (10, "run experiment=confidence model=transformer dataset=hwu64 ensemble.size=2 mc.passes=0"),
     "audit_scores": (1, audit("scores", "dataset.scores=label_")),
     "audit_confidence": (1, audit("confidence")),
     "audit_bare": (1, audit("bare")),

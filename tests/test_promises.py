@@ -52,6 +52,7 @@ def test_the_public_surface_is_the_pinned_one():
     assert public_surface() == set((SAVED / "public_surface.txt").read_text().splitlines())
 
 
+@pytest.mark.filterwarnings("ignore:An error rate")
 @pytest.mark.parametrize("name", ["fused", "paper", "rewriter"])
 def test_runs_of_format_1_give_their_recorded_answers(name, cli, tmp_path):
     folder = SAVED / "format_1" / name

@@ -1,5 +1,6 @@
 import shutil
 import subprocess
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -19,16 +20,10 @@ def sweep(cli, tickets, tmp_path_factory):
     """Toy runs under the names of the paper's datasets, with one that failed and one that never began."""
     root = tmp_path_factory.mktemp("sweep")
     common = [tickets, *toy.SMALL, "features=paper", "calibrator=gbdt", "dataset.certify=0", "mc.passes=0"]
-    cli("run", *common, "dataset.name=banking77,hwu64", "-m", "seed=0,1", f"hydra.sweep.dir={root / 'paper'}")
-    cli(
-        "run",
-        "-m",
-        *common,
-        "dataset.name=hwu64",
-        "calibrator.trees=5,0,7",
-        f"hydra.sweep.dir={root / 'trees'}",
-        fails=True,
-    )
+    with mock.patch("secondguess.experiment.run.write_report"):
+        cli("run", *common, "dataset.name=banking77,hwu64", "-m", "seed=0,1", f"hydra.sweep.dir={root / 'paper'}")
+        trees = ["dataset.name=hwu64", "calibrator.trees=5,0,7", f"hydra.sweep.dir={root / 'trees'}"]
+        cli("run", "-m", *common, *trees, fails=True)
     shutil.rmtree(root / "trees/2", ignore_errors=True)
     shutil.copytree(root / "paper/0", root / "zcopy")
     return root, cli("tables", root)

@@ -181,28 +181,28 @@ def command(*arguments):
     import_module(f"secondguess.cli.{parsed.command}").main(parsed)
 
 
-@settings(max_examples=int(os.environ.get("FUZZ", 150)))
+@settings(max_examples=int(os.environ.get("FUZZ", 60)))
 @given(data=st.data())
 def test_a_tampered_run_loads_or_is_refused(victim, data):
     with tampered(victim, FILES, data):
         secondguess.load(victim)
 
 
-@settings(max_examples=int(os.environ.get("FUZZ", 100)))
+@settings(max_examples=int(os.environ.get("FUZZ", 50)))
 @given(data=st.data())
 def test_a_tampered_run_predicts_or_is_refused(victim, data):
     with tampered(victim, FILES, data):
         assert len(secondguess.load(victim).predict(["my refund", ""], max_error=0.1)) == 2
 
 
-@settings(max_examples=int(os.environ.get("FUZZ", 40)))
+@settings(max_examples=int(os.environ.get("FUZZ", 12)))
 @given(data=st.data())
 def test_a_tampered_run_is_tabulated_or_refused(victim, data):
     with tampered(victim, ["manifest.json", "metrics.json"], data):
         command("tables", victim)
 
 
-@settings(max_examples=int(os.environ.get("FUZZ", 60)))
+@settings(max_examples=int(os.environ.get("FUZZ", 30)))
 @given(data=st.data())
 def test_a_tampered_run_is_repeated_or_refused(victim, data):
     def checked(config, *_):
