@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from secondguess.classifiers import pretrained
+from secondguess.classifiers.linear_kernel import OneDnnLinear
 from secondguess.console import track
 from secondguess.data.lengths import by_length
 from secondguess.errors import import_extra
@@ -59,7 +60,7 @@ class Embedder:
         return np.stack([fresh[text] if text in fresh else self._kept[prompt, text] for text in texts])
 
     def _encode(self, texts: list[str], prompt: str | None, device: str) -> np.ndarray:
-        with self._lock:
+        with self._lock, OneDnnLinear():
             return self.model.encode(
                 [pretrained.encodable(text) for text in texts],
                 prompt=prompt,

@@ -13,6 +13,7 @@ from safetensors.torch import load_file
 
 from secondguess.classifiers import moments, pretrained
 from secondguess.classifiers.ensemble import Ensemble
+from secondguess.classifiers.linear_kernel import OneDnnLinear
 from secondguess.classifiers.outputs import Outputs, class_numbers
 from secondguess.classifiers.sampling import Sampling
 from secondguess.classifiers.transformer import gradients, passes
@@ -98,7 +99,8 @@ class TransformerEnsemble(Ensemble):
     @torch.no_grad()
     def classify(self, texts: Sequence[str]) -> Outputs:
         ids = self._encode(texts)
-        members = [network.batched(network.scores_and_similarity, ids) for network in self.networks]
+        with OneDnnLinear():
+            members = [network.batched(network.scores_and_similarity, ids) for network in self.networks]
         found = torch.stack(members).double().numpy()  # [M, N, C + 1]
         outputs = Outputs.of_logits(self.labels, found[..., :-1])
         return replace(outputs, typicality=outputs.typicality | {"similarity": found[..., -1].mean(0)})
@@ -112,7 +114,8 @@ class TransformerEnsemble(Ensemble):
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         """The first member's pooled state, of unit length."""
         first = self.networks[0]
-        return first.batched(first.embed, self._encode(texts)).double().numpy()
+        with OneDnnLinear():
+            return first.batched(first.embed, self._encode(texts)).double().numpy()
 
     def has_dropout(self) -> bool:
         return self.dropout > 0
