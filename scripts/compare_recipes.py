@@ -28,7 +28,6 @@ RECIPES = (
     "features=encoder calibrator=logistic",
     "experiment=best",
     "model=transformer",
-    "experiment=strongest features=encoder ~features.ensemble ~features.gradient",
     "experiment=strongest",
 )
 SHOWN = ("pearson", "brier", "aurc", "ece", "coverage_at_1pct")
