@@ -13,7 +13,7 @@ from secondguess.classifiers.live import ask
 from secondguess.classifiers.outputs import Outputs, class_numbers, log_softmax
 from secondguess.data.answers import Answers
 from secondguess.data.files.table import some
-from secondguess.data.labels import as_label, label_key
+from secondguess.data.labels import as_label, label_key, spellings
 from secondguess.errors import SecondguessError
 from secondguess.store.files import read_json, write_json
 
@@ -66,7 +66,7 @@ class External(Classifier):
                 "This run judges another model, so it needs that model's answers: give them beside the texts, in the "
                 "columns that the audited file had. In Python, load(run, classifier=model) can ask the model instead."
             )
-        given, spelling = ask(self._live, texts), {label_key(label): label for label in self.labels}
+        given, spelling = ask(self._live, texts), spellings(self.labels)
         if len(texts) >= 5 and spelling.keys().isdisjoint(label_key(as_label(one, spelling)) for one in given.answers):
             theirs = some(dict.fromkeys(answer[:40] for answer in given.answers), 10)
             warnings.warn(
@@ -77,7 +77,7 @@ class External(Classifier):
 
     def read(self, given: Answers) -> Outputs:
         """Answers take our spelling of their label. What a fusion can weigh is the answer, its odds, and the scores."""
-        spelling = {label_key(label): label for label in self.labels}
+        spelling = spellings(self.labels)
         answers = [as_label(answer, spelling) for answer in given.answers]
         voted = (class_numbers(self.labels, answers)[:, None] == np.arange(len(self.labels))).astype(float)
         class_scores, own, shares = {"answer": voted}, None, self._as_shares(given)

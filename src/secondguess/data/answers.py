@@ -71,9 +71,7 @@ class AnswerColumns(NamedTuple):
 
     def reader(self, table: InputTable, taken: Sequence[int] = ()) -> Callable[[Row], Logged]:
         """`taken` are the columns of the text and the label."""
-        answer, rating = (column.find(table.header, table.name) for column in self.wanted())
-        rating = None if rating in (*taken, answer) else rating  # A `score` may be the label, as with star ratings.
-        scored = self._scored(table, [*taken, answer, rating])
+        answer, rating, scored = self._places(table, taken)
         if (answer is None and self.scores is None) or (self.scores is not None and len(scored) < 2):
             raise SecondguessError(self._refusal(table))
         if answer in taken:
@@ -95,13 +93,19 @@ class AnswerColumns(NamedTuple):
         return read
 
     def account(self, table: InputTable, taken: Sequence[int]) -> str:
-        answer, rating = (column.find(table.header, table.name) for column in self.wanted())
+        answer, rating, scored = self._places(table, taken)
         parts = [f"the answers are in '{table.header[answer]}'"] if answer is not None else []
-        if rating is not None and rating not in (*taken, answer):
+        if rating is not None:
             parts.append(f"the model's confidence is in '{table.header[rating]}' (dataset.confidence='' ignores it)")
-        if scored := self._scored(table, [*taken, answer, rating]):
+        if scored:
             parts.append(f"{len(scored):,} columns that start with '{self.scores}' hold the model's scores")
         return f"{table.name}: {', and '.join(parts)}."
+
+    def _places(self, table: InputTable, taken: Sequence[int]) -> tuple[int | None, int | None, dict[int, str]]:
+        """The columns of the answer, of the confidence, and of each class's score."""
+        answer, rating = (column.find(table.header, table.name) for column in self.wanted())
+        rating = None if rating in (*taken, answer) else rating  # A `score` may be the label, as with star ratings.
+        return answer, rating, self._scored(table, [*taken, answer, rating])
 
     def _scored(self, table: InputTable, taken: Sequence[int | None]) -> dict[int, str]:
         if (prefix := self.scores) is None:

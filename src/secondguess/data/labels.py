@@ -30,9 +30,14 @@ def joined_labels(labels: Iterable[str]) -> list[str]:
     return [label for label, keys in parts.items() if len(keys & single) > 1]
 
 
+def spellings(labels: Iterable[str]) -> dict[str, str]:
+    """Each label under its `label_key`."""
+    return {label_key(label): label for label in labels}
+
+
 def as_label(answer: str, spelling: Mapping[str, str]) -> str:
     """The label that an answer names, even in a language model's quotes or with its full stop; or else the answer.
 
-    `spelling` has each label under its `label_key`.
+    `spelling` is from `spellings`.
     """
     return spelling.get(label_key(answer)) or spelling.get(label_key(answer.strip(" .\"'`*“”‘’")), answer)

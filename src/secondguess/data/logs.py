@@ -14,7 +14,7 @@ from secondguess.data.dataset import Dataset, Task
 from secondguess.data.files.columns import Wanted
 from secondguess.data.files.folders import data_checksum
 from secondguess.data.files.table import InputTable, Row, some
-from secondguess.data.labels import as_label, label_key
+from secondguess.data.labels import as_label, label_key, spellings
 from secondguess.data.splits import Key, split
 from secondguess.data.user import UserFiles
 from secondguess.errors import SecondguessError
@@ -61,7 +61,7 @@ class Log(UserFiles):
                 f"Texts of {self.train} that are also in the audited file were left out: {shared.sum():,}. "
                 "If the model was trained on them, this audit flatters it."
             )
-        spelling = {label_key(label): label for label in rows["label"]}
+        spelling = spellings(rows["label"])
         extra = extra[~shared].assign(
             label=lambda it: [spelling.setdefault(label_key(one), one) for one in it["label"]]
         )
@@ -86,7 +86,7 @@ class Log(UserFiles):
 
 def _account(logged: list[Logged], labels: list[str]) -> list[str]:
     """What is odd about the answers. Where they seem to use other names than the labels, nothing can be judged."""
-    known = {label_key(label): label for label in labels}
+    known = spellings(labels)
     keys = [label_key(as_label(row.answer, known)) for row in logged]
     strange = pd.Series([row.answer[:40] for row, key in zip(logged, keys, strict=True) if key and key not in known])
     named = {*keys, *map(label_key, logged[0].classes)}

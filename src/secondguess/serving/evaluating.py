@@ -10,7 +10,7 @@ from secondguess.confidence.held_out import Reference, Scored
 from secondguess.confidence.pipeline import Pipeline
 from secondguess.console import track
 from secondguess.data.files.table import InputTable
-from secondguess.data.labels import label_key
+from secondguess.data.labels import label_key, spellings
 from secondguess.data.user import UserFiles
 from secondguess.errors import EXPECTED, SecondguessError
 from secondguess.evaluation import metrics
@@ -28,7 +28,7 @@ class Evaluation(NamedTuple):
 def evaluate_table(run: Run, pipeline: Pipeline, table: InputTable, text: int, label: int | None) -> Evaluation:
     monitor = Monitor(reference(run), pipeline.guarantee, pipeline.labels)
     judge, read = (SameLabel(), table.label) if pipeline.labels else (SameWords(), table.text)
-    spelling, baselines = {label_key(name): name for name in pipeline.labels}, []
+    spelling, baselines = spellings(pipeline.labels), []
     for batch in track(batches(run, pipeline, table, [text] if label is None else [text, label]), "Evaluating"):
         found = batch.assess(pipeline)[0]
         labels = [""] * len(batch.rows) if label is None else [read(row, label) for row in batch.rows]
