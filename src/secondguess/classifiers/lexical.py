@@ -55,37 +55,38 @@ class Lexical(Classifier):
         self._arrays |= linear_head(svm.coef_, svm.intercept_)
 
     def classify(self, texts: Sequence[str]) -> Outputs:
-        documents, arrays = self._words(texts), self._arrays
+        documents, arrays, lookups = self._words(texts), self._arrays, self._lookups()
         if len(texts) == 1:
-            scores = self._score_one(documents[0])[None].astype(float)
+            scores = self._score_one(documents[0], *lookups)[None].astype(float)
         else:
-            features = self._weigh(_count(documents, (self._phrase_columns, self._piece_columns), self._terms))
+            features = self._weigh(_count(documents, lookups, self._terms))
             scores = (features @ arrays["weight"] + arrays["bias"]).astype(float)
         return Outputs.of_scores(
             self.labels, scores, class_scores={"score": scores}, typicality={"top_score": scores.max(1)}
         )
 
-    def _score_one(self, words: list[str]) -> np.ndarray:
+    def _score_one(self, words: list[str], phrase_columns: Lookup, piece_columns: Lookup) -> np.ndarray:
         """[C]. Building sparse matrices would take five times as long as this."""
-        arrays, pieces = self._arrays, [column for word in words for column in self._piece_columns(word)]
+        arrays, pieces = self._arrays, [column for word in words for column in piece_columns(word)]
         scores, offset = arrays["bias"], 0
-        for index, row in enumerate((self._phrase_columns(words), pieces)):
+        for index, row in enumerate((phrase_columns(words), pieces)):
             columns, counts = np.unique(np.array(row, dtype=int), return_counts=True)
             values = (1 + np.log(counts)) * (idf := arrays[f"idf{index}"])[columns]
             scores = scores + values @ arrays["weight"][offset + columns] / (np.sqrt(values @ values) or 1)
             offset += len(idf)
         return scores
 
-    def _phrase_columns(self, words: list[str]) -> list[int]:
-        return _known(_phrases(words), self._terms[0])
+    def _lookups(self) -> tuple[Lookup, Lookup]:
+        (phrases, pieces), seen = self._terms, self._seen  # once, because a model's private attributes are slow to read
 
-    def _piece_columns(self, word: str) -> list[int]:
-        seen = self._seen
-        if (columns := seen.get(word)) is None:
-            columns = _known(_pieces(word), self._terms[1])
-            if len(seen) < REMEMBERED:
-                seen[word] = columns
-        return columns
+        def piece_columns(word: str) -> list[int]:
+            if (columns := seen.get(word)) is None:
+                columns = _known(_pieces(word), pieces)
+                if len(seen) < REMEMBERED:
+                    seen[word] = columns
+            return columns
+
+        return lambda words: _known(_phrases(words), phrases), piece_columns
 
     def _words(self, texts: Sequence[str]) -> list[list[str]]:
         return list(map(Tokenizer(fold_apostrophes=self.fold_apostrophes).words, texts))
@@ -116,7 +117,7 @@ def _pieces(word: str) -> list[str]:
 
 
 def _known(row: list[str], terms: Terms) -> list[int]:
-    return [terms[term] for term in row if term in terms]
+    return [column for column in map(terms.get, row) if column is not None]
 
 
 def _count(documents: list[list[str]], columns: Sequence[Lookup], terms: list[Terms]) -> list[sparse.csr_matrix]:
@@ -139,6 +140,7 @@ def _tally(rows: Iterable[list[int]], terms: Terms) -> sparse.csr_matrix:
     for row in rows:
         columns += row
         ends.append(len(columns))
-    counts = sparse.csr_matrix((np.ones(len(columns), np.float32), columns, ends), (len(ends) - 1, len(terms)))
+    indices = np.fromiter(columns, np.int32, len(columns))
+    counts = sparse.csr_matrix((np.ones(len(columns), np.float32), indices, ends), (len(ends) - 1, len(terms)))
     counts.sum_duplicates()
     return counts

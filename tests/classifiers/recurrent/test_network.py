@@ -42,10 +42,10 @@ def test_focal_loss():
 
 
 @pytest.mark.parametrize("name", ["lstm", "bilstm"])
-@pytest.mark.parametrize("words", [40, 5000])
-def test_the_stack_agrees_with_torch(name, words, monkeypatch):
-    monkeypatch.setattr(stack, "WORDS", words)
-    networks = [toy.network(name, seed=seed) for seed in range(3)]
+@pytest.mark.parametrize(("rows", "hidden_size"), [(2, 5), (2, 64), (240, 64)])
+def test_the_stack_agrees_with_torch(name, rows, hidden_size, monkeypatch):
+    monkeypatch.setattr(stack, "MOST_ROWS", rows)
+    networks = [toy.network(name, seed=seed, hidden_size=hidden_size) for seed in range(3)]
     for ids in (toy.MIXED, toy.ids([])):
         expected = torch.stack([network(pad(ids)) for network in networks]).numpy()
         assert stack.Stack(networks).logits(ids) == pytest.approx(expected, abs=1e-5)

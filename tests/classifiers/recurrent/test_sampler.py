@@ -15,8 +15,8 @@ RATES = {"dropout": 0.5, "input_dropout": 0.2, "recurrent_dropout": 0.2, "output
 EVERY = pytest.mark.parametrize("name", toy.ARCHITECTURES)
 
 
-def sampler(name, seed=0, **settings):
-    networks = [toy.network(name, seed=member, sharpness=4, **RATES) for member in range(2)]
+def sampler(name, seed=0, hidden_size=5, **settings):
+    networks = [toy.network(name, seed=member, sharpness=4, hidden_size=hidden_size, **RATES) for member in range(2)]
     return Sampler(networks, Sampling(**{"passes": 6} | settings), seed)
 
 
@@ -65,8 +65,9 @@ def test_a_trajectory_runs_from_the_bias_to_the_whole_text_whatever_the_batch(na
 
 
 @EVERY
-def test_a_wide_batch_agrees_with_the_fused_kernel(name):
-    random, one = np.random.default_rng(0), sampler(name, passes=2, pool=True)
+@pytest.mark.parametrize("hidden_size", [5, 64])
+def test_a_wide_batch_agrees_with_the_fused_kernel(name, hidden_size):
+    random, one = np.random.default_rng(0), sampler(name, hidden_size=hidden_size, passes=2, pool=True)
     ids = [random.integers(1, 20, length) for length in (0, 1, *random.integers(40, 70, 300))]
     assert all(stacked for _, stacked in one._batches([len(row) for row in ids], 4))
     together = dict(one.trajectories(ids))

@@ -22,10 +22,6 @@ class Cell(Component):
     def step(self, input_side: Tensor, hidden_side: Tensor, state: State) -> State:
         """Advance by one word. Both sides are [B, gates * H]."""
 
-    def advance(self, gates: Tensor, state: State) -> State:
-        """`step` from the sum of the sides, if it `adds_sides`. It needs no gradient, and may overwrite both."""
-        return self.step(gates, torch.zeros_like(gates), state)
-
     def sweep(self, x: Tensor, w_ih: Tensor, w_hh: Tensor, b_ih: Tensor, b_hh: Tensor) -> Tensor:
         """[T, B, E] to the outputs [T, B, H], from a zero state. Override it with a fused kernel."""
         state: State = (x.new_zeros(x.shape[1], w_hh.shape[1]),) * self.states
@@ -51,15 +47,6 @@ class Lstm(Cell):
         enter, forget, candidate, show = (input_side + hidden_side).chunk(4, dim=1)
         memory = forget.sigmoid() * state[1] + enter.sigmoid() * candidate.tanh()
         return show.sigmoid() * memory.tanh(), memory
-
-    def advance(self, gates: Tensor, state: State) -> State:
-        """In place, and with tanh x = 2 σ(2x) − 1, because a CPU's sigmoid takes a quarter of the time."""
-        enter, forget, candidate, show = gates.chunk(4, dim=1)
-        candidate.add_(candidate)
-        gates.sigmoid_()
-        memory = state[1].mul_(forget).addcmul_(enter, candidate, value=2).sub_(enter)
-        squashed = memory.add(memory).sigmoid_()
-        return torch.addcmul(show, show, squashed, value=-2, out=squashed).neg_(), memory
 
     def sweep(self, x: Tensor, w_ih: Tensor, w_hh: Tensor, b_ih: Tensor, b_hh: Tensor) -> Tensor:
         zero = x.new_zeros(1, x.shape[1], w_hh.shape[1])

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from secondguess.classifiers.ensemble import without_tf32
 from secondguess.classifiers.recurrent import wide
+from secondguess.classifiers.recurrent.blocks import MOST_ROWS
 from secondguess.classifiers.recurrent.layers import Direction, last
 from secondguess.classifiers.recurrent.network import ClassifierNetwork
 from secondguess.classifiers.recurrent.passes import Pass
@@ -19,13 +20,12 @@ from secondguess.data.lengths import by_length
 from secondguess.data.vocabulary import PAD
 from secondguess.errors import SecondguessError
 from secondguess.seeds import derive
-from secondguess.threads import thread_pool
+from secondguess.threads import MAX_THREADS, thread_pool
 
 TOKENS_PER_BATCH = 4096
 SCORES_PER_BATCH = 1 << 19  # tokens times classes, in a wide batch
-FEWEST_WIDE, MOST_WIDE = 16, 512  # texts at a position: fewer do not pay for the loop, and more spill from the cache
-MOST_STACKED = 5  # passes that share the loop of a wide batch, if together they are no wider than that
-MAX_THREADS = 16  # Each holds a batch's activations.
+FEWEST_WIDE = 16  # texts at a position; fewer do not pay for the loop
+MOST_STACKED, WIDEST_STACK = 5, 1200  # passes that share that loop, and their texts together
 FEW_TOKENS = 256  # Below this, threads would mostly queue for the interpreter.
 
 Read = Callable[[Sequence[Pass]], list[Tensor]]  # each direction's part of the scores, [F, ..., C]
@@ -88,10 +88,10 @@ class Sampler:
         """Row numbers, and how many passes to stack if they make a wide batch (longest text first); else 0."""
         may_be_wide &= self.networks[0].output.weight.is_cpu and self.settings.precision == "float32"
         for similar in by_length(lengths, SCORES_PER_BATCH // classes):
-            for rows in np.array_split(similar, -(-len(similar) // MOST_WIDE)):
+            for rows in np.array_split(similar, -(-len(similar) // MOST_ROWS)):
                 width = sum(lengths[row] for row in rows) // max(1, lengths[rows[-1]])
                 if may_be_wide and width >= FEWEST_WIDE:
-                    yield rows[::-1].tolist(), min(MOST_STACKED, MOST_WIDE // width)
+                    yield rows[::-1].tolist(), min(MOST_STACKED, WIDEST_STACK // width)
                 else:
                     narrow = by_length([lengths[row] for row in rows], TOKENS_PER_BATCH)
                     yield from ((rows[part].tolist(), 0) for part in narrow)

@@ -4,28 +4,36 @@ torch's kernel is set up anew for each member, which for one text takes longer t
 every word, where this projects each distinct one. It rounds differently, so a run is fitted and tested without it.
 """
 
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from threadpoolctl import threadpool_limits
 
+from secondguess.classifiers.recurrent.blocks import MOST_ROWS, lstm_blocks, lstm_step, split
 from secondguess.classifiers.recurrent.layers import Direction
 from secondguess.classifiers.recurrent.network import ClassifierNetwork
 from secondguess.data.lengths import by_length
+from secondguess.threads import MAX_THREADS, thread_pool
 
-WORDS = 5120  # in a chunk, where a text counts as 20 at least
+WORDS = 32  # for each text of a full chunk; longer texts come in smaller chunks
 
 
 class _Weights(NamedTuple):
-    """The gates are in the order enter, forget, show, candidate. σ(x) = (1 + tanh(x / 2)) / 2, so the first three
-    are halved, and one tanh serves all four."""
+    """As `lstm_blocks`."""
 
-    inputs: np.ndarray  # [M, E, 4 H]
-    hidden: np.ndarray  # [M, H, 4 H]
-    bias: np.ndarray  # [M, 1, 4 H]
+    inputs: np.ndarray  # [M, G, E, w]
+    hidden: np.ndarray  # [M, G, H, w]
+    bias: np.ndarray  # [M, G, 1, w]
+
+
+class _Reading(NamedTuple):
+    """A chunk of texts, in the order that one direction reads them."""
+
+    words: np.ndarray  # those of the first step, then those of the second, and so on
+    counts: list[int]  # of the texts that are still going at each step
+    texts: int
 
 
 class Stack:
@@ -37,53 +45,61 @@ class Stack:
 
     def logits(self, ids: Sequence[np.ndarray]) -> np.ndarray:
         """[M, N, C]"""
-        lengths = [len(row) for row in ids]
-        counted = [max(length, 20) for length in lengths]
-        chunks = [sorted(rows, key=lambda row: -lengths[row]) for rows in by_length(counted, WORDS)]
-        texts = [[ids[row] for row in rows] for rows in chunks]
-        if len(chunks) == 1:
-            states = [self._final_states(texts[0])]
-        else:  # A thread for each chunk does better than several for each product.
-            with ThreadPoolExecutor(min(torch.get_num_threads(), 16)) as pool, threadpool_limits(1, "blas"):
-                states = list(pool.map(self._final_states, texts))
-        final = np.concatenate(states, axis=1)[:, np.argsort(np.concatenate(chunks))]
-        return (final @ self.weight + self.bias).astype(float)
-
-    def _final_states(self, ids: list[np.ndarray]) -> np.ndarray:
-        """[M, B, directions * H], for texts that come longest first."""
+        lengths = np.array([len(row) for row in ids])
         words, which = np.unique(np.concatenate(ids), return_inverse=True)
-        x, lengths = np.stack([table[words] for table in self.embeddings]), np.array([len(row) for row in ids])
-        steps, ends = np.arange(lengths[0])[:, None], lengths.cumsum()
-        real = steps < lengths  # [T, B]
-        orders = ends - lengths + steps, ends - 1 - steps  # forwards, and backwards
-        final = [
-            _sweep(x @ side.inputs + side.bias, side.hidden, which[order[real]], real.sum(1).tolist(), len(ids))
-            for side, order in zip(self.sides, orders, strict=False)
-        ]
+        order = lengths.argsort(kind="stable")
+        chunks = [order[rows[::-1]] for rows in by_length(lengths[order].clip(WORDS).tolist(), MOST_ROWS * WORDS)]
+        readings = [_readings(which, lengths.cumsum()[rows], lengths[rows]) for rows in chunks]
+        if len(chunks) == 1:
+            final = self._final_states(slice(None), words, readings, map)
+        else:  # One member at a time, so that a step's gates stay in the processor's cache.
+            with thread_pool(min(torch.get_num_threads(), MAX_THREADS)) as each:
+                members = (slice(one, one + 1) for one in range(len(self.embeddings)))
+                final = np.concatenate([self._final_states(one, words, readings, each) for one in members])
+        return (final[:, np.argsort(np.concatenate(chunks))] @ self.weight + self.bias).astype(float)
+
+    def _final_states(
+        self, members: slice, words: np.ndarray, readings: list[tuple[_Reading, _Reading]], each: Callable[..., Any]
+    ) -> np.ndarray:
+        """[M, N, directions * H], in the order of the chunks."""
+        x, final = np.stack([table[words] for table in self.embeddings[members]]), []
+        parts = [x[:, None, start : start + MOST_ROWS] for start in range(0, len(words) or 1, MOST_ROWS)]
+        for side, chunks in zip(self.sides, zip(*readings, strict=True), strict=False):
+            projected = np.concatenate([*each(partial(_project, side, members), parts)], axis=2)
+            final.append(np.concatenate([*each(partial(_sweep, projected, side.hidden[members]), chunks)], axis=1))
         return np.concatenate(final, axis=2)
 
 
-def _sweep(projected: np.ndarray, hidden: np.ndarray, words: np.ndarray, counts: list[int], texts: int) -> np.ndarray:
-    """At each step, the next of `counts` says how many texts are still going, and so how many `words` to read."""
-    (members, size, _), start = hidden.shape, 0
-    states, memories = np.zeros((2, members, texts, size), np.float32)
+def _readings(which: np.ndarray, ends: np.ndarray, lengths: np.ndarray) -> tuple[_Reading, _Reading]:
+    """Forwards and backwards, for texts that come longest first and have these `ends` in `which`."""
+    steps = np.arange(lengths[0])[:, None]
+    real = steps < lengths  # [T, B]
+    shared = real.sum(1).tolist(), len(lengths)
+    return _Reading(which[(ends - lengths + steps)[real]], *shared), _Reading(which[(ends - 1 - steps)[real]], *shared)
+
+
+def _project(side: _Weights, members: slice, x: np.ndarray) -> np.ndarray:
+    """[M, 1, U, E] to [M, G, U, w]"""
+    projected = x @ side.inputs[members]
+    projected += side.bias[members]
+    return projected
+
+
+def _sweep(projected: np.ndarray, hidden: np.ndarray, reading: _Reading) -> np.ndarray:
+    """The final states, [M, B, H]."""
+    (members, _, size, _), (words, counts, texts), start = hidden.shape, reading, 0
+    states = np.zeros((members, texts, size), np.float32)
+    by_block = split(states, size)
+    memory = np.zeros(by_block.shape, np.float32)
     for count in counts:
-        h, memory = states[:, :count], memories[:, :count]
-        gates = projected.take(words[start : (start := start + count)], axis=1)  # [M, n, 4 H]
-        gates += h @ hidden
-        sigmoids = np.tanh(gates, out=gates)[..., : 3 * size] * 0.5
-        sigmoids += 0.5
-        memory *= sigmoids[..., size : 2 * size]
-        memory += sigmoids[..., :size] * gates[..., 3 * size :]
-        np.multiply(sigmoids[..., 2 * size :], np.tanh(memory), out=h)
+        gates = projected.take(words[start : start + count], axis=2)  # [M, G, n, w]
+        if start:
+            gates += states[:, None, :count] @ hidden
+        start, memory = start + count, np.ascontiguousarray(memory[:, :, :count])
+        lstm_step(gates, memory, by_block[:, :, :count])
     return states
 
 
 def _weights(members: Sequence[Direction]) -> _Weights:
-    def arranged(matrix: np.ndarray) -> np.ndarray:
-        enter, forget, candidate, show = np.split(matrix, 4)
-        return np.concatenate([enter / 2, forget / 2, show / 2, candidate]).T
-
-    parts = ((one.w_ih, one.w_hh, (one.b_ih + one.b_hh)[:, None]) for one in members)
-    stacked = ([arranged(matrix.numpy()) for matrix in kind] for kind in zip(*parts, strict=True))
-    return _Weights(*map(np.ascontiguousarray, stacked))
+    parts = ((one.w_ih.T, one.w_hh.T, (one.b_ih + one.b_hh)[None]) for one in members)
+    return _Weights(*(lstm_blocks(torch.stack(kind).numpy()) for kind in zip(*parts, strict=True)))

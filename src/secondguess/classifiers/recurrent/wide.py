@@ -1,8 +1,8 @@
 """Dropout passes over many texts at once, a position at a time.
 
 All texts share a pass's masks at a position, so the dropped columns can be left out of both products, and a word
-that stands there in several texts is projected once. The fused kernel can do neither. On a CPU, `bench_dropout.py`
-measures what that saves as `speedup.fused_kernel`.
+that stands there in several texts is projected once. The fused kernel can do neither. `bench_dropout.py` measures
+what that saves as `speedup.best_plain`.
 """
 
 from collections.abc import Iterator, Sequence
@@ -11,21 +11,26 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
+from secondguess.classifiers.recurrent.blocks import lstm_blocks, lstm_step, split
+from secondguess.classifiers.recurrent.cells import Lstm
 from secondguess.classifiers.recurrent.passes import Pass
 
 
 class Position(NamedTuple):
-    vectors: Tensor  # [E + 2, U], of the distinct words that stand there; then a row of ones and one of zeros
-    which: Tensor  # [n], each text's among them, for the n texts that are long enough
+    vectors: np.ndarray  # [E + 2, U], of the distinct words that stand there; then a row of ones and one of zeros
+    which: np.ndarray  # [n], each text's among them, for the n texts that are long enough
 
 
 def positions(embedding: Tensor, batch: Tensor, lengths: Tensor) -> list[Position]:
     """`batch` [T, B] must have its longest text first."""
-    distinct = (ids[lengths > place].unique(return_inverse=True) for place, ids in enumerate(batch))
-    tail = embedding.new_tensor([[1], [0]])
-    return [Position(torch.cat([embedding[words].T, tail.expand(2, len(words))]), which) for words, which in distinct]
+    table, ends, found = embedding.numpy(), lengths.numpy(), []
+    for place, ids in enumerate(batch.numpy()):
+        words, which = np.unique(ids[ends > place], return_inverse=True)
+        vectors = np.empty((table.shape[1] + 2, len(words)), table.dtype)
+        vectors[:-2], vectors[-2], vectors[-1] = table[words].T, 1, 0
+        found.append(Position(vectors, which))
+    return found
 
 
 def word_scores(samples: Sequence[Pass], side: int, columns: Sequence[Position], texts: int) -> Tensor:
@@ -50,42 +55,64 @@ def _output_weights(samples: Sequence[Pass], side: int) -> Tensor:
     return torch.stack([sample.output_weight(side) for sample in samples])  # [F, H, C]
 
 
-def _kept_inputs(samples: Sequence[Pass], side: int, length: int) -> list[Tensor]:
-    """For each position, the rows of `Position.vectors` that each pass keeps, [F * K]. The zeros fill up to K."""
+def _kept_inputs(samples: Sequence[Pass], side: int, length: int) -> list[np.ndarray]:
+    """For each position, the rows of `Position.vectors` that each pass keeps, [F, K]. The zeros fill up to K."""
     kept = np.stack([one.kept(length) & one.masks[side].inputs.bool().numpy() for one in samples], axis=1)
     kept = np.pad(kept, ((0, 0), (0, 0), (0, 1)), constant_values=True)  # [T, F, E + 1]: the ones carry the bias.
     rows = np.sort(np.where(kept, np.arange(kept.shape[2]), kept.shape[2]))
-    return [torch.from_numpy(one[:, :count].ravel()) for one, count in zip(rows, kept.sum(2).max(1), strict=True)]
+    return [one[:, :count] for one, count in zip(rows, kept.sum(2).max(1), strict=True)]
 
 
 def _states(samples: Sequence[Pass], side: int, columns: Sequence[Position]) -> Iterator[tuple[int, Tensor]]:
     """Each position in reading order, and the states [F, n, H] of the texts that have a word there."""
     network, passes = samples[0].network, len(samples)
     design, direction = network.design, network.recurrent.directions[side]
-    cell, size = direction.cell, design.hidden_size
-    bias = direction.b_ih + direction.b_hh if cell.adds_sides else direction.b_ih
+    cell, size, lstm = direction.cell, design.hidden_size, type(direction.cell) is Lstm
+    bias = direction.b_ih + direction.b_hh if lstm else direction.b_ih
     scale = 1 / ((1 - design.dropout) * (1 - design.input_dropout))
-    w_ih = torch.vstack([scale * direction.w_ih.T, bias, torch.zeros_like(bias)])  # [E + 2, gates * H]
+    inputs = torch.vstack([scale * direction.w_ih.T, bias, torch.zeros_like(bias)])  # [E + 2, gates * H]
     kept_inputs = _kept_inputs(samples, side, len(columns))
 
-    w_hh, units = direction.w_hh.T.contiguous().expand(passes, -1, -1), None
+    hidden, units = direction.w_hh.T, None
     if design.recurrent_dropout:
         masks = torch.stack([sample.masks[side].hidden for sample in samples])  # [F, H]
         masks, units = masks.topk(int(masks.count_nonzero(1).max()))  # [F, K]; a mask of 0 fills up to K
-        w_hh = direction.w_hh.T[units] * masks[..., None]
+        hidden = hidden[units] * masks[..., None]
+    w_ih, w_hh = (lstm_blocks(one.numpy()) if lstm else split(one.numpy(), size).copy() for one in (inputs, hidden))
 
-    state: tuple[Tensor, ...] = (w_ih.new_zeros(0, size),) * cell.states  # each [F * n, H]
+    state = [np.zeros((passes, 0, size), w_ih.dtype) for _ in range(cell.states)]  # each [F, n, H]
+    if lstm:
+        state[1] = split(state[1], size)
     for place in range(len(columns))[:: -1 if direction.backwards else 1]:
         (vectors, which), rows = columns[place], kept_inputs[place]
-        texts = which.shape[0]
-        if change := texts - state[0].shape[0] // passes:  # Forwards texts end; backwards they begin, from zero.
-            state = tuple(pad(part.view(passes, -1, size), (0, 0, 0, change)).reshape(-1, size) for part in state)
-        x, w = (matrix.index_select(0, rows).view(passes, -1, matrix.shape[1]) for matrix in (vectors, w_ih))
-        gates = torch.bmm(x.mT, w).index_select(1, which)  # [F, n, gates * H]
-        h = state[0].view(passes, texts, size)
-        h = h if units is None else h.gather(2, units[:, None].expand(-1, texts, -1))
-        if cell.adds_sides:
-            state = cell.advance(gates.baddbmm_(h, w_hh).flatten(0, 1), state)
+        texts = len(which)
+        state = [_resized(part, texts) for part in state]  # Forwards texts end; backwards they begin, from zero.
+        h = torch.from_numpy(state[0])
+        h = (h if units is None else h.gather(2, units[:, None].expand(-1, texts, -1))).numpy()[:, None]
+        x, w = vectors.take(rows, 0).swapaxes(1, 2)[:, None], w_ih.take(rows, 1).swapaxes(0, 1)
+        if lstm:
+            gates = (x @ w).take(which, 2)
+            gates += h @ w_hh
+            lstm_step(gates, state[1], split(state[0], size))
         else:
-            state = cell.step(gates.flatten(0, 1), torch.baddbmm(direction.b_hh, h, w_hh).flatten(0, 1), state)
-        yield place, state[0].view(passes, texts, size)
+            input_side = _product(x, w, size).index_select(1, torch.from_numpy(which)).flatten(0, 1)
+            hidden_side = _product(h, w_hh, size).add_(direction.b_hh).flatten(0, 1)
+            before = tuple(torch.from_numpy(part).flatten(0, 1) for part in state)
+            state = [part.numpy().reshape(passes, texts, size) for part in cell.step(input_side, hidden_side, before)]
+        yield place, torch.from_numpy(state[0])
+
+
+def _resized(state: np.ndarray, texts: int) -> np.ndarray:
+    """[..., n, w] to [..., texts, w]"""
+    if state.shape[-2] >= texts:
+        return np.ascontiguousarray(state[..., :texts, :])
+    wider = np.zeros((*state.shape[:-2], texts, state.shape[-1]), state.dtype)
+    wider[..., : state.shape[-2], :] = state
+    return wider
+
+
+def _product(x: np.ndarray, blocks: np.ndarray, hidden_size: int) -> Tensor:
+    """[F, 1, n, K] times blocks, joined again as [F, n, gates * H]."""
+    result = np.empty((len(x), x.shape[2], blocks.shape[-3] * blocks.shape[-1]), x.dtype)
+    np.matmul(x, blocks, out=split(result, hidden_size))
+    return torch.from_numpy(result)
