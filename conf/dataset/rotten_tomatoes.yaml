@@ -7,6 +7,7 @@ dataset:
   unseen_classes: 0.0 # the share of the classes to hold out, as out-of-scope texts
 
 tuned:
+  hidden_size: 64 # as accurate on dev as 128, over four seeds, and quicker
   dropout: 0.5
   embedding_scale: 0.1
   max_epochs: 3

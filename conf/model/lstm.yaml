@@ -5,7 +5,7 @@ cell:
 bidirectional: false
 embedding_size: 128
 embedding_scale: ${oc.select:tuned.embedding_scale,0.3} # the standard deviation that it starts with
-hidden_size: 128
+hidden_size: ${oc.select:tuned.hidden_size,128}
 word_dropout: ${oc.select:tuned.word_dropout,0.05} # words replaced by the unknown token, in training only
 dropout: ${oc.select:tuned.dropout,0.3} # after the embedding
 input_dropout: 0.0

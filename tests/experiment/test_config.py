@@ -56,6 +56,7 @@ def test_recipes(overrides, features, opinions, fusion):
     [
         ("ensemble.sise=3", "ensemble.sise"),
         ("+trainer.epochs=3", "trainer.epochs=3: there is no such key"),
+        ("~trainer.clip", "trainer.clip is missing"),
         ("model=rnn", "bilstm"),
         ("ensemble.size=0", "ensemble.size=0"),
         ("ensemble.size=1 features=paper", "ensemble.size=1"),

@@ -120,12 +120,15 @@ def _validated(target: type[S], values: dict[str, Any], prefix: str) -> S:
     try:
         return target(**values)
     except ValidationError as error:
-        lines = [
-            f"{prefix}{'.'.join(map(str, problem['loc']))}={problem['input']!r}: "
-            + ("there is no such key" if problem["type"] == "extra_forbidden" else problem["msg"])
-            for problem in error.errors()
-        ]
-        raise SecondguessError("\n".join(lines)) from error
+        raise SecondguessError("\n".join(_problem(prefix, problem) for problem in error.errors())) from error
+
+
+def _problem(prefix: str, problem: Any) -> str:
+    key = prefix + ".".join(map(str, problem["loc"]))
+    if problem["type"] == "missing":
+        return f"{key} is missing. Give it a value; `~` only removes an entry of features, opinions or callbacks."
+    cause = "there is no such key" if problem["type"] == "extra_forbidden" else problem["msg"]
+    return f"{key}={problem['input']!r}: {cause}"
 
 
 def _rules(e: Experiment) -> list[tuple[bool, str]]:

@@ -87,8 +87,8 @@ def _states(samples: Sequence[Pass], side: int, columns: Sequence[Position]) -> 
         (vectors, which), rows = columns[place], kept_inputs[place]
         texts = len(which)
         state = [_resized(part, texts) for part in state]  # Forwards texts end; backwards they begin, from zero.
-        h = torch.from_numpy(state[0])
-        h = (h if units is None else h.gather(2, units[:, None].expand(-1, texts, -1))).numpy()[:, None]
+        whole = torch.from_numpy(state[0])
+        h = (whole if units is None else whole.gather(2, units[:, None].expand(-1, texts, -1))).numpy()[:, None]
         x, w = vectors.take(rows, 0).swapaxes(1, 2)[:, None], w_ih.take(rows, 1).swapaxes(0, 1)
         if lstm:
             gates = (x @ w).take(which, 2)
