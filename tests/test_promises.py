@@ -11,6 +11,7 @@ import toy
 import secondguess
 from secondguess.cli import parser
 from secondguess.experiment.compose import CONF, ROOT, composed
+from secondguess.experiment.saved import was_made_by
 from secondguess.store.files import flatten, read_json
 from secondguess.store.runs import Run
 
@@ -88,3 +89,10 @@ def test_runs_of_format_2_give_their_recorded_answers(name):
             for key, value in expected.items()
         }
     assert model.evaluate(recorded["rows"])["rows"] == len(found)
+
+
+def test_a_default_that_changed_does_not_disown_a_finished_run():
+    old = {"config": composed("model.hidden_size=128")}
+    assert was_made_by(Run(Path(), old | {"format": 1}), composed(), [])
+    assert not was_made_by(Run(Path(), old | {"format": 1}), composed(), ["model.hidden_size=64"])
+    assert not was_made_by(Run(Path(), old | {"format": 2}), composed(), [])

@@ -4,7 +4,7 @@ import pytest
 import toy
 
 from secondguess.classifiers.recurrent.sampler import Sampler
-from secondguess.classifiers.sampling import Sampling
+from secondguess.classifiers.sampling import QUANTITIES, Sampling
 from secondguess.data.tokens import Tokenizer
 from secondguess.data.vocabulary import Vocabulary
 from secondguess.evaluation.bootstrap import Interval
@@ -78,6 +78,16 @@ def test_rare_words_are_compared_with_frequent_ones_at_their_position(effect, ex
     changes = pd.DataFrame({"word": word, "position": position, "mask_seed": np.arange(len(word)) // 3000})
     changes = changes.assign(total=total, relevance=total, aleatoric=total, epistemic=0.0)
     pairs = pd.DataFrame(1.0, index=range(3), columns=["mask_seed", "opposite", "same", "aleatoric", "epistemic"])
-    claim = assess_claims(pairs, changes)["rare"]
+    claim = assess_claims(pairs, changes, [])["rare"]
     assert total[rare].mean() < -0.03
     assert (claim["verdict"], claim["interval"].value) == (expected, pytest.approx(effect, abs=3e-4))
+
+
+def test_rare_words_that_the_model_knows_are_judged_apart():
+    """Only the shared embedding of the unknown words adds doubt here."""
+    word = np.array([*["the"] * 200, *(f"known{n}" for n in range(20)), *(f"unknown{n}" for n in range(60))])
+    total = np.repeat([0, -0.01, 0.03], [200, 20, 60])
+    changes = pd.DataFrame({"word": word, "position": 0, "mask_seed": 0} | dict.fromkeys(QUANTITIES, total))
+    pairs = pd.DataFrame(1.0, index=range(3), columns=["mask_seed", "opposite", "same", "aleatoric", "epistemic"])
+    claims = assess_claims(pairs, changes, word[:220].tolist())
+    assert [claims[name]["interval"].value for name in ("rare", "rare_known")] == pytest.approx([0.02, -0.01])

@@ -126,7 +126,7 @@ def _validated(target: type[S], values: dict[str, Any], prefix: str) -> S:
 def _problem(prefix: str, problem: Any) -> str:
     key = prefix + ".".join(map(str, problem["loc"]))
     if problem["type"] == "missing":
-        return f"{key} is missing. Give it a value; `~` only removes an entry of features, opinions or callbacks."
+        return f"{key} is missing, and a run needs it. Give it a value."
     cause = "there is no such key" if problem["type"] == "extra_forbidden" else problem["msg"]
     return f"{key}={problem['input']!r}: {cause}"
 

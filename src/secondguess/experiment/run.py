@@ -43,7 +43,7 @@ def run(config: dict[str, Any], folder: Path, launch: Launch, cache: Cache) -> R
     experiment = build_experiment(config)
     dataset = experiment.dataset.load(experiment.model.task)
     if (folder / MANIFEST).exists():
-        return _already_finished(config, dataset, folder)
+        return _already_finished(config, launch, dataset, folder)
     for message in dataset.notes:
         note(message)
     if experiment.study:
@@ -96,10 +96,10 @@ def _fill(draft: Run, experiment: Experiment, dataset: Dataset, cache: Cache) ->
     experiment.logger.log(draft.folder, pd.DataFrame(epochs), metrics, predictions)
 
 
-def _already_finished(config: dict[str, Any], dataset: Dataset, folder: Path) -> Run:
+def _already_finished(config: dict[str, Any], launch: Launch, dataset: Dataset, folder: Path) -> Run:
     """Repeating an interrupted sweep passes over its finished jobs. Anything else would overwrite a run."""
     finished = Run.open(folder)
-    if not was_made_by(finished, config):
+    if not was_made_by(finished, config, launch.overrides):
         raise SecondguessError(f"{folder} holds a finished run of another config. Delete it, or choose another folder.")
     if dataset.checksums != finished.manifest["data"]["checksums"]:
         raise SecondguessError(f"{folder} holds a finished run on other data. Delete it, or choose another folder.")

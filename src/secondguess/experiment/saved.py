@@ -17,11 +17,18 @@ def saved_config(run: Run) -> dict[str, Any]:
     return _edited(run.config, lambda key, value: legacy.target(value) if key.endswith("_target_") else value)
 
 
-def was_made_by(run: Run, config: dict[str, Any]) -> bool:
-    """An earlier release's run cannot have the keys that came later, so those must be at their defaults."""
+def was_made_by(run: Run, config: dict[str, Any], overrides: Sequence[str]) -> bool:
+    """An earlier release's run cannot have the keys that came later, so those must be at their defaults.
+
+    The same command also made it if a default has changed since.
+    """
     old, new = (
         flatten(result_settings(one)) for one in (saved_config(run), saved_config(Run(run.folder, {"config": config})))
     )
+    if run.manifest["format"] < FORMAT:
+        asked = {override.lstrip("+").partition("=")[0] for override in overrides}
+        earlier = legacy.EARLIER_DEFAULTS.get(new["dataset.name"], {})
+        new |= {key: value for key, value in earlier.items() if key in new and key not in asked}
     added = new.keys() - old.keys() if run.manifest["format"] < FORMAT else set()
     unasked = {key for key in added if not new[key] or key.rpartition(".")[2] in legacy.ON_BY_DEFAULT}
     return old == {key: value for key, value in new.items() if key not in unasked}

@@ -24,8 +24,8 @@ def verdict(found: Interval | None, by_seed: Sequence[float]) -> str:
     return "unclear"
 
 
-def assess_claims(pairs: pd.DataFrame, changes: pd.DataFrame) -> dict[str, dict[str, Any]]:
-    """`changes` are from `word_changes`."""
+def assess_claims(pairs: pd.DataFrame, changes: pd.DataFrame, known: Sequence[str]) -> dict[str, dict[str, Any]]:
+    """`changes` are from `word_changes`. Words that are not `known` to the model all share one embedding."""
 
     def claim(text: str, measure: str, found: Interval | None, by_seed: list[float], rows: int) -> dict[str, Any]:
         numbers = {"interval": found, "by_mask_seed": by_seed, "rows": rows}
@@ -69,6 +69,13 @@ def assess_claims(pairs: pd.DataFrame, changes: pd.DataFrame) -> dict[str, dict[
             "Rare words add uncertainty",
             f"mean added by words seen at most {RARE} times, beyond frequent words at the same position",
             count <= RARE,
+            frequent,
+            1,
+        ),
+        "rare_known": over_words(
+            "So do the rare words that the model knows",
+            "the same, without the words outside its vocabulary",
+            (count <= RARE) & changes["word"].isin(known),
             frequent,
             1,
         ),

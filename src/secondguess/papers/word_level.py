@@ -89,7 +89,7 @@ def run_study(study: Study, pipeline: Pipeline, test: pd.DataFrame, cached: Call
     sample = texts(study.sample_max_words, fewest=DELETED_WORDS + 1)[: study.sample_texts]
     numbers = {
         "texts": {"corpus": len(corpus), "pairs": len(pairs["same"]), "sample": len(sample)},
-        "claims": assess_claims(pd.DataFrame(pairs), changes),
+        "claims": assess_claims(pd.DataFrame(pairs), changes, ensemble.vocabulary.words),
         "deletion": kept("deletion", lambda: deletion_test(samplers[0], encode(sample)), sample),
         "stability": kept(
             "stability",

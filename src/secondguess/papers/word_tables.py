@@ -8,10 +8,10 @@ def word_level_table(groups: list[Group]) -> Table:
     """A column for each run, since its intervals are over that run's own texts and words."""
     columns = {}
     settings: list[str] = []
-    for group in groups:
-        name = f"{len(settings) + 1}: {group.first.manifest['choices']['model']}"
+    for number, group in enumerate(groups, 1):
+        name = f"{number}: {group.first.manifest['choices']['model']}"
         own = [pair for pair in group.overrides.items() if any(pair not in one.overrides.items() for one in groups)]
-        settings.append(f"Column {len(settings) + 1}: {', '.join(map('='.join, own)) or 'the defaults'}.")
+        settings.append(f"Column {number}: {', '.join(map('='.join, own)) or 'the defaults'}.")
         for seed, run in group.by_seed.items():
             numbers = run.metrics["word_level"]
             column = {

@@ -1,5 +1,6 @@
 """The guarantee in plain words, from the `guarantee` of a run's metrics. A format-1 run's has fewer keys."""
 
+import math
 from typing import Any
 
 from secondguess.confidence.bounds import lower_bound
@@ -106,9 +107,11 @@ def out_of_reach(guarantee: Guarantee, max_error: float, assurance: float | None
 
 
 def _certified(rate: dict[str, Any], test_certified: bool) -> str:
+    # Confidences crowd near 1, where four digits would name another threshold.
+    digits = max(4, 2 - math.floor(math.log10(abs(1 - rate["threshold"]) or 1)))
     sentence = (
         f"At most {percent(rate['max_error'])} errors: accept {percent(rate['certified_share'])} of the predictions, "
-        f"those with a confidence of {rate['threshold']:.4f} or more."
+        f"those with a confidence of {rate['threshold']:.{digits}f} or more."
     )
     if repeated := rate.get("repeated_to_review"):
         sentence += f" Often repeated texts that go to review all the same: {repeated:,}."

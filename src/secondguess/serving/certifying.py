@@ -12,12 +12,12 @@ from secondguess.evaluation.decisions import decisions
 from secondguess.evaluation.monitor import Monitor
 from secondguess.report.run_report import write_report
 from secondguess.store.files import write_json
-from secondguess.store.runs import Run
+from secondguess.store.runs import MANIFEST, Run
 from secondguess.store.writing import writing
 
 
 def check_new_folder(run: Run, folder: Path) -> None:
-    if folder.resolve().is_relative_to(run.folder.resolve()) or (folder / "manifest.json").exists() or folder.is_file():
+    if folder.resolve().is_relative_to(run.folder.resolve()) or (folder / MANIFEST).exists() or folder.is_file():
         raise SecondguessError(f"--certify writes a new run, and {folder} is taken. Choose a new folder.")
 
 

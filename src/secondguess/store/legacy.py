@@ -34,6 +34,7 @@ RENAMED = {
     "tracking": "experiment.tracking",
 }
 ON_BY_DEFAULT = ("fold_apostrophes", "fold_digits", "fusion_fallback", "largest_batch")  # keys that format 1 lacks
+EARLIER_DEFAULTS = {"rotten_tomatoes": {"model.hidden_size": 128}}  # format 1's, by dataset
 
 
 def target(name: str) -> str:
