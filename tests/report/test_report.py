@@ -5,7 +5,7 @@ import toy
 
 import secondguess
 from secondguess.explain.heatmap import PALETTES
-from secondguess.report.guarantee_text import percent
+from secondguess.report.guarantee_text import certified_sentences, percent
 from secondguess.store.runs import Run
 
 
@@ -55,3 +55,10 @@ def test_colours_fall_on_the_original_text(run, text):
     for piece in found:
         if abs(piece.strength) == 1:
             assert piece.background("relevance", "paper") == PALETTES["paper"]["relevance"][piece.word.relevance > 0]
+
+
+@pytest.mark.parametrize(("threshold", "shown"), [(0.81234567, "0.8123"), (0.99996123, "0.9999612"), (1.0, "1.0000")])
+def test_a_threshold_near_1_keeps_its_digits(threshold, shown):
+    rate = {"max_error": 0.05, "threshold": threshold, "certified_share": 0.5}
+    (sentence,) = certified_sentences({"rates": [rate], "lowest_rate": 0.05, "test_certified": True})
+    assert f"a confidence of {shown} or more" in sentence
