@@ -20,3 +20,4 @@ dataset:
 
 tuned:
   c: 0.02
+  loosen_after: 20

@@ -37,6 +37,24 @@ def test_it_mends_overconfidence_and_survives_saving(kind, tmp_path):
     assert np.array_equal(Calibrator.load(tmp_path).confidence(test), confidence)
 
 
+def test_many_errors_loosen_the_logistic_penalty_and_few_do_not():
+    def telling(count, seed):
+        """A feature knows far more than the model's own probability."""
+        inputs, targets = overconfident(count, seed)
+        hint = 4 * targets.correct + np.random.default_rng(seed).normal(size=count)
+        return replace(inputs, features={"hint": hint}), targets
+
+    test, (correct, _) = telling(4000, 1)
+
+    def confidences(rows):
+        fitted = (fit_calibrator(Logistic(c=0.02, loosen_after=after), *telling(rows, 0))[0] for after in (20, None))
+        return [one.confidence(test) for one in fitted]
+
+    loose, tight = confidences(1300)
+    assert ece(loose, correct) < ece(tight, correct) / 2
+    assert np.array_equal(*confidences(55))
+
+
 def test_the_temperature_is_recovered():
     assert fit_calibrator(Temperature(), *overconfident(8000))[0]._state["temperature"] == pytest.approx([3], rel=0.05)
 

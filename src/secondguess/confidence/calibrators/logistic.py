@@ -7,7 +7,7 @@ import numpy as np
 
 from secondguess.confidence.calibrators.base import Calibrator, Inputs, Targets
 from secondguess.confidence.ranks import knots
-from secondguess.store.component import Positive
+from secondguess.store.component import Count, Positive
 
 LEVELS = np.linspace(0.005, 0.995, 34)
 LOG_ODDS_SCALE = 30.0  # Stretching them spares them the penalty, so weak features leave plain Platt scaling.
@@ -20,13 +20,16 @@ class Logistic(Calibrator):
     min_errors = 10
 
     c: Positive = 0.003
+    loosen_after: Count | None = None  # errors, beyond which `c` grows in step with them
 
     def fit(self, inputs: Inputs, targets: Targets) -> None:
         from sklearn.linear_model import LogisticRegression
 
         self._state = {"quantiles": np.quantile(inputs.matrix, LEVELS, axis=0)}
         design = self._design(inputs)
-        model = LogisticRegression(C=self.c, solver="newton-cholesky").fit(design, targets.correct)
+        errors = min(targets.correct.sum(), (1 - targets.correct).sum())  # or right answers, if those are scarcer
+        c = self.c * max(1, errors / self.loosen_after) if self.loosen_after else self.c
+        model = LogisticRegression(C=c, solver="newton-cholesky").fit(design, targets.correct)
         self._state |= {"weights": model.coef_[0], "bias": model.intercept_, "spread": design.std(0)}
 
     def predict(self, inputs: Inputs) -> np.ndarray:
