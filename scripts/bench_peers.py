@@ -24,7 +24,6 @@ import numpy as np
 import pandas as pd
 from benchmarking import arguments, report
 from mapie.risk_control import BinaryClassificationController
-from sentence_transformers import SentenceTransformer
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.frozen import FrozenEstimator
@@ -36,9 +35,12 @@ from secondguess.confidence.guarantee import recertify
 from secondguess.confidence.held_out import Reference, Scored
 from secondguess.data.dataset import Dataset
 from secondguess.data.splits import split
+from secondguess.errors import import_extra
 from secondguess.evaluation.metrics import aurc
 from secondguess.experiment.compose import composed
 from secondguess.experiment.config import build_experiment
+
+SentenceTransformer = import_extra("sentence_transformers", "encoder").SentenceTransformer  # It keeps stdout clean.
 
 RATES = (0.02, 0.05)
 Answers = dict[str, tuple[np.ndarray, np.ndarray]]  # for dev and for test: confidence, and correctness
