@@ -1,7 +1,8 @@
 #!/usr/bin/env python
 """Time and memory of whole commands, each from an empty cache. It reads /proc through psutil, from the extra `dev`.
 
-workers   four CLINC150 members on one worker and on two
+workers   four CLINC150 members on one worker and on two. `busy_cores` shows whether a worker ever waits, and
+          `machine` what a second process gains on nothing but matrix products
 scale     a two-member run on 15,000 made-up rows, and `predict` and `evaluate` on 1,000,000
 audit     audits of BERT's 2,617 answers, and of 100,000 made-up ones
 """
@@ -52,14 +53,24 @@ def measured(arguments: str, cache: str = "cache") -> dict[str, float]:
 
 def workers() -> dict[str, Any]:
     def train(count: str) -> None:
+        psutil.cpu_percent()
         experiment = build_experiment(composed("dataset=clinc150", "ensemble.size=4", f"executor.workers={count}"))
         with TemporaryDirectory() as cache:
             model = experiment.model.for_labels(sorted(set(dataset.train["label"])))
             experiment.executor.train(plan_members(experiment, model, dataset.train, dataset.dev, Cache(Path(cache))))
+        busy[count] = psutil.cpu_percent() * psutil.cpu_count() / 100
 
+    def multiply(count: int) -> None:
+        environment = os.environ | {"OMP_NUM_THREADS": "1"}
+        products = f"import numpy\na = numpy.ones((256, 256), 'f')\nfor _ in range({20_000 // count}): a @ a"
+        for process in [subprocess.Popen([sys.executable, "-c", products], env=environment) for _ in range(count)]:
+            process.wait()
+
+    busy: dict[str, float] = {}
     dataset = build_experiment(composed("dataset=clinc150")).dataset.load("classification")
     seconds = best_seconds({count: partial(train, count) for count in ("1", "2")}, rounds=1)
-    return {"seconds": seconds, "speedup": seconds["1"] / seconds["2"]}
+    one, two = best_seconds({str(count): partial(multiply, count) for count in (1, 2)}, rounds=2).values()
+    return {"seconds": seconds, "speedup": seconds["1"] / seconds["2"], "busy_cores": busy, "machine": one / two}
 
 
 def made_up(rows: int) -> Iterator[tuple[str, int]]:
