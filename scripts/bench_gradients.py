@@ -15,7 +15,7 @@ from benchmarking import arguments, best_seconds, report
 from torch import Tensor, nn
 
 from secondguess.classifiers import moments
-from secondguess.classifiers.recurrent.gradients import by_word, classifier_statistics, gradient_statistics
+from secondguess.classifiers.recurrent.gradients import by_word, classifier_statistics
 from secondguess.classifiers.recurrent.network import ClassifierNetwork
 from secondguess.data.batches import in_order, pad
 from secondguess.data.vocabulary import Vocabulary
@@ -78,7 +78,7 @@ def with_opacus(network: ClassifierNetwork, sampled: nn.Module, ids: Sequence[np
         sampled(x).backward()
         blocks = [moments.of_entries(parameter.grad_sample.flatten(1)) for parameter in sampled.parameters()]
         touched = by_word(x.grad.transpose(0, 1), batch.T)
-        results.append(gradient_statistics(network, blocks, touched, torch.ones(len(rows), dtype=torch.float64)))
+        results.append(moments.of_network(network, blocks, touched, torch.ones(len(rows), dtype=torch.float64)))
     return in_order(batches, results)
 
 
