@@ -9,6 +9,7 @@ import pytest
 import toy
 
 import secondguess
+from secondguess.cli.rerun import _differences
 from secondguess.serving import batches
 from secondguess.store.runs import Run
 
@@ -137,3 +138,8 @@ def test_predict_imports_nothing_that_only_training_needs(run, new):
 
 def test_null_for_a_config_group_gets_a_message(cli):
     assert "leave it out" in cli("run", "experiment=null", fails=True).err
+
+
+def test_rerun_shows_that_a_commit_was_edited():
+    table = _differences("Versions", {"commit": "a" * 40}, {"commit": "a" * 40 + "-dirty"})
+    assert table.rows == [["commit", "a" * 40, "a" * 40 + "-dirty"]]

@@ -63,7 +63,7 @@ def _differences(name: str, before: dict[str, Any], after: dict[str, Any]) -> Ta
     """Of what the old run has: a metric that was added since is no difference."""
     old, new = flatten(before), flatten(after)
     rows = [
-        [key, *(str(side.get(key, MISSING))[:40] for side in (old, new))]
+        [key, *(str(side.get(key, MISSING))[:46] for side in (old, new))]  # a commit, and its -dirty
         for key in old
         if not _same(old[key], new.get(key))
     ]
