@@ -18,6 +18,10 @@ MAX_THREADS = 16  # in a pool, where each holds a batch's activations
 _libraries = cache(ThreadpoolController)  # Finding them takes milliseconds.
 
 
+def pool_size() -> int:
+    return min(torch.get_num_threads(), MAX_THREADS)
+
+
 @contextmanager
 def limited_to(threads: int) -> Iterator[None]:
     before = torch.get_num_threads()

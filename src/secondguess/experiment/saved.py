@@ -25,11 +25,12 @@ def was_made_by(run: Run, config: dict[str, Any], overrides: Sequence[str]) -> b
     old, new = (
         flatten(result_settings(one)) for one in (saved_config(run), saved_config(Run(run.folder, {"config": config})))
     )
-    if run.manifest["format"] < FORMAT:
-        asked = {override.lstrip("+").partition("=")[0] for override in overrides}
-        earlier = legacy.EARLIER_DEFAULTS.get(new["dataset.name"], {})
-        new |= {key: value for key, value in earlier.items() if key in new and key not in asked}
-    added = new.keys() - old.keys() if run.manifest["format"] < FORMAT else set()
+    if run.manifest["format"] == FORMAT:
+        return old == new
+    asked = {override.lstrip("+").partition("=")[0] for override in overrides}
+    earlier = legacy.EARLIER_DEFAULTS.get(new["dataset.name"], {})
+    new |= {key: value for key, value in earlier.items() if key in new and key not in asked}
+    added = new.keys() - old.keys()
     unasked = {key for key in added if not new[key] or key.rpartition(".")[2] in legacy.ON_BY_DEFAULT}
     return old == {key: value for key, value in new.items() if key not in unasked}
 

@@ -20,7 +20,7 @@ from secondguess.data.lengths import by_length
 from secondguess.data.vocabulary import PAD
 from secondguess.errors import SecondguessError
 from secondguess.seeds import derive
-from secondguess.threads import MAX_THREADS, thread_pool
+from secondguess.threads import pool_size, thread_pool
 
 TOKENS_PER_BATCH = 4096
 SCORES_PER_BATCH = 1 << 19  # tokens times classes, in a wide batch
@@ -102,7 +102,7 @@ class Sampler:
         """One batch under every pass."""
         running, device = RunningMeans(), self.networks[0].output.weight.device
         batch = pad(ids, device).T.contiguous()  # [T, B]
-        workers = min(torch.get_num_threads(), MAX_THREADS) if device.type == "cpu" else 1
+        workers = pool_size() if device.type == "cpu" else 1
         with thread_pool(workers if batch.numel() > FEW_TOKENS else 1) as each:
             for network, passes in zip(self.networks, self.passes, strict=True):
                 read, step = torch.inference_mode()(reader(network, batch, (batch != PAD).sum(0))), stacked or 1

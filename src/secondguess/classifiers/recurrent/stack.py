@@ -15,7 +15,7 @@ from secondguess.classifiers.recurrent.blocks import MOST_ROWS, lstm_blocks, lst
 from secondguess.classifiers.recurrent.layers import Direction
 from secondguess.classifiers.recurrent.network import ClassifierNetwork
 from secondguess.data.lengths import by_length
-from secondguess.threads import MAX_THREADS, thread_pool
+from secondguess.threads import pool_size, thread_pool
 
 WORDS = 32  # for each text of a full chunk; longer texts come in smaller chunks
 
@@ -47,13 +47,13 @@ class Stack:
         """[M, N, C]"""
         lengths = np.array([len(row) for row in ids])
         words, which = np.unique(np.concatenate(ids), return_inverse=True)
-        order = lengths.argsort(kind="stable")
+        order, ends = lengths.argsort(kind="stable"), lengths.cumsum()
         chunks = [order[rows[::-1]] for rows in by_length(lengths[order].clip(WORDS).tolist(), MOST_ROWS * WORDS)]
-        readings = [_readings(which, lengths.cumsum()[rows], lengths[rows]) for rows in chunks]
+        readings = [_readings(which, ends[rows], lengths[rows]) for rows in chunks]
         if len(chunks) == 1:
             final = self._final_states(slice(None), words, readings, map)
         else:  # One member at a time, so that a step's gates stay in the processor's cache.
-            with thread_pool(min(torch.get_num_threads(), MAX_THREADS)) as each:
+            with thread_pool(pool_size()) as each:
                 members = (slice(one, one + 1) for one in range(len(self.embeddings)))
                 final = np.concatenate([self._final_states(one, words, readings, each) for one in members])
         return (final[:, np.argsort(np.concatenate(chunks))] @ self.weight + self.bias).astype(float)
