@@ -6,6 +6,7 @@ import torch
 import toy
 
 from secondguess import SecondguessError
+from secondguess.classifiers.recurrent import blocks, wide
 from secondguess.classifiers.recurrent.sampler import Sampler
 from secondguess.classifiers.sampling import Sampling
 from secondguess.classifiers.variance import RunningMeans
@@ -65,8 +66,10 @@ def test_a_trajectory_runs_from_the_bias_to_the_whole_text_whatever_the_batch(na
 
 
 @EVERY
-@pytest.mark.parametrize("hidden_size", [5, 64])
-def test_a_wide_batch_agrees_with_the_fused_kernel(name, hidden_size):
+@pytest.mark.parametrize(("hidden_size", "avx512"), [(5, False), (64, True)])
+def test_a_wide_batch_agrees_with_the_fused_kernel(name, hidden_size, avx512, monkeypatch):
+    for module in (blocks, wide):
+        monkeypatch.setattr(module, "AVX512", avx512)
     random, one = np.random.default_rng(0), sampler(name, hidden_size=hidden_size, passes=2, pool=True)
     ids = [random.integers(1, 20, length) for length in (0, 1, *random.integers(40, 70, 300))]
     assert all(stacked for _, stacked in one._batches([len(row) for row in ids], 4))

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from secondguess.classifiers.recurrent.blocks import lstm_blocks, lstm_step, split
+from secondguess.classifiers.recurrent.blocks import AVX512, lstm_blocks, lstm_step, lstm_step_by_sigmoid, split
 from secondguess.classifiers.recurrent.cells import Lstm
 from secondguess.classifiers.recurrent.passes import Pass
 
@@ -78,7 +78,9 @@ def _states(samples: Sequence[Pass], side: int, columns: Sequence[Position]) -> 
         masks = torch.stack([sample.masks[side].hidden for sample in samples])  # [F, H]
         masks, units = masks.topk(int(masks.count_nonzero(1).max()))  # [F, K]; a mask of 0 fills up to K
         hidden = hidden[units] * masks[..., None]
-    w_ih, w_hh = (lstm_blocks(one.numpy()) if lstm else split(one.numpy(), size).copy() for one in (inputs, hidden))
+    step, factor = (lstm_step, 1) if AVX512 else (lstm_step_by_sigmoid, 2)
+    weights = inputs.numpy(), hidden.numpy()
+    w_ih, w_hh = (factor * lstm_blocks(one) if lstm else split(one, size).copy() for one in weights)
 
     state = [np.zeros((passes, 0, size), w_ih.dtype) for _ in range(cell.states)]  # each [F, n, H]
     if lstm:
@@ -93,7 +95,7 @@ def _states(samples: Sequence[Pass], side: int, columns: Sequence[Position]) -> 
         if lstm:
             gates = (x @ w).take(which, 2)
             gates += h @ w_hh
-            lstm_step(gates, state[1], split(state[0], size))
+            step(gates, state[1], split(state[0], size))
         else:
             input_side = _product(x, w, size).index_select(1, torch.from_numpy(which)).flatten(0, 1)
             hidden_side = _product(h, w_hh, size).add_(direction.b_hh).flatten(0, 1)
