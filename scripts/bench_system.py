@@ -1,8 +1,8 @@
 #!/usr/bin/env python
 """Time and memory of whole commands, each from an empty cache. It reads /proc through psutil, from the extra `dev`.
 
-workers   four CLINC150 members on one worker and on two. `busy_cores` shows whether a worker ever waits, and
-          `machine` what a second process gains on nothing but matrix products
+workers   four CLINC150 members on one worker and on two, each at its best of three rounds. `busy_cores` shows
+          whether a worker ever waits, and `machine` what a second process gains on nothing but matrix products
 scale     a two-member run on 15,000 made-up rows, and `predict` and `evaluate` on 1,000,000
 audit     audits of BERT's 2,617 answers, and of 100,000 made-up ones
 """
@@ -68,9 +68,11 @@ def workers() -> dict[str, Any]:
 
     busy: dict[str, float] = {}
     dataset = build_experiment(composed("dataset=clinc150")).dataset.load("classification")
-    seconds = best_seconds({count: partial(train, count) for count in ("1", "2")}, rounds=1)
+    rounds = [best_seconds({count: partial(train, count) for count in ("1", "2")}, rounds=1) for _ in range(3)]
+    seconds = {count: min(one[count] for one in rounds) for count in ("1", "2")}
     one, two = best_seconds({str(count): partial(multiply, count) for count in (1, 2)}, rounds=2).values()
-    return {"seconds": seconds, "speedup": seconds["1"] / seconds["2"], "busy_cores": busy, "machine": one / two}
+    found = {"seconds": seconds, "speedup": seconds["1"] / seconds["2"], "rounds": rounds}
+    return found | {"busy_cores": busy, "machine": one / two}
 
 
 def made_up(rows: int) -> Iterator[tuple[str, int]]:
