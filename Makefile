@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Expanding ARGS only once keeps a $ in it as typed.
 unexport ARGS
+# Without bytecode, every new process would compile torch again.
+unexport PYTHONDONTWRITEBYTECODE
 ARGUMENTS = $(value ARGS)
 
 .PHONY: run test lint reproduce

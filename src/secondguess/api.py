@@ -14,7 +14,7 @@ from secondguess.classifiers.external import External
 from secondguess.classifiers.sampling import Sampling
 from secondguess.confidence.pipeline import Pipeline
 from secondguess.console import printable
-from secondguess.data.files.table import MAX_CHARACTERS, InputTable, literal, some
+from secondguess.data.files.table import MAX_CHARACTERS, InputTable, literal, truncate_list
 from secondguess.errors import SecondguessError
 from secondguess.explain.explainer import explain
 from secondguess.explain.explanation import Explanation
@@ -108,7 +108,7 @@ class Predictor:
         text = self._text_column(table)
         types, chunks = predict_table(self._run, request, table, text)
         result = pd.DataFrame([row for chunk in chunks for row in chunk], index=frame.index, columns=list(types))
-        for new, old in enumerate(place for place in range(frame.shape[1]) if place != text):
+        for new, old in enumerate(index for index in range(frame.shape[1]) if index != text):
             result.isetitem(new, frame.iloc[:, old].array)  # with its own type
         return result
 
@@ -126,8 +126,8 @@ class Predictor:
 
         label = batches.label_column(self._run, option="a column called label, or labels=")
         with opened(data, labels, [batches.text_column(self._run), label]) as table:
-            places = self._text_column(table), label.find(table.header, table.name)
-            return evaluate_table(self._run, self._pipeline, table, *places).summary
+            indices = self._text_column(table), label.find(table.header, table.name)
+            return evaluate_table(self._run, self._pipeline, table, *indices).summary
 
     def explain(
         self,
@@ -154,7 +154,7 @@ class Predictor:
         metrics, labels = self._run.metrics, self._pipeline.labels
         lines = [
             f"Predictor({self._run.folder})",
-            f"{len(labels)} labels: {some(labels, 10)}" if labels else "A rewriter",
+            f"{len(labels)} labels: {truncate_list(labels, 10)}" if labels else "A rewriter",
             f"Accuracy {percent(metrics['accuracy'])} on {self._run.manifest['data']['rows']['test']:,} test rows",
         ]
         return printable("\n".join([*lines, *answers(metrics.get("guarantee"))]))
@@ -169,10 +169,10 @@ class Predictor:
         wanted = batches.text_column(self._run)
         if len(wanted.matches(table.header)) != 1:
             raise SecondguessError(
-                f"Cannot tell which of the columns {some(map(repr, table.header), 30)} holds the texts. "
+                f"Cannot tell which of the columns {truncate_list(map(repr, table.header), 30)} holds the texts. "
                 "Call it 'text', or pass that column alone."
             )
-        return wanted.place(table.header, table.name)
+        return wanted.index_in(table.header, table.name)
 
     def _batches(self, data: Any) -> Iterator[Batch]:
         if hasattr(data, "columns") or isinstance(data, dict):

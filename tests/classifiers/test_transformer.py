@@ -22,7 +22,7 @@ from secondguess.experiment.config import build_experiment
 from secondguess.experiment.training import plan_members
 from secondguess.store.cache import Cache
 from secondguess.training.fit import train as train_member
-from secondguess.training.job import WEIGHTS, Recipe
+from secondguess.training.job import WEIGHTS, TrainerConfig
 from secondguess.training.module import Member
 
 ROWS = pd.DataFrame(toy.tickets(48), columns=["text", "label"])
@@ -146,7 +146,7 @@ def test_a_special_piece_in_a_text_is_text(bert, untuned):
 
 
 def test_the_rate_rises_holds_and_falls():
-    recipe = Recipe(**composed("model=transformer", "trainer.warmup=0.2")["trainer"])
+    recipe = TrainerConfig(**composed("model=transformer", "trainer.warmup=0.2")["trainer"])
     assert [recipe.rate_factor(step, 10) for step in range(10)] == pytest.approx([0.5, *[1] * 5, 0.8, 0.6, 0.4, 0.2])
 
 

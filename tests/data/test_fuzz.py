@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from secondguess import SecondguessError
 from secondguess.data.files import columns
-from secondguess.data.files.columns import Wanted
+from secondguess.data.files.columns import ColumnSpec
 from secondguess.data.files.reading import open_table
 from secondguess.data.files.writing import write_csv, write_json_lines
 
@@ -28,7 +28,7 @@ VALUES = st.recursive(
     max_leaves=6,
 )
 WANTED = st.builds(
-    lambda text, label, optional: [Wanted("", text, columns.TEXT), Wanted("", label, columns.LABEL, optional)],
+    lambda text, label, optional: [ColumnSpec("", text, columns.TEXT), ColumnSpec("", label, columns.LABEL, optional)],
     st.sampled_from([None, None, "a", "#1", "#2"]),
     st.sampled_from([None, None, "#1"]),
     st.booleans(),

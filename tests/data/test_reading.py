@@ -15,7 +15,7 @@ from openpyxl import Workbook
 from secondguess import SecondguessError
 from secondguess.data import user
 from secondguess.data.files import columns
-from secondguess.data.files.columns import Wanted, distinct_names
+from secondguess.data.files.columns import ColumnSpec, distinct_names
 from secondguess.data.files.reading import open_table
 from secondguess.data.labels import joined_labels, label_key
 from secondguess.data.user import UserFiles
@@ -25,7 +25,7 @@ CLEAN = [(f"ticket number {n} came in today", CLASSES[n % 3]) for n in range(60)
 TEXTS = [text for text, _ in CLEAN]
 HEADER = ("text", "label")
 SWAPPED = [row[::-1] for row in CLEAN]
-TEXT, LABEL = Wanted("--text ", None, columns.TEXT), Wanted("--label ", None, columns.LABEL, optional=True)
+TEXT, LABEL = ColumnSpec("--text ", None, columns.TEXT), ColumnSpec("--label ", None, columns.LABEL, optional=True)
 
 
 def grid(*rows, separator=","):
@@ -73,7 +73,7 @@ def read(path, **settings):
 def streamed(path, text=TEXT):
     """The texts and the notes of a prediction."""
     with open_table(path, [text]) as table:
-        place = text.place(table.header, table.name)
+        place = text.index_in(table.header, table.name)
         return [table.text(row, place) for row in table.rows], " ".join(table.notes)
 
 

@@ -9,7 +9,7 @@ from openpyxl import load_workbook
 
 from secondguess import SecondguessError
 from secondguess.data.files import spreadsheets
-from secondguess.data.files.columns import Wanted
+from secondguess.data.files.columns import ColumnSpec
 from secondguess.data.files.reading import open_table
 from secondguess.data.files.writing import write_file
 
@@ -38,7 +38,7 @@ def test_a_workbook_keeps_what_excel_would_change(tmp_path):
     cells = ["#N/A", "007", "bell\x07 and\rreturn", "_x000D_", 10**17 + 1, datetime(2020, 1, 2, tzinfo=UTC)]
     write_file(tmp_path / "a.xlsx", ["text"], [[[cell] for cell in cells]])
     assert {row[0].data_type for row in load_workbook(tmp_path / "a.xlsx").active} == {"s"}
-    with open_table(tmp_path / "a.xlsx", [Wanted("", "text", ())]) as table:
+    with open_table(tmp_path / "a.xlsx", [ColumnSpec("", "text", ())]) as table:
         assert [row.cells[0] for row in table.rows] == list(map(str, cells))
 
 
@@ -64,7 +64,7 @@ from secondguess.data.files import columns, reading, writing
 for path in map(pathlib.Path, ["a.csv", "a.jsonl"]):
     writing.write_file(path, ["text"], [[["a"]]])
     for form in (None, "txt"):
-        with reading.open_table(path, [columns.Wanted("", None, columns.TEXT)], form) as table:
+        with reading.open_table(path, [columns.ColumnSpec("", None, columns.TEXT)], form) as table:
             assert list(table.rows)
 print({"numpy", "pandas", "pyarrow", "openpyxl"} & set(sys.modules))
 """

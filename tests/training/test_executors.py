@@ -22,7 +22,7 @@ from secondguess.store.runs import Run
 from secondguess.threads import limited_to
 from secondguess.training import workers
 from secondguess.training.executors import Local, without_idle_cores
-from secondguess.training.job import HISTORY, Recipe
+from secondguess.training.job import HISTORY, TrainerConfig
 
 # At this size, one thread and two give different weights.
 LARGE = ["model.embedding_size=32", "model.hidden_size=32", "trainer.batch_size=256", "trainer.max_epochs=4"]
@@ -169,8 +169,8 @@ def test_each_worker_sees_only_its_own_gpus(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "7,2,GPU-a,5")
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
     trainer = composed("trainer.accelerator=cuda")["trainer"]
-    one, two = (Recipe(**trainer | {"processes": count}) for count in (1, 2))
+    one, two = (TrainerConfig(**trainer | {"processes": count}) for count in (1, 2))
     assert [env["CUDA_VISIBLE_DEVICES"] for env in Local().environments(one)] == ["7", "2", "GPU-a", "5"]
     assert [env["CUDA_VISIBLE_DEVICES"] for env in Local().environments(two)] == ["7,2", "GPU-a,5"]
     with pytest.raises(SecondguessError, match="4 are visible"):
-        Local(workers=3).check_recipe(two)
+        Local(workers=3).check_trainer(two)

@@ -12,7 +12,7 @@ from secondguess.classifiers.base import Classifier
 from secondguess.classifiers.live import ask
 from secondguess.classifiers.outputs import Outputs, class_numbers, log_softmax
 from secondguess.data.answers import Answers
-from secondguess.data.files.table import some
+from secondguess.data.files.table import truncate_list
 from secondguess.data.labels import as_label, label_key, spellings
 from secondguess.errors import SecondguessError
 from secondguess.store.files import read_json, write_json
@@ -68,9 +68,9 @@ class External(Classifier):
             )
         given, spelling = ask(self._live, texts), spellings(self.labels)
         if len(texts) >= 5 and spelling.keys().isdisjoint(label_key(as_label(one, spelling)) for one in given.answers):
-            theirs = some(dict.fromkeys(answer[:40] for answer in given.answers), 10)
+            theirs = truncate_list(dict.fromkeys(answer[:40] for answer in given.answers), 10)
             warnings.warn(
-                f"No answer is a label: the model says {theirs}; the audit had {some(self.labels, 10)}.",
+                f"No answer is a label: the model says {theirs}; the audit had {truncate_list(self.labels, 10)}.",
                 stacklevel=2,
             )
         return given
@@ -101,8 +101,8 @@ class External(Classifier):
         columns, named = _columns(given), set(map(label_key, given.classes))
         if named and (lost := [name for name in self._classes if label_key(name) not in named]):
             raise SecondguessError(
-                f"The audit had the model's scores for {some(lost, 10)}; these are for {some(given.classes, 10)}. "
-                "Give the same classes, under the same names."
+                f"The audit had the model's scores for {truncate_list(lost, 10)}; these are for "
+                f"{truncate_list(given.classes, 10)}. Give the same classes, under the same names."
             )
         if not given.places:
             if self._scales and not columns:

@@ -59,7 +59,7 @@ class Fused:
         if consensus is not None and (self.decides or deciding is None):
             if self.decides:
                 top = consensus.argmax(1)
-                answers = [main.labels[place] for place in top.tolist()]
+                answers = [main.labels[index] for index in top.tolist()]
                 posterior = None if deciding is None else np.exp(deciding[np.arange(len(top)), top])
             deciding = consensus
         return FusedOutputs(

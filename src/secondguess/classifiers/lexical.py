@@ -103,7 +103,7 @@ class Lexical(Classifier):
         (folder / "weights.safetensors").write_bytes(save(self._arrays))
 
     def load_state(self, folder: Path) -> None:
-        self._terms = [{term: place for place, term in enumerate(terms)} for terms in read_json(folder / "terms.json")]
+        self._terms = [{term: index for index, term in enumerate(terms)} for terms in read_json(folder / "terms.json")]
         self._seen, self._arrays = {}, load_file(folder / "weights.safetensors")
 
 

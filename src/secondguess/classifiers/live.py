@@ -18,8 +18,8 @@ def ask(model: Any, texts: Sequence[str]) -> Answers:
 
     It sees each distinct text once.
     """
-    places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
-    distinct, rows = list(places), [places[text] for text in texts]
+    indices = {text: index for index, text in enumerate(dict.fromkeys(texts))}
+    distinct, rows = list(indices), [indices[text] for text in texts]
     batches = [distinct[start : start + BATCH] for start in range(0, len(distinct), BATCH)]
     shown = track(batches, "Asking the model") if len(batches) > 1 else batches
     if hasattr(model, "predict_proba") and hasattr(model, "classes_"):

@@ -28,7 +28,7 @@ class Outputs:
     @classmethod
     def of_scores(cls, labels: list[str], scores: np.ndarray, **others: Any) -> Self:
         """Answer with the class of the highest of `scores` [N, C]."""
-        return cls([labels[place] for place in scores.argmax(1).tolist()], labels, **others)
+        return cls([labels[index] for index in scores.argmax(1).tolist()], labels, **others)
 
     @classmethod
     def of_logits(cls, labels: list[str], logits: np.ndarray) -> Self:
@@ -110,8 +110,8 @@ class TextClassifier(Protocol):
 
 def class_numbers(labels: list[str], answers: Sequence[str]) -> np.ndarray:
     """Each answer's place among `labels`, or -1."""
-    places = {label: place for place, label in enumerate(labels)}
-    return np.array([places.get(answer, -1) for answer in answers], dtype=np.int64)
+    indices = {label: index for index, label in enumerate(labels)}
+    return np.array([indices.get(answer, -1) for answer in answers], dtype=np.int64)
 
 
 def logsumexp(scores: np.ndarray, axis: int) -> np.ndarray:

@@ -41,6 +41,18 @@ common overrides:
 example:
   secondguess audit log.csv hydra.run.dir=outputs/audit
 """
+LABEL_HELP = """\
+Each call reads the labels that you typed into DIR/review.csv, and writes the next review.csv. The last call writes
+DIR/labelled.csv.
+
+common overrides:
+  dataset.text=COLUMN  dataset.label=COLUMN  dataset.prediction=COLUMN  dataset.confidence=COLUMN
+  review=xlsx             Excel workbooks instead of CSV
+  experiment=quick        a sentence encoder too, which saves more labels; it needs a download
+
+example:
+  secondguess label answers.csv --max-error 0.05 --folder outputs/labelling
+"""
 
 
 def parser() -> argparse.ArgumentParser:
@@ -95,6 +107,16 @@ def parser() -> argparse.ArgumentParser:
     for one in (predict, check):
         one.add_argument("--json", action="store_true", help="print JSON Lines instead of CSV")
         one.add_argument("--output", metavar="PATH", type=Path, help="write a .csv, .xlsx, .jsonl or .parquet file")
+
+    label = command("label", "finish labelling a file, in rounds, with a bound on its errors", epilog=LABEL_HELP)
+    label.add_argument("file", metavar="FILE", help="your texts, with any labels and any model's answers")
+    label.add_argument("overrides", nargs="*", metavar="OVERRIDE", help="such as review=xlsx or dataset.text=NAME")
+    label.add_argument(
+        "--max-error", metavar="RATE", type=float, required=True, help="the share of labels that may be wrong"
+    )
+    label.add_argument("--folder", metavar="DIR", type=Path, required=True, help="where the rounds are kept")
+    label.add_argument("--assurance", metavar="P", type=float, help="the chance that RATE holds (default: 0.95)")
+    label.add_argument("--json", action="store_true", help="print the progress as JSON")
 
     explain = command("explain", "show which words decide a text's class, and which add doubt", "RUN")
     explain.add_argument("text", metavar="TEXT", help="the text, or - for stdin")

@@ -36,7 +36,7 @@ def main(arguments: Namespace) -> None:
     classes, suggested = class_numbers(labels, rows["label"].tolist()), probabilities.argmax(1)
     own = probabilities[np.arange(len(rows)), classes]
 
-    with open_table(path, source.wanted("classification")) as table:
+    with open_table(path, source.column_specs("classification")) as table:
         cells, lines = {row.number: row.cells for row in table.rows}, rows["line"].tolist()
     types = dict(zip(distinct_names(table.header, ADDED), table.types or [str] * len(table.header), strict=True))
     ranked = [

@@ -26,8 +26,8 @@ def main(arguments: Namespace) -> None:
     pipeline = Pipeline.load(run, arguments.device)
     text, label = text_column(run, arguments.text), label_column(run, arguments.label)
     with input_table(arguments, [text, label]) as table:
-        places = text.place(table.header, table.name), label.find(table.header, table.name)
-        summary, monitor = evaluate_table(run, pipeline, table, *places)
+        indices = text.index_in(table.header, table.name), label.find(table.header, table.name)
+        summary, monitor = evaluate_table(run, pipeline, table, *indices)
     name = Path(table.name).name
 
     if arguments.json:

@@ -28,7 +28,7 @@ def main(arguments: Namespace) -> None:
 
     wanted = text_column(run, arguments.text)
     with input_table(arguments, [wanted]) as table:
-        types, chunks = predict_table(run, request, table, wanted.place(table.header, table.name))
+        types, chunks = predict_table(run, request, table, wanted.index_in(table.header, table.name))
         write_rows(arguments, types, chunks)
     for message in table.notes:
         note(message)

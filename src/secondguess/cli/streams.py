@@ -10,16 +10,16 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from secondguess.console import note, printable, track
-from secondguess.data.files.columns import Wanted
+from secondguess.data.files.columns import ColumnSpec
 from secondguess.data.files.reading import open_table
 from secondguess.data.files.table import InputTable
 from secondguess.data.files.writing import Chunks, write_csv, write_file, write_json_lines
 
 
 @contextmanager
-def input_table(arguments: Namespace, wanted: Sequence[Wanted]) -> Iterator[InputTable]:
+def input_table(arguments: Namespace, specs: Sequence[ColumnSpec]) -> Iterator[InputTable]:
     if arguments.file != "-":
-        with open_table(Path(arguments.file), wanted, arguments.format) as table:
+        with open_table(Path(arguments.file), specs, arguments.format) as table:
             yield table
         return
     if not arguments.format:
@@ -27,7 +27,7 @@ def input_table(arguments: Namespace, wanted: Sequence[Wanted]) -> Iterator[Inpu
     with TemporaryDirectory() as scratch:  # The readers look at a file's top before they read it through.
         with (path := Path(scratch) / "stdin.txt").open("wb") as file:
             shutil.copyfileobj(sys.stdin.buffer, file)
-        with open_table(path, wanted, arguments.format, "stdin") as table:
+        with open_table(path, specs, arguments.format, "stdin") as table:
             yield table
 
 

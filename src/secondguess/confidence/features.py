@@ -59,13 +59,13 @@ class Agreement(Feature):
 
     def columns(self, texts: Sequence[str], outputs: FusedOutputs) -> Columns:
         columns = {}
-        for place, (part, own) in enumerate(outputs.parts.items()):
+        for index, (part, own) in enumerate(outputs.parts.items()):
             if own.log_probabilities is not None and not own.class_scores:
                 columns[f"{part}_margin"] = outputs.margin(own.log_probabilities)
             for name, scores in own.class_scores.items():
                 columns[f"{part}_{name}"] = outputs.of_answer(scores)
                 columns[f"{part}_{name}_margin"] = outputs.margin(scores)
-            if place or own.members is None:  # An ensemble's energy serves novelty alone.
+            if index or own.members is None:  # An ensemble's energy serves novelty alone.
                 columns |= {f"{part}_{name}": values for name, values in own.typicality.items()}
         if outputs.consensus is not None:
             columns["consensus_margin"] = outputs.margin(outputs.consensus)

@@ -33,8 +33,8 @@ class Rule:
         accepted = scores >= (np.inf if self.threshold is None else self.threshold)
         if self.own and hashes is not None:
             keys, thresholds = self._sorted
-            place = np.searchsorted(keys, hashes) % len(keys)
-            return np.where(keys[place] == hashes, scores >= thresholds[place], accepted)
+            index = np.searchsorted(keys, hashes) % len(keys)
+            return np.where(keys[index] == hashes, scores >= thresholds[index], accepted)
         return accepted
 
     @cached_property

@@ -48,7 +48,7 @@ class LabelSets:
     ) -> list[list[str]]:
         """Each text's set, the likeliest label first."""
         sizes, ranked = self.members(texts, probabilities, cover).sum(1), np.argsort(-probabilities, kind="stable")
-        return [[labels[place] for place in row[:size]] for row, size in zip(ranked, sizes, strict=True)]
+        return [[labels[index] for index in row[:size]] for row, size in zip(ranked, sizes, strict=True)]
 
     def _cutoff(self, cover: float) -> tuple[float, dict[int, float]]:
         if not 0 < cover < 1:
@@ -74,5 +74,5 @@ class LabelSets:
 
 def _quantile(falling: np.ndarray, cover: float, weight: float = 1) -> float:
     """The ⌈(n + 1)P⌉-th value, where the new row counts `weight`. With too few rows, 0 lets every label in."""
-    place = max(1, int(np.ceil((len(falling) + weight) * cover - 1e-9)))
-    return float(falling[place - 1]) if place <= len(falling) else 0.0
+    index = max(1, int(np.ceil((len(falling) + weight) * cover - 1e-9)))
+    return float(falling[index - 1]) if index <= len(falling) else 0.0

@@ -43,7 +43,7 @@ class Distances:
     def fit(cls, vectors: np.ndarray, classes: np.ndarray) -> Self:
         """One covariance serves all classes."""
         present, classes = np.unique(classes, return_inverse=True)
-        centres = np.stack([vectors[classes == place].mean(0) for place in range(len(present))])
+        centres = np.stack([vectors[classes == index].mean(0) for index in range(len(present))])
         within = whitening(vectors - centres[classes])
         return cls(_unit(vectors), within, centres @ within)
 

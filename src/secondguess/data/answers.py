@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from secondguess.data.files.columns import Wanted
+from secondguess.data.files.columns import ColumnSpec
 from secondguess.data.files.table import FORMULA_ERRORS, InputTable, Row, literal
 from secondguess.errors import SecondguessError
 
@@ -60,14 +60,16 @@ class AnswerColumns(NamedTuple):
     confidence: str | None
     scores: str | None  # the prefix before each class's name
 
-    def wanted(self) -> list[Wanted]:
+    def column_specs(self) -> list[ColumnSpec]:
         return [
-            Wanted("dataset.prediction=", self.prediction, PREDICTION, optional=True),
-            Wanted("dataset.confidence=", self.confidence, () if self.confidence == "" else CONFIDENCE, optional=True),
+            ColumnSpec("dataset.prediction=", self.prediction, PREDICTION, optional=True),
+            ColumnSpec(
+                "dataset.confidence=", self.confidence, () if self.confidence == "" else CONFIDENCE, optional=True
+            ),
         ]
 
     def found_in(self, table: InputTable) -> bool:
-        return bool(self.wanted()[0].matches(table.header) or self._scored(table, ()))
+        return bool(self.column_specs()[0].matches(table.header) or self._scored(table, ()))
 
     def reader(self, table: InputTable, taken: Sequence[int] = ()) -> Callable[[Row], Logged]:
         """`taken` are the columns of the text and the label."""
@@ -103,7 +105,7 @@ class AnswerColumns(NamedTuple):
 
     def _places(self, table: InputTable, taken: Sequence[int]) -> tuple[int | None, int | None, dict[int, str]]:
         """The columns of the answer, of the confidence, and of each class's score."""
-        answer, rating = (column.find(table.header, table.name) for column in self.wanted())
+        answer, rating = (column.find(table.header, table.name) for column in self.column_specs())
         rating = None if rating in (*taken, answer) else rating  # A `score` may be the label, as with star ratings.
         return answer, rating, self._scored(table, [*taken, answer, rating])
 

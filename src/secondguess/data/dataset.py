@@ -13,7 +13,7 @@ from secondguess.data.copies import copy_key, duplicate_key, text_hashes
 from secondguess.data.files import columns
 from secondguess.data.files.folders import data_checksum
 from secondguess.data.files.reading import open_table
-from secondguess.data.files.table import some
+from secondguess.data.files.table import truncate_list
 from secondguess.data.splits import Key, draw, split
 from secondguess.errors import SecondguessError
 from secondguess.store.component import Rate, Settings
@@ -86,7 +86,7 @@ class Dataset:
         if kept["dev"].empty or kept["test"].empty:
             raise SecondguessError(f"dataset.unseen_classes={share} leaves no dev or no test rows. Lower it.")
         outside = {name: getattr(self, name)["text"][gone[name]].tolist() for name in ("dev", "test")}
-        note = f"Classes held out as out of scope: {some(sorted(labels[:count]), 10)}."
+        note = f"Classes held out as out of scope: {truncate_list(sorted(labels[:count]), 10)}."
         return replace(self, **kept, out_of_scope=outside, notes=[*self.notes, note])
 
     def sizes(self) -> dict[str, int]:
@@ -147,11 +147,11 @@ class Source(Settings):
 
 
 def _texts(path: Path) -> list[str]:
-    wanted = columns.Wanted("dataset.text=", None, columns.TEXT)
+    wanted = columns.ColumnSpec("dataset.text=", None, columns.TEXT)
     with open_table(path, [wanted]) as table:
-        if len(places := wanted.matches(table.header)) != 1:
+        if len(indices := wanted.matches(table.header)) != 1:
             raise SecondguessError(f"dataset.out_of_scope: {path} needs one column called text, or a text a line.")
-        texts = [text for row in table.rows if (text := table.text(row, places[0]))]
+        texts = [text for row in table.rows if (text := table.text(row, indices[0]))]
     if not texts:
         raise SecondguessError(f"dataset.out_of_scope: {path} has no text.")
     return texts

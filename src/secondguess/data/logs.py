@@ -11,9 +11,9 @@ import pandas as pd
 from secondguess.data.answers import TRUTH, AnswerColumns, Logged
 from secondguess.data.copies import text_hashes
 from secondguess.data.dataset import Dataset, Task
-from secondguess.data.files.columns import Wanted
+from secondguess.data.files.columns import ColumnSpec
 from secondguess.data.files.folders import data_checksum
-from secondguess.data.files.table import InputTable, Row, some
+from secondguess.data.files.table import InputTable, Row, truncate_list
 from secondguess.data.labels import as_label, label_key, spellings
 from secondguess.data.splits import Key, split
 from secondguess.data.user import UserFiles
@@ -38,12 +38,12 @@ class Log(UserFiles):
     dev: None = None
     dev_share: float = 0
 
-    def wanted(self, task: Task) -> list[Wanted]:
-        text, label = super().wanted(task)
-        return [text, label._replace(obvious=(*label.obvious, *TRUTH)), *self._columns.wanted()]
+    def column_specs(self, task: Task) -> list[ColumnSpec]:
+        text, label = super().column_specs(task)
+        return [text, label._replace(obvious=(*label.obvious, *TRUTH)), *self._columns.column_specs()]
 
     def further_columns(self, table: InputTable) -> dict[str, Callable[[Row], Any]]:
-        taken = [column.place(table.header, table.name) for column in self.wanted("classification")[:2]]
+        taken = [column.index_in(table.header, table.name) for column in self.column_specs("classification")[:2]]
         read = self._columns.reader(table, taken)
         table.notes.append(self._columns.account(table, taken))
         return {"logged": read}
@@ -93,21 +93,23 @@ def _account(logged: list[Logged], labels: list[str]) -> list[str]:
     unnamed = [f"'{label}'" for key, label in sorted(known.items()) if key not in named]
     if not any(keys):
         raise SecondguessError("Every answer is empty. Check dataset.prediction.")
-    theirs = some((f"'{name}'" for name in strange.value_counts().index), 10)
+    theirs = truncate_list((f"'{name}'" for name in strange.value_counts().index), 10)
     if unnamed and 2 * len(strange) >= sum(map(bool, keys)) and 2 * len(unnamed) >= len(known):
         raise SecondguessError(
             f"The model's names for the classes differ from the data's. The model says {theirs}; the data has "
-            f"{some(unnamed, 10)}. Rename those on one side."
+            f"{truncate_list(unnamed, 10)}. Rename those on one side."
         )
     if logged[0].classes and known.keys().isdisjoint(map(label_key, logged[0].classes)):
         raise SecondguessError(
-            f"The columns of scores are for {some(logged[0].classes, 10)}; the data has {some(known.values(), 10)}. "
-            "Each must be named by dataset.scores and a label."
+            f"The columns of scores are for {truncate_list(logged[0].classes, 10)}; the data has "
+            f"{truncate_list(known.values(), 10)}. Each must be named by dataset.scores and a label."
         )
     notes = []
     if len(strange):
         notes.append(f"Answers that are no label count as errors: {len(strange):,} ({theirs}).")
-        notes[-1] += f" The model never says {some(unnamed, 10)}; is one another name for these?" * bool(unnamed)
+        notes[-1] += f" The model never says {truncate_list(unnamed, 10)}; is one another name for these?" * bool(
+            unnamed
+        )
     if empty := keys.count(""):
         notes.append(f"Empty answers count as errors: {empty:,}.")
     accuracy = np.mean([key == label_key(label) for key, label in zip(keys, labels, strict=True)])

@@ -10,11 +10,11 @@ import pandas as pd
 from secondguess.data.copies import copy_key, duplicate_key
 from secondguess.data.dataset import Dataset, Source, Task
 from secondguess.data.files import columns
-from secondguess.data.files.columns import Wanted
+from secondguess.data.files.columns import ColumnSpec
 from secondguess.data.files.folders import data_checksum, data_files
 from secondguess.data.files.reading import open_table
 from secondguess.data.files.streams import unpacks_to_more_than
-from secondguess.data.files.table import InputTable, Row, literal, some
+from secondguess.data.files.table import InputTable, Row, literal, truncate_list
 from secondguess.data.labels import joined_labels, usual_spellings
 from secondguess.data.splits import Key
 from secondguess.errors import SecondguessError
@@ -78,10 +78,13 @@ class UserFiles(Source):
             _check_classes(parts["train"], notes)
         return parts
 
-    def wanted(self, task: Task) -> list[Wanted]:
+    def column_specs(self, task: Task) -> list[ColumnSpec]:
         """The columns that mark the header: the text, the label, and then any that a subclass adds."""
         obvious = (columns.TEXT, columns.LABEL) if task == "classification" else (columns.SOURCE, columns.TARGET)
-        return [Wanted("dataset.text=", self.text, obvious[0]), Wanted("dataset.label=", self.label, obvious[1])]
+        return [
+            ColumnSpec("dataset.text=", self.text, obvious[0]),
+            ColumnSpec("dataset.label=", self.label, obvious[1]),
+        ]
 
     def further_columns(self, table: InputTable) -> dict[str, Callable[[Row], Any]]:
         """For a subclass: more columns of the frames, each with the function that reads it from a usable row."""
@@ -90,14 +93,14 @@ class UserFiles(Source):
     def rows(self, path: Path, task: Task, notes: list[str]) -> pd.DataFrame:
         """The rows of one file that have a text and a label: `text`, `label`, `line` and any further columns."""
         _check_size(path)
-        wanted, classifying = self.wanted(task), task == "classification"
+        specs, classifying = self.column_specs(task), task == "classification"
         records, incomplete = [], []
-        with open_table(path, wanted, name=self.title if path == Path(self.path) else None) as table:
-            text, label = (column.place(table.header, table.name, wanted[:2]) for column in wanted[:2])
+        with open_table(path, specs, name=self.title if path == Path(self.path) else None) as table:
+            text, label = (column.index_in(table.header, table.name, specs[:2]) for column in specs[:2])
             if text == label:
                 raise SecondguessError(f"dataset.text and dataset.label both mean the column '{table.header[text]}'.")
             further, read_label = self.further_columns(table), table.label if classifying else table.text
-            taken = {text, label, *(place for column in wanted[2:] for place in column.matches(table.header))}
+            taken = {text, label, *(index for column in specs[2:] for index in column.matches(table.header))}
             others = _OtherColumns(table, taken)
             for row in table.rows:
                 pair = table.text(row, text), read_label(row, label)
@@ -118,7 +121,7 @@ class UserFiles(Source):
             notes[-1] += f" Other columns that could be labels: {_quoted(names)}. dataset.label= chooses one."
         notes += table.notes
         if incomplete:
-            notes.append(f"{table.name}: rows with an empty text or label were left out: {some(incomplete)}.")
+            notes.append(f"{table.name}: rows with an empty text or label were left out: {truncate_list(incomplete)}.")
         return pd.DataFrame(records, columns=["text", "label", "line", *further])
 
 
@@ -127,16 +130,16 @@ class _OtherColumns:
 
     def __init__(self, table: InputTable, taken: set[int]) -> None:
         self.header = table.header
-        self.values = {place: set[str]() for place, name in enumerate(table.header) if name and place not in taken}
+        self.values = {index: set[str]() for index, name in enumerate(table.header) if name and index not in taken}
 
     def see(self, row: Row) -> None:
-        for place, values in list(self.values.items()):
-            values.add(literal(row.cells[place])[:100])
+        for index, values in list(self.values.items()):
+            values.add(literal(row.cells[index])[:100])
             if len(values) > MAX_CLASSES:
-                del self.values[place]
+                del self.values[index]
 
     def possible_labels(self, rows: int) -> list[str]:
-        return [self.header[place] for place, values in self.values.items() if 2 <= len(values - {""}) <= rows / 2]
+        return [self.header[index] for index, values in self.values.items() if 2 <= len(values - {""}) <= rows / 2]
 
 
 def _check_size(path: Path) -> None:
@@ -148,13 +151,15 @@ def _check_size(path: Path) -> None:
 
 
 def _quoted(names: Iterable[str], shown: int = 5) -> str:
-    return some((f"'{name[:60]}'" for name in names), shown)
+    return truncate_list((f"'{name[:60]}'" for name in names), shown)
 
 
 def _merge_spellings(parts: dict[str, pd.DataFrame], notes: list[str]) -> None:
     merged = usual_spellings(pd.concat(rows["label"] for rows in parts.values()).value_counts().to_dict())
     if changes := [f"'{old}' as '{new}'" for old, new in merged.items() if old != new]:
-        notes.append(f"Labels that differ only in case, spacing or a final .0 were merged, reading {some(changes)}.")
+        notes.append(
+            f"Labels that differ only in case, spacing or a final .0 were merged, reading {truncate_list(changes)}."
+        )
         parts.update({name: rows.assign(label=rows["label"].map(merged)) for name, rows in parts.items()})
 
 

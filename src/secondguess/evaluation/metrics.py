@@ -61,11 +61,11 @@ def reliability(c: np.ndarray, y: np.ndarray, bins: int = 10, equal_mass: bool =
     edges = np.arange(bins + 1) / bins
     if equal_mass:
         edges = np.quantile(c, edges)
-    places = np.searchsorted(edges[1:-1], c, side="right")
-    inside = {place: places == place for place in np.unique(places)}
+    indices = np.searchsorted(edges[1:-1], c, side="right")
+    inside = {index: indices == index for index in np.unique(indices)}
     return [
-        Bin(float(edges[place]), float(edges[place + 1]), int(rows.sum()), float(c[rows].mean()), float(y[rows].mean()))
-        for place, rows in inside.items()
+        Bin(float(edges[index]), float(edges[index + 1]), int(rows.sum()), float(c[rows].mean()), float(y[rows].mean()))
+        for index, rows in inside.items()
     ]
 
 

@@ -26,7 +26,7 @@ from secondguess.papers.settings import Study
 from secondguess.store import legacy
 from secondguess.store.component import Count, Natural, Settings, Share
 from secondguess.training.executors import Executor
-from secondguess.training.job import Recipe
+from secondguess.training.job import TrainerConfig
 
 S = TypeVar("S", bound=Settings)
 
@@ -58,7 +58,7 @@ class Experiment(Settings):
     tokens: Tokenizer
     embeddings: Embeddings
     model: Classifier
-    trainer: Recipe
+    trainer: TrainerConfig
     ensemble: Members
     executor: Executor
     opinions: dict[str, Classifier]
@@ -83,7 +83,7 @@ def build_experiment(config: dict[str, Any]) -> Experiment:
         raise SecondguessError("\n".join(problems))
     if experiment.embeddings.vectors == "word2vec":
         import_extra("gensim", "word2vec")
-    experiment.executor.check_recipe(experiment.trainer)
+    experiment.executor.check_trainer(experiment.trainer)
     for part in (experiment.model, *experiment.opinions.values(), *experiment.callbacks.values(), experiment.logger):
         part.check()
     return experiment

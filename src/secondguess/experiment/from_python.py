@@ -10,7 +10,7 @@ from typing import Any
 from secondguess.classifiers.live import ask
 from secondguess.data.answers import TRUTH
 from secondguess.data.files import columns
-from secondguess.data.files.columns import Wanted, distinct_names
+from secondguess.data.files.columns import ColumnSpec, distinct_names
 from secondguess.data.files.writing import write_json_lines
 from secondguess.errors import SecondguessError
 from secondguess.experiment.compose import composed
@@ -49,14 +49,14 @@ def run_on(
 def _with_answers(data: Any, labels: Any, overrides: list[str], classifier: Any) -> list[str]:
     """The model's answers are written down like a log's, so the run can be repeated without the model."""
     keys = composed(*for_audit(["dataset=file", "dataset.path=unread", *overrides]))["dataset"]
-    wanted = [
-        Wanted("dataset.text=", keys["text"], columns.TEXT),
-        Wanted("dataset.label=", keys["label"], (*columns.LABEL, *TRUTH)),
+    specs = [
+        ColumnSpec("dataset.text=", keys["text"], columns.TEXT),
+        ColumnSpec("dataset.label=", keys["label"], (*columns.LABEL, *TRUTH)),
     ]
     found, header = [], list[str]()
     for key, source in (("path", (data, labels)), *([("test", (keys["test"], None))] if keys["test"] else [])):
-        with opened(*source, wanted) as table:
-            text, label = (column.place(table.header, table.name) for column in wanted)
+        with opened(*source, specs) as table:
+            text, label = (column.index_in(table.header, table.name) for column in specs)
             pairs = [pair for row in table.rows if all(pair := (table.text(row, text), table.label(row, label)))]
         if not pairs:
             raise SecondguessError(f"There is no row with both a text and a label in {table.name}.")

@@ -33,9 +33,9 @@ def to_overrides(arguments: Sequence[str], sweeping: bool = False) -> list[str]:
     A value that is already quoted is left alone, and in a sweep a comma still separates values.
     """
     overrides = []
-    for place, argument in enumerate(arguments):
+    for index, argument in enumerate(arguments):
         key, equals, value = argument.partition("=")
-        if os.path.isfile(argument) or (place == 0 and not equals and not re.match(r"~\w[\w.]*$", argument)):
+        if os.path.isfile(argument) or (index == 0 and not equals and not re.match(r"~\w[\w.]*$", argument)):
             if "dataset=file" in overrides:
                 raise SecondguessError(f"Give one FILE. To score on {argument}, write dataset.test={argument}.")
             overrides += ["dataset=file", f"dataset.path={quote(argument)}"]

@@ -31,7 +31,7 @@ def out_of_fold_probabilities(experiment: Experiment, rows: pd.DataFrame) -> tup
             raise SecondguessError("Too few distinct texts to check. Give several for each label.")
         parts = {}
         for name, model in models.items():
-            fitted = model.for_labels([labels[place] for place in present])
+            fitted = model.for_labels([labels[index] for index in present])
             fitted.fit(texts[~held].tolist(), numbers)
             parts[name] = fitted.outputs(texts[held].tolist())
         for name, values in class_scores(parts).items():

@@ -38,7 +38,7 @@ def predictions(fitted: Fitted, dataset: Dataset) -> pd.DataFrame:
     columns |= {"eligible": scored.eligible} | ({"line": test["line"]} if "line" in test else {})
     if isinstance(main := fitted.parts.main.classifier, External):
         rows["prediction"] = [row.answer for row in test["logged"]]
-        columns["suggestion"] = [main.labels[place] for place in scored.probabilities.argmax(1).tolist()]
+        columns["suggestion"] = [main.labels[index] for index in scored.probabilities.argmax(1).tolist()]
     if outputs.consensus is not None and len(outputs.parts) > 1:
         columns["consensus"] = outputs.probability
     if "length_normalised" in outputs.signals:
@@ -93,7 +93,7 @@ def _mc_dropout(fitted: Fitted, test: pd.DataFrame) -> dict[str, pd.Series]:
 
     settings = pipeline.sampling.model_dump(exclude={"decomposition"})
     top = pd.read_parquet(main.cached("passes", build, settings, pipeline.seed, texts) / "top.parquet")
-    predicted = pd.Series([pipeline.labels[place] for place in top["class"]], index=test.index)
+    predicted = pd.Series([pipeline.labels[index] for index in top["class"]], index=test.index)
     return {
         "mc_dropout": top["posterior"].set_axis(test.index),
         "mc_dropout_prediction": predicted,

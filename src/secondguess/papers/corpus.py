@@ -25,14 +25,14 @@ def word_changes(
     step = TEXTS_PER_CHUNK * len(samplers)
     chunks = [(start, shard) for start in range(0, len(texts), step) for shard in range(len(samplers))]
     numbers: dict[str, int] = {}
-    places, changes = [np.empty((0, 3), np.int32)], [np.empty((0, len(QUANTITIES)), np.float32)]
+    indices, changes = [np.empty((0, 3), np.int32)], [np.empty((0, len(QUANTITIES)), np.float32)]
     for start, shard in track(chunks, "Word statistics"):
         some = ordered[start + shard : start + step : len(samplers)]
         for row, means in samplers[shard].trajectories(vocabulary.encode(some)):
             words = [numbers.setdefault(word, len(numbers)) for word in vocabulary.tokenizer.words(some[row])]
-            places.append(np.column_stack([words, range(len(words)), [shard] * len(words)]).astype(np.int32))
+            indices.append(np.column_stack([words, range(len(words)), [shard] * len(words)]).astype(np.int32))
             changes.append(means.quantities(target).diff(dim=0).float().numpy())
-    word, position, shards = np.concatenate(places).T
+    word, position, shards = np.concatenate(indices).T
     found = pd.DataFrame(np.concatenate(changes), columns=QUANTITIES)
     return found.assign(word=pd.Categorical.from_codes(word, list(numbers)), position=position, mask_seed=shards)
 

@@ -19,8 +19,8 @@ RELEVANCE, TOTAL = QUANTITIES.index("relevance"), QUANTITIES.index("total")
 
 def _without(sampler: Sampler, ids: np.ndarray, deletions: Sequence[np.ndarray], target: int) -> np.ndarray:
     """The probability of `target` and the total uncertainty after each deletion, [D, 2]. Survivors keep their masks."""
-    kept = [np.delete(np.arange(len(ids)), places) for places in deletions]
-    means = sampler.whole([ids[places] for places in kept], kept)
+    kept = [np.delete(np.arange(len(ids)), indices) for indices in deletions]
+    means = sampler.whole([ids[indices] for indices in kept], kept)
     return np.column_stack([means.probability[:, target], means.total.sum(1)])
 
 

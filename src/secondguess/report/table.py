@@ -79,8 +79,8 @@ class Table:
 
     def terminal(self) -> rich.table.Table:
         table = rich.table.Table(box=rich.box.SIMPLE_HEAD, title=Text(printable(self.title)), title_justify="left")
-        for place, name in enumerate(self.header):
-            table.add_column(Text(printable(name)), justify="right" if place else "left", overflow="fold")
+        for index, name in enumerate(self.header):
+            table.add_column(Text(printable(name)), justify="right" if index else "left", overflow="fold")
         for row in self.rows:
             table.add_row(*(Text(printable(cell), "bold" if isinstance(cell, Bold) else "") for cell in row))
         table.collapse_padding, table.pad_edge = True, False

@@ -17,7 +17,7 @@ from secondguess.evaluation.judges import SameWords
 from secondguess.rewriting.tagger import Tagger, spans
 from secondguess.store.cache import Cache
 from secondguess.training.executors import Executor
-from secondguess.training.job import Job, Recipe
+from secondguess.training.job import Job, TrainerConfig
 
 
 class SameMeaning(SameWords):
@@ -26,12 +26,12 @@ class SameMeaning(SameWords):
     The tagger learns from the reference texts of the training split, and is the same for every seed.
     """
 
-    def __init__(self, dataset: Dataset, recipe: Recipe, executor: Executor, cache: Cache) -> None:
+    def __init__(self, dataset: Dataset, recipe: TrainerConfig, executor: Executor, cache: Cache) -> None:
         self.vocabulary = Vocabulary.fit(Tokenizer(punctuation=False, min_count=2), dataset.train["label"])
         self.intents = sorted(set(dataset.train["intent"]))
         self.tags = sorted({tag for tags in self._gold_tags(dataset.train) for tag in tags})
         sizes = {"words": len(self.vocabulary), "intents": len(self.intents), "tags": len(self.tags)}
-        own = Recipe(
+        own = TrainerConfig(
             max_epochs=8,
             patience=3,
             monitor="accuracy",
@@ -54,15 +54,15 @@ class SameMeaning(SameWords):
         split = self.vocabulary.tokenizer.split
         return [
             [
-                re.sub("^B-", "I-", tag) if place else tag
+                re.sub("^B-", "I-", tag) if index else tag
                 for piece, tag in zip(text.split(), slots.split(), strict=True)
-                for place in range(len(split(piece)))
+                for index in range(len(split(piece)))
             ]
             for text, slots in zip(rows["label"], rows["slots"], strict=True)
         ]
 
     def _examples(self, rows: pd.DataFrame) -> Examples:
-        number = {tag: place for place, tag in enumerate(self.tags)}
+        number = {tag: index for index, tag in enumerate(self.tags)}
         return Examples(
             {
                 "ids": self.vocabulary.encode(rows["label"]),

@@ -26,8 +26,8 @@ class PointerGenerator(WordArchitecture):
 
 def number_words(vocabulary: Vocabulary, source: list[str], words: list[str]) -> np.ndarray:
     """Ids for `words`, then END. A word that only the source has is V plus its first place there."""
-    places = {word: len(vocabulary) + place for place, word in reversed(list(enumerate(source)))}
-    return np.array([vocabulary.index.get(word, places.get(word, UNKNOWN)) for word in words] + [END], dtype=np.int32)
+    indices = {word: len(vocabulary) + index for index, word in reversed(list(enumerate(source)))}
+    return np.array([vocabulary.index.get(word, indices.get(word, UNKNOWN)) for word in words] + [END], dtype=np.int32)
 
 
 class Memory(NamedTuple):
@@ -84,8 +84,8 @@ class PointerNetwork(Network):
         Beside that word, the decoder gets the encoder's states at the places where it stands in the source.
         They tell where copying has got to, even among unknown words.
         """
-        places = (previous[..., None] == memory.ids[:, None]).to(memory.states.dtype)  # [B, T, S]
-        read = (places / places.sum(2, keepdim=True).clamp(min=1)) @ memory.states
+        indices = (previous[..., None] == memory.ids[:, None]).to(memory.states.dtype)  # [B, T, S]
+        read = (indices / indices.sum(2, keepdim=True).clamp(min=1)) @ memory.states
         with torch.backends.cudnn.flags(self.training, allow_tf32=False):  # cuDNN has no backward pass in eval mode
             outputs, state = self.decoder(torch.cat([self.embed(previous), read], dim=2), state)
         affinity = self.query(outputs) @ memory.states.mT

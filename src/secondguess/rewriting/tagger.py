@@ -48,9 +48,9 @@ class TaggerNetwork(Network):
 def spans(tags: Sequence[str]) -> list[tuple[str, int, int]]:
     """Each slot's name, start and end, from BIO tags. As in CoNLL's scorer, a stray I- opens a slot."""
     found: list[tuple[str, int, int]] = []
-    for place, tag in enumerate(tags):
-        if tag.startswith("I-") and found and (found[-1][0], found[-1][2]) == (tag[2:], place):
-            found[-1] = (tag[2:], found[-1][1], place + 1)
+    for index, tag in enumerate(tags):
+        if tag.startswith("I-") and found and (found[-1][0], found[-1][2]) == (tag[2:], index):
+            found[-1] = (tag[2:], found[-1][1], index + 1)
         elif tag != "O":
-            found.append((tag[2:], place, place + 1))
+            found.append((tag[2:], index, index + 1))
     return found

@@ -7,7 +7,7 @@ from secondguess.classifiers.external import External
 from secondguess.confidence.pipeline import Assessment, Pipeline
 from secondguess.data.answers import TRUTH, AnswerColumns, Answers, gather
 from secondguess.data.files import columns
-from secondguess.data.files.columns import Wanted
+from secondguess.data.files.columns import ColumnSpec
 from secondguess.data.files.table import InputTable, Row
 from secondguess.store.runs import Run
 
@@ -28,20 +28,20 @@ class Batch(NamedTuple):
         return pipeline.assess(self.texts, main.read(given)), given.answers
 
 
-def text_column(run: Run, chosen: str | None = None, option: str = "--text ") -> Wanted:
+def text_column(run: Run, chosen: str | None = None, option: str = "--text ") -> ColumnSpec:
     obvious = columns.TEXT if run.manifest["task"] == "classification" else columns.SOURCE
-    return Wanted(option, chosen, _first(run.config["dataset"].get("text"), obvious))
+    return ColumnSpec(option, chosen, _first(run.config["dataset"].get("text"), obvious))
 
 
-def label_column(run: Run, chosen: str | None = None, option: str = "--label ") -> Wanted:
+def label_column(run: Run, chosen: str | None = None, option: str = "--label ") -> ColumnSpec:
     names = (*columns.LABEL, *TRUTH) if run.manifest["task"] == "classification" else columns.TARGET
     obvious = tuple(name for name in names if name != columns.plain(str(run.config["dataset"].get("prediction"))))
-    return Wanted(option, chosen, _first(run.config["dataset"].get("label"), obvious), optional=True)
+    return ColumnSpec(option, chosen, _first(run.config["dataset"].get("label"), obvious), optional=True)
 
 
 def _first(name: object, others: tuple[str, ...]) -> tuple[str, ...]:
     """The name that the run was trained with outranks the obvious ones."""
-    return (name, *others) if isinstance(name, str) and not Wanted("", name, ()).position else others
+    return (name, *others) if isinstance(name, str) and not ColumnSpec("", name, ()).position else others
 
 
 def batches(run: Run, pipeline: Pipeline, table: InputTable, taken: list[int]) -> Iterator[Batch]:

@@ -80,12 +80,12 @@ class Request:
             accept = pipeline.guarantee.accept(texts, found.confidence, self.max_error, self.assurance, found.eligible)
             columns["decision"] = ["accept" if one else "review" for one in accept.tolist()]
         if isinstance(pipeline.classifier.main, External):
-            columns["suggestion"] = [pipeline.labels[place] for place in found.probabilities.argmax(1).tolist()]
+            columns["suggestion"] = [pipeline.labels[index] for index in found.probabilities.argmax(1).tolist()]
         if self.top:
             ranked = np.argsort(-found.probabilities, kind="stable")[:, : self.top]
             shares = np.take_along_axis(found.probabilities, ranked, 1)
             columns["top"] = [
-                [{"label": pipeline.labels[place], "probability": share} for place, share in zip(*row, strict=True)]
+                [{"label": pipeline.labels[index], "probability": share} for index, share in zip(*row, strict=True)]
                 for row in zip(ranked.tolist(), shares.tolist(), strict=True)
             ]
         if pipeline.label_sets and self.cover:
@@ -100,13 +100,13 @@ def predict_table(
 ) -> tuple[dict[str, Any], Iterator[list[tuple]]]:
     """The result's columns with their types, the table's own first, and its rows in chunks."""
     added, stream = request.types(), batches(run, request.pipeline, table, [text])
-    others = [place for place in range(len(table.header)) if place != text]
-    names = distinct_names((table.header[place] for place in others), added)
-    kept = {name: table.types[place] if table.types else str for name, place in zip(names, others, strict=True)}
+    others = [index for index in range(len(table.header)) if index != text]
+    names = distinct_names((table.header[index] for index in others), added)
+    kept = {name: table.types[index] if table.types else str for name, index in zip(names, others, strict=True)}
 
     def chunks() -> Iterator[list[tuple]]:
         for batch in stream:
-            own = ([row.cells[place] for row in batch.rows] for place in others)
+            own = ([row.cells[index] for row in batch.rows] for index in others)
             yield list(zip(*own, *request.answer(batch).values(), strict=True))
 
     return kept | added, chunks()

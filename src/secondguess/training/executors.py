@@ -16,14 +16,14 @@ from secondguess.errors import SecondguessError
 from secondguess.store.component import Settings
 from secondguess.store.files import read_json
 from secondguess.training.fit import train
-from secondguess.training.job import HISTORY, Job, Recipe
+from secondguess.training.job import HISTORY, Job, TrainerConfig
 from secondguess.training.workers import can_fork, share_out, started
 
 
 class Executor(Settings):
     on_this_machine: ClassVar[bool] = True
 
-    def check_recipe(self, recipe: Recipe) -> None:
+    def check_trainer(self, recipe: TrainerConfig) -> None:
         """Refuse what cannot work, before any training."""
 
     @abstractmethod
@@ -42,14 +42,14 @@ class Local(Executor):
         None  # None: one for each GPU, or as many as keep the cores busy
     )
 
-    def check_recipe(self, recipe: Recipe) -> None:
+    def check_trainer(self, recipe: TrainerConfig) -> None:
         if recipe.device() == "cuda" and (self.workers or 1) * recipe.processes > torch.cuda.device_count():
             raise SecondguessError(
                 f"executor.workers={self.workers or 1} with trainer.processes={recipe.processes} needs a GPU for each "
                 f"process, but {torch.cuda.device_count()} are visible. Lower them, or set trainer.accelerator=cpu."
             )
 
-    def environments(self, recipe: Recipe) -> list[dict[str, str]]:
+    def environments(self, recipe: TrainerConfig) -> list[dict[str, str]]:
         """One for each worker. With GPUs, it hides the other workers' devices."""
         if recipe.device() == "cpu":
             # oneDNN would keep a kernel for every batch shape, which adds 170 MB to each worker and saves little time.

@@ -19,7 +19,7 @@ WEIGHTS = "weights.safetensors"
 HISTORY = "history.json"
 
 
-class Recipe(Settings):
+class TrainerConfig(Settings):
     """How a member is trained: the `trainer` group, whose default.yaml explains each key."""
 
     max_epochs: Annotated[int, Field(ge=1, le=100_000)]
@@ -55,7 +55,7 @@ class Job:
     name: str
     architecture: Architecture
     sizes: dict[str, int]
-    recipe: Recipe
+    recipe: TrainerConfig
     train: Examples
     dev: Examples
     seed: int

@@ -15,7 +15,7 @@ from secondguess.errors import SecondguessError, import_extra
 from secondguess.store.component import Count, Positive
 from secondguess.training.executors import Executor, watching
 from secondguess.training.fit import RETRY, train
-from secondguess.training.job import Job, Recipe
+from secondguess.training.job import Job, TrainerConfig
 
 Name = Annotated[str, Field(pattern=r"^[ -~]+$")]  # It goes into a shell script, where a new line would be a command.
 
@@ -53,7 +53,7 @@ class Slurm(Executor):
     memory_gb: Positive | None = None
     poll_seconds: Positive = 5.0
 
-    def check_recipe(self, recipe: Recipe) -> None:
+    def check_trainer(self, recipe: TrainerConfig) -> None:
         import_extra("submitit", "cluster")
         if not shutil.which("sbatch"):
             raise SecondguessError("executor=slurm needs sbatch on the PATH. Use a login node, or executor=local.")

@@ -19,10 +19,10 @@ from joblib.externals.loky.backend.utils import kill_process_tree
 
 from secondguess.errors import SecondguessError
 from secondguess.training.fit import RETRY, train
-from secondguess.training.job import Job, Recipe
+from secondguess.training.job import Job, TrainerConfig
 
 
-def can_fork(recipe: Recipe) -> bool:
+def can_fork(recipe: TrainerConfig) -> bool:
     """A fork starts at once and shares its parent's memory, but cannot use OpenMP's threads or a GPU's driver.
 
     Autograd and Lightning call that driver wherever there is a GPU, even to train on the CPU.

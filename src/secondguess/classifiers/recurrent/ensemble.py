@@ -45,7 +45,7 @@ class RecurrentEnsemble(RecurrentArchitecture, WordEnsemble):
 
     def examples(self, texts: Sequence[str], targets: Sequence[str]) -> Examples:
         classes = class_numbers(self.labels, targets)
-        ids = self.vocabulary.encode(text for text, place in zip(texts, classes, strict=True) if place >= 0)
+        ids = self.vocabulary.encode(text for text, index in zip(texts, classes, strict=True) if index >= 0)
         return Examples({"ids": ids, "label": list(classes[classes >= 0, None])})
 
     def classify(self, texts: Sequence[str]) -> Outputs:

@@ -59,10 +59,10 @@ class _Unrolled:
 
     def __init__(self, direction: Direction, vectors: Tensor, ids: Tensor, lengths: Tensor) -> None:
         self.direction = direction
-        words, places = direction.orient(ids, lengths).unique(return_inverse=True)
-        self.x = vectors[words][places]  # [T, B, E]
+        words, indices = direction.orient(ids, lengths).unique(return_inverse=True)
+        self.x = vectors[words][indices]  # [T, B, E]
         projected = linear(vectors[words], direction.w_ih, direction.b_ih)  # once for each distinct word
-        self.input_sides = [projected.index_select(0, step).requires_grad_() for step in places]
+        self.input_sides = [projected.index_select(0, step).requires_grad_() for step in indices]
         self.hidden_sides: list[Tensor] = []
         state = (vectors.new_zeros(len(lengths), direction.w_hh.shape[1]),) * direction.cell.states
         outputs = [state[0]]

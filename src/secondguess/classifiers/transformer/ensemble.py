@@ -76,7 +76,7 @@ class TransformerEnsemble(Ensemble):
 
     def examples(self, texts: Sequence[str], targets: Sequence[str]) -> Examples:
         classes = class_numbers(self.labels, targets)
-        ids = self._encode([text for text, place in zip(texts, classes, strict=True) if place >= 0])
+        ids = self._encode([text for text, index in zip(texts, classes, strict=True) if index >= 0])
         return Examples({"ids": ids, "label": list(classes[classes >= 0, None])})
 
     def build(self, **sizes: int) -> TransformerNetwork:

@@ -13,7 +13,7 @@ def plain(name: str) -> str:
     return " ".join(name.casefold().replace("_", " ").split())
 
 
-class Wanted(NamedTuple):
+class ColumnSpec(NamedTuple):
     """A column that is `chosen` by the user through `option`, or else known by an `obvious` name."""
 
     option: str
@@ -34,40 +34,40 @@ class Wanted(NamedTuple):
     def matches(self, header: Sequence[str]) -> list[int]:
         """The first obvious name outranks the others, which rank the same."""
         if self.chosen in header:
-            return [place for place, name in enumerate(header) if name == self.chosen]
+            return [index for index, name in enumerate(header) if name == self.chosen]
         if self.position:
             return [self.position - 1] if self.position <= len(header) else []
         for names in [[self.chosen]] if self.chosen else [self.obvious[:1], self.obvious[1:]]:
             accepted = {plain(name) for name in names}
-            if places := [place for place, name in enumerate(header) if name and plain(name) in accepted]:
-                return places
+            if indices := [index for index, name in enumerate(header) if name and plain(name) in accepted]:
+                return indices
         return []
 
     def find(self, header: Sequence[str], file: str) -> int | None:
         """Its place, or None for an optional column that is not there."""
-        return self.place(header, file) if self.required or self.matches(header) else None
+        return self.index_in(header, file) if self.required or self.matches(header) else None
 
-    def place(self, header: Sequence[str], file: str, among: Sequence["Wanted"] = ()) -> int:
+    def index_in(self, header: Sequence[str], file: str, among: Sequence["ColumnSpec"] = ()) -> int:
         """`among` are all the columns that are needed, the text first, for a refusal that helps with each."""
-        places = self.matches(header)
-        if len(places) == 1:
-            return places[0]
+        indices = self.matches(header)
+        if len(indices) == 1:
+            return indices[0]
         role = repr(self.chosen) if self.chosen else self.obvious[0]
-        problem = f"has more than one {role} column" if places else f"has no {role} column"
+        problem = f"has more than one {role} column" if indices else f"has no {role} column"
         listed = ", ".join(repr(name[:40]) for name in header[:30])
         message = f"{file} {problem}. Its columns are {listed}. Name the right one with {self.option}NAME."
-        if places:
-            message += f" Its position does too, such as {self._at(places[0])}."
+        if indices:
+            message += f" Its position does too, such as {self._at(indices[0])}."
         elif not self.position:
-            longest = sorted(range(len(header)), key=lambda place: -len(header[place]))
+            longest = sorted(range(len(header)), key=lambda index: -len(header[index]))
             guess = sorted(zip(longest, among or [self], strict=False), key=lambda pair: pair[0])
-            positions = " ".join(column._at(place) for place, column in guess)
+            positions = " ".join(column._at(index) for index, column in guess)
             message += f" If the file has no header row, give positions, such as {positions}"
         raise SecondguessError(message)
 
-    def _at(self, place: int) -> str:
+    def _at(self, index: int) -> str:
         # A shell takes a word that starts with # for a comment.
-        return f"{self.option}'#{place + 1}'" if self.option.endswith(" ") else f"{self.option}#{place + 1}"
+        return f"{self.option}'#{index + 1}'" if self.option.endswith(" ") else f"{self.option}#{index + 1}"
 
 
 def distinct_names(names: Iterable[str], taken: Iterable[str]) -> list[str]:
@@ -89,4 +89,4 @@ TEXT = ("text", *_TEXT, "description", "document", "tweet", "ticket text", "inpu
 LABEL = ("label", "labels", "category", "class", "intent", "target", "sentiment", "topic", "tag")
 SOURCE = ("source", "text", *_TEXT, "src", "input", "disfluent")
 TARGET = ("target", "label", "rewrite", "reference", "tgt", "output", "fluent")
-ANY_LABEL = Wanted("", None, (*LABEL, *TARGET))  # marks a header even where no label is wanted
+ANY_LABEL = ColumnSpec("", None, (*LABEL, *TARGET))  # marks a header even where no label is wanted

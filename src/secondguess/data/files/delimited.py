@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from secondguess.data.files.columns import Wanted
+from secondguess.data.files.columns import ColumnSpec
 from secondguess.data.files.headers import HEADER_WITHIN, filled, find_header, under_header
 from secondguess.data.files.streams import lines
 from secondguess.data.files.table import MAX_CHARACTERS, MAX_COLUMNS, InputTable, Row
@@ -26,14 +26,14 @@ class Fit(NamedTuple):
     regular: bool  # whether those are all the rows
 
 
-def best_separator(path: Path, name: str, wanted: Sequence[Wanted]) -> tuple[str, Fit]:
+def best_separator(path: Path, name: str, specs: Sequence[ColumnSpec]) -> tuple[str, Fit]:
     def fit(separator: str) -> Fit:
         top: list[Row] = []
         with suppress(SecondguessError):  # The wrong separator can leave a quote open.
             for row in islice(_records(path, name, separator, strict=False), HEADER_WITHIN):
                 top.append(row._replace(cells=row.cells[:MAX_COLUMNS]))
-        place, names = find_header(top, wanted)
-        widths = [len(row.cells) for row in top[place:]] or [0]
+        index, names = find_header(top, specs)
+        widths = [len(row.cells) for row in top[index:]] or [0]
         return Fit(names, widths[0] > 1, widths.count(widths[0]), len(set(widths)) == 1)
 
     fits = {separator: fit(separator) for separator in ",;\t|"}
@@ -42,14 +42,14 @@ def best_separator(path: Path, name: str, wanted: Sequence[Wanted]) -> tuple[str
     return best, fits[best]
 
 
-def read_delimited(path: Path, name: str, wanted: Sequence[Wanted]) -> InputTable:
-    separator = best_separator(path, name, wanted)[0]
+def read_delimited(path: Path, name: str, specs: Sequence[ColumnSpec]) -> InputTable:
+    separator = best_separator(path, name, specs)[0]
     if separator == "\t" and _has_bare_quotes(path, name):
-        table = under_header(name, _records(path, name, separator, csv.QUOTE_NONE), wanted)
+        table = under_header(name, _records(path, name, separator, csv.QUOTE_NONE), specs)
         table.notes.append(f"{name}: quotes were read as part of the text, and each line as a row.")
         return table
     suspects: list[Row] = []
-    table = under_header(name, _records(path, name, separator, suspects=suspects), wanted)
+    table = under_header(name, _records(path, name, separator, suspects=suspects), specs)
 
     def warning(rows: Iterator[Row]) -> Iterator[Row]:
         yield from rows

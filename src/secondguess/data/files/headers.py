@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
-from secondguess.data.files.columns import ANY_LABEL, Wanted, plain
+from secondguess.data.files.columns import ANY_LABEL, ColumnSpec, plain
 from secondguess.data.files.table import InputTable, Row, check_width, literal
 from secondguess.errors import SecondguessError
 
@@ -19,57 +19,57 @@ def _names(row: Row) -> list[str]:
     return [literal(cell).strip() for cell in row.cells]
 
 
-def find_header(top: list[Row], wanted: Sequence[Wanted]) -> tuple[int, int]:
+def find_header(top: list[Row], specs: Sequence[ColumnSpec]) -> tuple[int, int]:
     """The header's place among the first rows, and how many of the required columns it has."""
-    if any(column.position for column in wanted):
+    if any(column.position for column in specs):
         top = top[:1]
     widths, ranked = [filled(row.cells) for row in top], []
-    for place, row in enumerate(top):
-        found = [column for column in wanted if column.required and column.matches(_names(row))]
-        guessed = place and found and not any(column.chosen for column in found)
-        if guessed and not _is_under_titles(top[: place + 1], widths[: place + 1], found):
+    for index, row in enumerate(top):
+        found = [column for column in specs if column.required and column.matches(_names(row))]
+        guessed = index and found and not any(column.chosen for column in found)
+        if guessed and not _is_under_titles(top[: index + 1], widths[: index + 1], found):
             found = []
-        ranked.append((len(found), min(widths[place], 2), -place))
-    names, _, place = max(ranked, default=(0, 0, 0))
-    return -place, names
+        ranked.append((len(found), min(widths[index], 2), -index))
+    names, _, index = max(ranked, default=(0, 0, 0))
+    return -index, names
 
 
-def _is_under_titles(rows: list[Row], widths: list[int], found: list[Wanted]) -> bool:
+def _is_under_titles(rows: list[Row], widths: list[int], found: list[ColumnSpec]) -> bool:
     """Whether the last row is a header. The obvious names that were `found` in it could be mere words of the data."""
     header, (*above, width) = _names(rows[-1]), widths
     most_obvious = any(column._replace(obvious=column.obvious[:1]).matches(header) for column in found)
-    if len({place for column in (*found, ANY_LABEL) for place in column.matches(header)}) == 1:
+    if len({index for column in (*found, ANY_LABEL) for index in column.matches(header)}) == 1:
         return max(above) < max(2, width) and (most_obvious or width > 1)
     table_above = len(above) > 1 and min(above) > 1 and above[0] >= width and rows[-2].number + 1 == rows[-1].number
     return most_obvious or not table_above
 
 
-def _is_headless(first: list[str], wanted: Sequence[Wanted]) -> bool:
+def _is_headless(first: list[str], specs: Sequence[ColumnSpec]) -> bool:
     """Positions are for a file without a header, unless its first row plainly is one."""
-    placed = [column for column in wanted if column.position]
-    if not placed or any(column.required and column.matches(first) for column in wanted if not column.position):
+    placed = [column for column in specs if column.position]
+    if not placed or any(column.required and column.matches(first) for column in specs if not column.position):
         return False
     return not all(
         column.chosen in first
-        or any(column._replace(chosen=None).matches([first[place]]) for place in column.matches(first))
+        or any(column._replace(chosen=None).matches([first[index]]) for index in column.matches(first))
         for column in placed
     )
 
 
-def under_header(name: str, rows: Iterator[Row], wanted: Sequence[Wanted]) -> InputTable:
+def under_header(name: str, rows: Iterator[Row], specs: Sequence[ColumnSpec]) -> InputTable:
     """`rows` are those that are not blank."""
     top = list(islice(rows, HEADER_WITHIN))
     if not top:
         raise SecondguessError(f"{name} is empty.")
     check_width(name, max(len(row.cells) for row in top))
-    place = find_header(top, wanted)[0]
-    header, notes = _names(top[place]), []
-    if place:
-        notes.append(f"{name}: the header is on {top[place].where}; what stands above it was skipped.")
-    if _is_headless(header, wanted):
-        header, place = [f"#{number}" for number in range(1, len(header) + 1)], -1
+    index = find_header(top, specs)[0]
+    header, notes = _names(top[index]), []
+    if index:
+        notes.append(f"{name}: the header is on {top[index].where}; what stands above it was skipped.")
+    if _is_headless(header, specs):
+        header, index = [f"#{number}" for number in range(1, len(header) + 1)], -1
         notes.append(f"{name}: columns were chosen by position, so {top[0].where} was read as data, not as a header.")
-    return InputTable(name, header, _body(name, header, chain(top[place + 1 :], rows)), notes)
+    return InputTable(name, header, _body(name, header, chain(top[index + 1 :], rows)), notes)
 
 
 def _body(name: str, header: list[str], rows: Iterator[Row]) -> Iterator[Row]:

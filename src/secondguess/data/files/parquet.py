@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from secondguess.data.files.columns import Wanted
-from secondguess.data.files.table import InputTable, Row, literal, some, unpacking
+from secondguess.data.files.columns import ColumnSpec
+from secondguess.data.files.table import InputTable, Row, literal, truncate_list, unpacking
 from secondguess.errors import SecondguessError
 
 
-def read_parquet(path: Path, name: str, wanted: Sequence[Wanted]) -> InputTable:
+def read_parquet(path: Path, name: str, specs: Sequence[ColumnSpec]) -> InputTable:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -24,12 +24,12 @@ def read_parquet(path: Path, name: str, wanted: Sequence[Wanted]) -> InputTable:
         with unpacking(name, "parquet"), pq.ParquetFile(path) as file:
             for batch in file.iter_batches(4096):
                 columns = [column.to_pylist() for column in batch.columns]
-                for place, names in classes.items():
-                    columns[place] = [_named(value, names) for value in columns[place]]
+                for index, names in classes.items():
+                    columns[index] = [_named(value, names) for value in columns[index]]
                 yield from zip(*columns, strict=True)
 
     rows = (Row(f"row {number}", cells, number) for number, cells in enumerate(records(), 1))
-    types = [pa.string() if place in classes else kind for place, kind in enumerate(schema.types)]
+    types = [pa.string() if index in classes else kind for index, kind in enumerate(schema.types)]
     return InputTable(name, header, rows, types=types, class_names=classes)
 
 
@@ -37,11 +37,11 @@ def _class_names(schema: Any) -> dict[int, list[str]]:
     """Hugging Face stores a class as a number, and the names in the metadata."""
     features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features") or {}
     classes = {}
-    for place, column in enumerate(schema.names):
+    for index, column in enumerate(schema.names):
         feature = features.get(column) or {}
         feature = feature[0] if isinstance(feature, list) else feature.get("feature", feature)  # a list of classes
         if feature.get("_type") == "ClassLabel" and feature.get("names"):
-            classes[place] = feature["names"]
+            classes[index] = feature["names"]
     return classes
 
 
@@ -73,7 +73,7 @@ def read_parts(folder: Path, paths: Sequence[Path], name: str) -> InputTable:
     )
     declared = zip(*(aligned(part, part.types or []) for part in parts), strict=True)
     types = [kinds[0] if len(set(kinds)) == 1 else str for kinds in declared]
-    note = f"{name}: read as one table: {some(path.relative_to(folder).as_posix() for path in paths)}."
+    note = f"{name}: read as one table: {truncate_list(path.relative_to(folder).as_posix() for path in paths)}."
     return InputTable(name, first.header, rows, [note], types, first.class_names)
 
 

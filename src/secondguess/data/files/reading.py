@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from secondguess.data.files.columns import Wanted
+from secondguess.data.files.columns import ColumnSpec
 from secondguess.data.files.delimited import read_delimited
 from secondguess.data.files.folders import read_folder
 from secondguess.data.files.parquet import read_parquet
@@ -15,7 +15,7 @@ from secondguess.data.files.streams import COMPRESSIONS
 from secondguess.data.files.table import InputTable
 from secondguess.errors import SecondguessError
 
-READERS: dict[str, Callable[[Path, str, Sequence[Wanted]], InputTable]] = {
+READERS: dict[str, Callable[[Path, str, Sequence[ColumnSpec]], InputTable]] = {
     "csv": read_delimited,
     "tsv": read_delimited,
     "txt": read_text,
@@ -29,9 +29,9 @@ READERS: dict[str, Callable[[Path, str, Sequence[Wanted]], InputTable]] = {
 
 @contextmanager
 def open_table(
-    path: Path, wanted: Sequence[Wanted], form: str | None = None, name: str | None = None
+    path: Path, specs: Sequence[ColumnSpec], form: str | None = None, name: str | None = None
 ) -> Iterator[InputTable]:
-    """`wanted` has the text first. Errors met while the block reads the rows are explained too."""
+    """`specs` has the text first. Errors met while the block reads the rows are explained too."""
     name = name or str(path)
     unpacked = Path(path.stem) if path.suffix.lower() in COMPRESSIONS else path
     form = form or unpacked.suffix.lower().lstrip(".")
@@ -43,6 +43,6 @@ def open_table(
             f"a text format may be followed by {', '.join(COMPRESSIONS)}."
         )
     try:
-        yield read_folder(path, name) if path.is_dir() else READERS[form](path, name, wanted)
+        yield read_folder(path, name) if path.is_dir() else READERS[form](path, name, specs)
     except RecursionError as error:  # in parsing a value, or in writing it out
         raise SecondguessError(f"{name} has values nested hundreds deep. Flatten them, or leave them out.") from error

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from secondguess.data.files.columns import Wanted
+from secondguess.data.files.columns import ColumnSpec
 from secondguess.data.files.streams import lines
 from secondguess.data.files.table import InputTable, Row, check_width
 from secondguess.errors import SecondguessError
@@ -59,13 +59,13 @@ def _object_lines(path: Path, name: str) -> InputTable:
     return _objects(name, "line", records)
 
 
-def read_json_lines(path: Path, name: str, wanted: Sequence[Wanted]) -> InputTable:
+def read_json_lines(path: Path, name: str, specs: Sequence[ColumnSpec]) -> InputTable:
     """One list of records often goes by this name too."""
     first = "".join(next(filter(str.strip, lines(path, name)), "")[:100].split())
-    return read_json(path, name, wanted) if first[:2] in ("[", "[{") else _object_lines(path, name)
+    return read_json(path, name, specs) if first[:2] in ("[", "[{") else _object_lines(path, name)
 
 
-def read_json(path: Path, name: str, wanted: Sequence[Wanted]) -> InputTable:
+def read_json(path: Path, name: str, specs: Sequence[ColumnSpec]) -> InputTable:
     """A list of records, alone or as an object's only such list; or columns, as pandas writes them."""
     try:
         data = _parse("".join(lines(path, name)).rstrip() or "[]", name)

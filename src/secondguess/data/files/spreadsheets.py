@@ -11,7 +11,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from secondguess.data.files.columns import Wanted
+from secondguess.data.files.columns import ColumnSpec
 from secondguess.data.files.headers import HEADER_WITHIN, find_header, under_header
 from secondguess.data.files.table import MAX_COLUMNS, InputTable, Row, ZeroPadded, literal, unpacking
 from secondguess.errors import SecondguessError
@@ -24,13 +24,13 @@ _ESCAPED = re.compile("_x(00[01][0-9A-F]|005F|FFF[EF])_", re.IGNORECASE)
 _TO_ESCAPE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 
 
-def read_spreadsheet(path: Path, name: str, wanted: Sequence[Wanted]) -> InputTable:
+def read_spreadsheet(path: Path, name: str, specs: Sequence[ColumnSpec]) -> InputTable:
     """The first sheet that has the wanted columns, and a visible one if there is a choice."""
     from openpyxl import load_workbook
 
     def rank(sheet: Any) -> tuple[int, bool, bool]:
         top = list(islice(_rows(sheet, name), HEADER_WITHIN))
-        return find_header(top, wanted)[1], sheet.sheet_state == "visible", bool(top)
+        return find_header(top, specs)[1], sheet.sheet_state == "visible", bool(top)
 
     with unpacking(name, "xlsx"), warnings.catch_warnings(action="ignore"):  # about styles, which are not read
         sheets = load_workbook(BytesIO(path.read_bytes()), read_only=True, data_only=True).worksheets
@@ -41,7 +41,7 @@ def read_spreadsheet(path: Path, name: str, wanted: Sequence[Wanted]) -> InputTa
     top = list(islice(rows, WIDTH_WITHIN))
     width = max((len(row.cells) for row in top), default=0)
     even = (Row(where, [*cells[:width], *[None] * (width - len(cells))], n) for where, cells, n in chain(top, rows))
-    table = under_header(name, even, wanted)
+    table = under_header(name, even, specs)
     if len(sheets) > 1:
         table.notes.append(f"{name}: only the sheet '{sheet.title}' was read.")
     return table

@@ -103,7 +103,7 @@ def check_width(name: str, columns: int) -> None:
         raise SecondguessError(f"{name} has more than the limit of {MAX_COLUMNS:,} columns. Delete the needless ones.")
 
 
-def some(items: Iterable[str], shown: int = 5) -> str:
+def truncate_list(items: Iterable[str], shown: int = 5) -> str:
     """The first few of a list, for a message."""
     items = list(items)
     return ", ".join(items[:shown]) + (f" and {len(items) - shown:,} more" if len(items) > shown else "")
