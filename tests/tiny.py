@@ -4,7 +4,7 @@ import toy
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 from transformers import AutoConfig, AutoModel, PreTrainedTokenizerFast, set_seed
 
-# As in RoBERTa, 0 is a real piece and padding is 1.
+# As in RoBERTa, 0 is a real subword and padding is 1.
 SPECIAL = {"cls_token": "[CLS]", "pad_token": "[PAD]", "sep_token": "[SEP]", "unk_token": "[UNK]"}
 PIECES = [*SPECIAL.values(), "##s", "!", "[", "]", *" ".join([*toy.TOPICS.values(), toy.FILLER]).split()]
 
@@ -14,8 +14,8 @@ def transformer(folder, family="bert", seed=0, width=16, **shape):
     config = AutoConfig.for_model(family, vocab_size=len(PIECES), pad_token_id=1, initializer_range=0.2, **shape)
     set_seed(seed)
     AutoModel.from_config(config).save_pretrained(folder)
-    pieces = Tokenizer(models.WordPiece({piece: place for place, piece in enumerate(PIECES)}, unk_token="[UNK]"))
-    pieces.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
-    pieces.post_processor = processors.BertProcessing(("[SEP]", 2), ("[CLS]", 0))
-    PreTrainedTokenizerFast(tokenizer_object=pieces, **SPECIAL).save_pretrained(folder)
+    tokenizer = Tokenizer(models.WordPiece({subword: index for index, subword in enumerate(PIECES)}, unk_token="[UNK]"))
+    tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    tokenizer.post_processor = processors.BertProcessing(("[SEP]", 2), ("[CLS]", 0))
+    PreTrainedTokenizerFast(tokenizer_object=tokenizer, **SPECIAL).save_pretrained(folder)
     return folder

@@ -64,6 +64,8 @@ def test_the_signals_equal_scikit_learns_on_the_librarys_vectors(folder):
     assert list(outputs.typicality) == ["similarity", "closeness", "top_score"]  # the features of experiment=best
     assert outputs.typicality["similarity"] == pytest.approx(np.sort(new @ train.T)[:, -3:].mean(1), abs=1e-5)
     assert outputs.typicality["closeness"] == pytest.approx(-distance, abs=1e-2)
+    nearest = np.stack([(new @ train[label == CLASSES].T).max(1) for label in range(3)], axis=1)
+    assert outputs.class_scores["nearest"] == pytest.approx(nearest.clip(min=0), abs=1e-5)
     relative = LedoitWolf().fit(train).mahalanobis(new) ** 0.5 - distance
     assert outputs.signals["relative_closeness"] == pytest.approx(relative, abs=1e-2)
 
@@ -102,7 +104,7 @@ def test_the_length_limit_is_stated_when_it_cuts_a_text(folder, capsys):
     fitted(folder)
     assert "reads the first" not in capsys.readouterr().err
     fitted(folder, ["late \ud800 " * 300, *TEXTS[1:]])
-    assert "reads the first 512 pieces of a text, and 1 training texts are longer" in capsys.readouterr().err
+    assert "reads the first 512 subwords of a text, and 1 training texts are longer" in capsys.readouterr().err
 
 
 def test_a_wrong_name_is_refused_with_the_config(tmp_path):

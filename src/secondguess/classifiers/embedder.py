@@ -40,7 +40,7 @@ class Embedder:
         return next(filter(None, map(self.model.prompts.get, names)), None)
 
     def lengths(self, texts: Sequence[str]) -> list[int]:
-        """In pieces, before any is cut off. Models of word vectors have no pieces, and split at spaces."""
+        """In subwords, before any is cut off. Models of word vectors have no subwords, and split at spaces."""
         split = getattr(getattr(self.model, "tokenizer", None), "encode", str.split)
         with self._lock, pretrained.quietly():
             return [len(split(pretrained.encodable(text))) for text in texts]
@@ -48,7 +48,7 @@ class Embedder:
     def embed(self, texts: Sequence[str], prompt: str | None, device: str, training: bool = False) -> np.ndarray:
         """Unit vectors, [N, D]."""
         new = [text for text in dict.fromkeys(texts) if (prompt, text) not in self._kept]
-        # The library would batch by characters, which pads a quarter more than batching by pieces.
+        # The library would batch by characters, which pads a quarter more than batching by subwords.
         batches = by_length(np.minimum(self.lengths(new), TOKENS_PER_BATCH // 4).tolist(), TOKENS_PER_BATCH)
         fresh: dict[str, np.ndarray] = {}
         for rows in track(batches, "Embedding") if training else batches:

@@ -4,14 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import torch
 from safetensors.numpy import load_file, save
-from sklearn.linear_model import LogisticRegression
 
 from secondguess.classifiers import embedder, pretrained
 from secondguess.classifiers.base import Classifier, linear_head
-from secondguess.classifiers.outputs import Outputs
-from secondguess.classifiers.whitening import whitening
+from secondguess.classifiers.distances import class_gaussians, mahalanobis, neighbours
+from secondguess.classifiers.outputs import Columns, Outputs
 from secondguess.console import note
 from secondguess.data.tokens import Tokenizer
 from secondguess.store.component import Count, Positive
@@ -19,7 +17,7 @@ from secondguess.store.files import read_json, write_json
 
 
 class Encoder(Classifier):
-    """It reads a text up to the model's own limit, which is 256 pieces for MiniLM and 384 for MPNet."""
+    """It reads a text up to the model's own limit, which is 256 subwords for MiniLM and 384 for MPNet."""
 
     kind = "classifiers.encoder"
     libraries = ("torch", "scikit-learn", "sentence-transformers", "transformers")
@@ -46,49 +44,35 @@ class Encoder(Classifier):
         return super().fingerprint(), pretrained.revision(self.model)
 
     def fit(self, texts: Sequence[str], classes: np.ndarray) -> None:
+        from sklearn.linear_model import LogisticRegression  # Slow to import, and only fitting needs it.
+
         self._open(self.model, pretrained.revision(self.model))
         self._prompt = self._embedder.own_prompt() if self.prompt is None else self.prompt
         limit = self._embedder.model.max_seq_length or np.inf
         if cut := sum(length > limit for length in self._embedder.lengths(texts)):
-            note(f"{self.model} reads the first {limit} pieces of a text, and {cut:,} training texts are longer.")
+            note(f"{self.model} reads the first {limit} subwords of a text, and {cut:,} training texts are longer.")
         vectors = self._embedder.embed(self._respelt(texts), self._prompt, self._device, training=True)  # [N, D]
         head = LogisticRegression(C=self.c, max_iter=1000).fit(vectors, classes)
-        centres = np.stack([vectors[classes == label].mean(0) for label in range(classes.max() + 1)])
-        within, overall = (whitening(vectors - mean).astype(np.float32) for mean in (centres[classes], vectors.mean(0)))
         indexed = np.random.default_rng(0).permutation(len(vectors))[: self.max_index]
-        self._state = linear_head(head.coef_, head.intercept_) | {
-            "index": vectors[indexed],
-            "index_classes": classes[indexed].astype(np.int64),
-            "whitening": within,
-            "centres": centres @ within,
-            "overall_whitening": overall,
-            "overall_centre": vectors.mean(0) @ overall,
-        }
+        state = linear_head(head.coef_, head.intercept_)
+        state["whitening"], state["centres"] = class_gaussians(vectors, classes)
+        state["overall_whitening"], state["overall_centre"] = class_gaussians(vectors, np.zeros_like(classes))
+        self._state = _by_class(state | {"index": vectors[indexed], "index_classes": classes[indexed].astype(np.int64)})
 
     def classify(self, texts: Sequence[str]) -> Outputs:
         """`relative_closeness` is the relative Mahalanobis distance, negated. Only novelty reads it."""
-        arrays = {name: torch.from_numpy(array) for name, array in self._state.items()}
-        vectors = torch.from_numpy(self.embed(texts))
-        scores = vectors @ arrays["weight"] + arrays["bias"]
-        distance = torch.cdist((vectors @ arrays["whitening"]).double(), arrays["centres"].double()).amin(1)
-        nearest, similarity = [], []
-        for chunk in vectors.split(512):
-            cosines = chunk @ arrays["index"].T  # [n, index]
-            owners = arrays["index_classes"].expand_as(cosines)
-            nearest.append(cosines.new_zeros(len(chunk), scores.shape[1]).scatter_reduce(1, owners, cosines, "amax"))
-            similarity.append(cosines.topk(min(self.neighbours, cosines.shape[1])).values.mean(1))
-        by_class = {"score": scores, "nearest": torch.cat(nearest)}
-        overall = {"similarity": torch.cat(similarity), "closeness": -distance, "top_score": scores.amax(1)}
-        further = {}
-        if "overall_centre" in arrays:  # Format 1 lacks it.
-            from_all = (vectors @ arrays["overall_whitening"] - arrays["overall_centre"]).norm(dim=1)
-            further["relative_closeness"] = from_all - distance
-        class_scores, typicality, signals = (
-            {name: value.double().numpy() for name, value in part.items()} for part in (by_class, overall, further)
-        )
-        return Outputs.of_scores(
-            self.labels, class_scores["score"], class_scores=class_scores, typicality=typicality, signals=signals
-        )
+        state, vectors, signals = self._state, self.embed(texts), {}
+        scores = (vectors @ state["weight"] + state["bias"]).astype(float)
+        present, starts = np.unique(state["index_classes"], return_index=True)
+        by_class = {"score": scores, "nearest": np.zeros_like(scores)}
+        similarity, highest = neighbours(vectors, state["index"], self.neighbours, starts)
+        by_class["nearest"][:, present] = highest.clip(min=0)
+        distance = mahalanobis(vectors, state["whitening"], state["centres"])
+        typicality = {"similarity": similarity, "closeness": -distance, "top_score": scores.max(1)}
+        if "overall_centre" in state:
+            overall = mahalanobis(vectors, state["overall_whitening"], state["overall_centre"])
+            signals["relative_closeness"] = overall - distance
+        return Outputs.of_scores(self.labels, scores, class_scores=by_class, typicality=typicality, signals=signals)
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         return self._embedder.embed(self._respelt(texts), self._prompt, self._device)
@@ -108,6 +92,12 @@ class Encoder(Classifier):
 
     def load_state(self, folder: Path) -> None:
         saved = str(folder / "encoder")
-        source = read_json(folder / "source.json") if (folder / "source.json").exists() else {}  # Format 1 lacks it.
+        source = read_json(folder / "source.json") if (folder / "source.json").exists() else {}
         self._open(saved, source.get("revision") or pretrained.revision(saved))
-        self._prompt, self._state = source.get("prompt"), load_file(folder / "weights.safetensors")
+        self._prompt, self._state = source.get("prompt"), _by_class(load_file(folder / "weights.safetensors"))
+
+
+def _by_class(state: Columns) -> Columns:
+    """With the index sorted, so that each class is one slice of it."""
+    order = np.argsort(state["index_classes"], kind="stable")
+    return state | {name: state[name][order] for name in ("index", "index_classes")}

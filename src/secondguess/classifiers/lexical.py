@@ -19,7 +19,7 @@ from secondguess.store.files import read_json, write_json
 REMEMBERED = 1 << 16  # words
 
 Terms = dict[str, int]
-Lookup = Callable[[Any], list[int]]  # the columns of a text's phrases, or of a word's pieces
+Lookup = Callable[[Any], list[int]]  # the columns of a text's phrases, or of a word's character n-grams
 
 
 class Lexical(Classifier):
@@ -31,7 +31,7 @@ class Lexical(Classifier):
     fold_apostrophes: bool = False
 
     _terms: list[Terms]
-    _seen: dict[str, list[int]]  # the columns of each word's pieces
+    _seen: dict[str, list[int]]  # the columns of each word's character n-grams
     _arrays: dict[str, np.ndarray]
 
     def fit(self, texts: Sequence[str], classes: np.ndarray) -> None:
@@ -40,12 +40,12 @@ class Lexical(Classifier):
 
         terms: list[Terms] = [{}, {}]
         self._terms, self._seen, self._arrays, blocks = [], {}, {}, []
-        growing = (lambda words: _added(_phrases(words), terms[0]), lambda word: _added(_pieces(word), terms[1]))
+        growing = (lambda words: _added(_phrases(words), terms[0]), lambda word: _added(_ngrams(word), terms[1]))
         for index, counts in enumerate(_count(self._words(texts), growing, terms)):
             frequency = counts.getnnz(axis=0)
             kept = np.argsort(-frequency, kind="stable")[: self.max_terms]
             names = list(terms[index])
-            self._terms.append({names[column]: place for place, column in enumerate(kept)})
+            self._terms.append({names[old]: new for new, old in enumerate(kept)})
             self._arrays[f"idf{index}"] = (np.log((1 + len(texts)) / (1 + frequency[kept])) + 1).astype(np.float32)
             blocks.append(counts[:, kept])
         with warnings.catch_warnings():
@@ -65,11 +65,11 @@ class Lexical(Classifier):
             self.labels, scores, class_scores={"score": scores}, typicality={"top_score": scores.max(1)}
         )
 
-    def _score_one(self, words: list[str], phrase_columns: Lookup, piece_columns: Lookup) -> np.ndarray:
+    def _score_one(self, words: list[str], phrase_columns: Lookup, ngram_columns: Lookup) -> np.ndarray:
         """[C]. Building sparse matrices would take five times as long as this."""
-        arrays, pieces = self._arrays, [column for word in words for column in piece_columns(word)]
+        arrays, ngrams = self._arrays, [column for word in words for column in ngram_columns(word)]
         scores, offset = arrays["bias"], 0
-        for index, row in enumerate((phrase_columns(words), pieces)):
+        for index, row in enumerate((phrase_columns(words), ngrams)):
             columns, counts = np.unique(np.array(row, dtype=int), return_counts=True)
             values = (1 + np.log(counts)) * (idf := arrays[f"idf{index}"])[columns]
             scores = scores + values @ arrays["weight"][offset + columns] / (np.sqrt(values @ values) or 1)
@@ -77,16 +77,16 @@ class Lexical(Classifier):
         return scores
 
     def _lookups(self) -> tuple[Lookup, Lookup]:
-        (phrases, pieces), seen = self._terms, self._seen  # once, because a model's private attributes are slow to read
+        (phrases, ngrams), seen = self._terms, self._seen  # once, because a model's private attributes are slow to read
 
-        def piece_columns(word: str) -> list[int]:
+        def ngram_columns(word: str) -> list[int]:
             if (columns := seen.get(word)) is None:
-                columns = _known(_pieces(word), pieces)
+                columns = _known(_ngrams(word), ngrams)
                 if len(seen) < REMEMBERED:
                     seen[word] = columns
             return columns
 
-        return lambda words: _known(_phrases(words), phrases), piece_columns
+        return lambda words: _known(_phrases(words), phrases), ngram_columns
 
     def _words(self, texts: Sequence[str]) -> list[list[str]]:
         return list(map(Tokenizer(fold_apostrophes=self.fold_apostrophes).words, texts))
@@ -111,7 +111,7 @@ def _phrases(words: list[str]) -> list[str]:
     return [*words, *map(" ".join, pairwise(words))]
 
 
-def _pieces(word: str) -> list[str]:
+def _ngrams(word: str) -> list[str]:
     padded = f" {word[:40]} "
     return [padded[start : start + size] for size in range(2, 6) for start in range(len(padded) - size + 1)]
 

@@ -58,5 +58,5 @@ def quietly() -> Iterator[None]:
 
 
 def encodable(text: str) -> str:
-    """Hugging Face's tokenizers refuse a lone surrogate. Its replacement keeps every character in its place."""
+    """Hugging Face's tokenizers refuse a lone surrogate. Its replacement keeps every character's offset."""
     return text.encode(errors="replace").decode()

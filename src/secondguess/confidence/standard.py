@@ -5,12 +5,11 @@ from typing import Self
 
 import numpy as np
 
+from secondguess.classifiers.distances import class_gaussians, mahalanobis, neighbours
 from secondguess.classifiers.outputs import Columns, Outputs
-from secondguess.classifiers.whitening import whitening
 
 # Each score's sign: whether it rises or falls with the trust that an answer deserves.
 STANDARD = {"entropy": -1, "margin": 1, "mutual_information": -1, "energy": 1, "mahalanobis": -1, "neighbours": 1}
-NEIGHBOURS = 3
 
 
 def standard_scores(outputs: Outputs) -> Columns:
@@ -41,22 +40,11 @@ class Distances:
 
     @classmethod
     def fit(cls, vectors: np.ndarray, classes: np.ndarray) -> Self:
-        """One covariance serves all classes."""
-        present, classes = np.unique(classes, return_inverse=True)
-        centres = np.stack([vectors[classes == index].mean(0) for index in range(len(present))])
-        within = whitening(vectors - centres[classes])
-        return cls(_unit(vectors), within, centres @ within)
+        return cls(_unit(vectors), *class_gaussians(vectors, classes))
 
     def scores(self, vectors: np.ndarray) -> Columns:
-        from scipy.spatial.distance import cdist
-
-        count = min(NEIGHBOURS, len(self.index))
-        chunks = (chunk @ self.index.T for chunk in np.array_split(_unit(vectors), -(-len(vectors) // 1024)))
-        nearest = np.concatenate([np.partition(cosines, -count)[:, -count:].mean(1) for cosines in chunks])
-        return {
-            "mahalanobis": cdist(vectors @ self.whitening, self.centres).min(1),
-            "neighbours": nearest.astype(float),
-        }
+        distance = mahalanobis(vectors, self.whitening, self.centres)
+        return {"mahalanobis": distance, "neighbours": neighbours(_unit(vectors), self.index)[0]}
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:

@@ -1,0 +1,15 @@
+# @package _global_
+# A frozen encoder beside the lexical model.
+defaults:
+  - agreement@features
+  - optional beside@_global_: ${model}
+
+opinions:
+  encoder:
+    _target_: secondguess.classifiers.encoder.Encoder
+    model: sentence-transformers/all-MiniLM-L6-v2 # a name on the Hugging Face hub, or a folder
+    prompt: null # put before each text, as E5's "query: "; null takes the model's own, if it names one
+    fold_apostrophes: ${tokens.fold_apostrophes}
+    c: 30
+    neighbours: 3
+    max_index: 20000
