@@ -24,6 +24,7 @@ def test_the_worked_example():
     found = measured([0.9, 0.8, 0.6, 0.3, 1], [1, 1, 0, 0, 1])
     expected = {"pearson": 0.888235, "pas": 0.52, "soft_f1": 0.647059, "brier": 0.1, "auroc": 1, "ece": 0.24}
     expected |= {"aurc": (1 / 4 + 2 / 5) / 5, "coverage_at_1pct": 0.6}
+    expected |= {"augrc": (1 / 5 + 2 / 5) / 5, "nll": -np.log(0.9 * 0.8 * 0.4 * 0.7) / 5}
     assert {name: found[name] for name in expected} == pytest.approx(expected, abs=1e-6)
 
 
@@ -64,6 +65,13 @@ def test_ties_enter_together(rows):
     c, y = np.array([*rows, (1, True), (2, False)], dtype=float).T
     assert metrics.auroc(c, y) == pytest.approx(roc_auc_score(y, c))
     assert metrics.aurc(c, y) == pytest.approx(np.mean([1 - y[c >= one].mean() for one in c]))
+    accuracy = y.mean()  # Traub et al. relate the area to the AUROC. Their trapezoids leave out half of the last step.
+    area = (1 - roc_auc_score(y, c)) * accuracy * (1 - accuracy) + (1 - accuracy) ** 2 / 2
+    assert metrics.augrc(c, y) == pytest.approx(area + (1 - accuracy) / (2 * len(y)))
+
+
+def test_an_error_at_full_confidence_has_a_finite_nll():
+    assert measured([1.0, 1.0], [1, 0])["nll"] == pytest.approx(np.log(1e6) / 2)
 
 
 def test_the_bootstrap_matches_the_normal_interval():

@@ -37,7 +37,7 @@ def pas(c: np.ndarray, y: np.ndarray) -> float:
 
 
 def soft_f1(c: np.ndarray, y: np.ndarray) -> float:
-    """Errors are the positive class, so 2 tp + fp + fn is the doubt plus the errors."""
+    """Errors are the positive class, and 1 - c is the predicted probability of an error."""
     denominator = (1 - c).sum() + (1 - y).sum()
     if not denominator:
         raise Undefined("there are no errors and no doubt")
@@ -46,6 +46,14 @@ def soft_f1(c: np.ndarray, y: np.ndarray) -> float:
 
 def brier(c: np.ndarray, y: np.ndarray) -> float:
     return float(np.mean((c - y) ** 2))
+
+
+def nll(c: np.ndarray, y: np.ndarray) -> float:
+    """The negative log-likelihood of being right or wrong, in nats.
+
+    Probabilities are floored at one in a million, so that one error at a confidence of 1 does not make it infinite.
+    """
+    return float(-np.log(np.where(y == 1, c, 1 - c).clip(min=1e-6)).mean())
 
 
 class Bin(NamedTuple):
@@ -95,6 +103,15 @@ def aurc(c: np.ndarray, y: np.ndarray) -> float:
     return float(np.diff(coverage, prepend=0) @ risk)
 
 
+def augrc(c: np.ndarray, y: np.ndarray) -> float:
+    """The area under the generalised risk-coverage curve (Traub et al., 2024).
+
+    It is the share of all rows that are accepted and wrong, averaged over accepting the 1, 2, ... N most confident.
+    A row of rank r, counted from the least confident, is among r of those N sets. Tied rows get their mean rank.
+    """
+    return float(rankdata(c) @ (1 - y) / len(c) ** 2)
+
+
 def coverage_at_1pct(c: np.ndarray, y: np.ndarray) -> float:
     """An oracle: the threshold is picked on these very rows, so it compares methods and promises nothing."""
     coverage, risk = risk_coverage(c, y)
@@ -102,9 +119,9 @@ def coverage_at_1pct(c: np.ndarray, y: np.ndarray) -> float:
 
 
 MEASURES: dict[str, Measure] = {
-    one.__name__: one for one in (pearson, pas, soft_f1, ece, brier, auroc, aurc, coverage_at_1pct)
+    one.__name__: one for one in (pearson, pas, soft_f1, ece, brier, nll, auroc, aurc, augrc, coverage_at_1pct)
 }
-RANKING = ("auroc", "aurc", "coverage_at_1pct")  # They need only an order; the others need a probability.
+RANKING = ("auroc", "aurc", "augrc", "coverage_at_1pct")  # They need only an order; the others need a probability.
 STRAY = 0.01  # how far outside [0, 1] a probability may lie, and be clipped
 
 

@@ -15,7 +15,7 @@ from secondguess.report.table import MISSING
 from secondguess.store.files import digest
 from secondguess.store.runs import MANIFEST, UNFINISHED, Run, result_settings
 
-DIGITS = {"aurc": 4}  # for the metrics that need more than 3
+DIGITS = {"aurc": 4, "augrc": 4}  # for the metrics that need more than 3
 SEEDS = "With several seeds, a cell is their mean ± their standard deviation."
 INTERVALS = "A difference has a paired 95% bootstrap interval over test rows, and is bold only if that excludes zero."
 

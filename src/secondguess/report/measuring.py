@@ -12,9 +12,10 @@ from secondguess.report.run_tables import METRICS
 from secondguess.store.runs import Run
 
 NOVELTY = {"novelty_auroc": "novelty AUROC", "fpr95": "FPR95"}
-TITLES = METRICS | NOVELTY
+TITLES = METRICS | {"nll": "NLL", "augrc": "AUGRC"} | NOVELTY
 PAIRED = ("accuracy", *MEASURES)  # They follow from the test rows, so their differences get intervals.
-ACROSS_PREDICTIONS = ("accuracy", "aurc", "coverage_at_1pct")  # The others can reward a model for easy errors.
+# Other metrics can reward a model for making errors that are easy to foresee.
+ACROSS_PREDICTIONS = ("accuracy", "aurc", "augrc", "coverage_at_1pct")
 DRAWS = 500
 
 

@@ -9,7 +9,7 @@ from secondguess.report.table import MISSING, Table
 
 SWEEP = ("accuracy", "auroc", "aurc", "coverage_at_1pct", "brier", "novelty_auroc")
 SCORES = ("accuracy", "auroc", "aurc", "coverage_at_1pct", "novelty_auroc", "fpr95")
-LOWER = ("aurc", "brier", "ece", "fpr95")
+LOWER = ("aurc", "augrc", "brier", "nll", "ece", "fpr95")
 
 MetricRow = tuple[list[str], dict[str, str]]  # what names it, and a cell for each metric
 
