@@ -41,6 +41,12 @@ def test_cells_follow_from_the_saved_predictions(sweep):
         .startswith(f"{np.mean(trees) - np.mean(baseline):+.3f}".replace("-", "−"))
     )
 
+    assert row["Pearson: GBDT value"] == pytest.approx(np.mean(trees))
+    assert row["Pearson: GBDT sd"] == pytest.approx(np.std(trees, ddof=1))
+    low, gain, high = (row[f"Pearson: difference {part}"] for part in ("low", "value", "high"))
+    assert low < gain == pytest.approx(np.mean(trees) - np.mean(baseline))
+    assert gain < high
+
     scores = pd.read_parquet(root / "tables/table_3_scores.parquet").query("dataset == 'hwu64'")
     share = 100 * (scores["own_calibrated"] - scores["other_calibrated"] > 0.1).mean()
     assert pd.read_csv(root / "tables/table_3.csv")["0.1"][1].startswith(f"{share:.1f} ±")
@@ -116,3 +122,33 @@ def test_against_pairs_two_runs_on_their_rows(cli, sweep, tmp_path):
     assert row["accuracy"].lstrip("'").startswith(f"{gain:+.4f}".replace("-", "−"))
     assert (row["predictions"], row["AUROC"]) == ("different", "–")
     assert "no metric 'nope'" in cli("tables", first.folder, "--metrics", "nope", fails=True).err
+
+
+def test_another_seed_of_a_recipe_is_never_bold(cli, sweep, tmp_path):
+    arguments = [sweep[0] / "paper", "--against", sweep[0] / "paper/0", "--metrics", "aurc", "--output", tmp_path]
+    with (
+        mock.patch("secondguess.report.differences.difference", return_value=(2, 1, 3)),
+        mock.patch("secondguess.cli.tables.paper_tables.choose", return_value=({}, [])),
+    ):
+        cli("tables", *arguments)
+    rows = [line for line in (tmp_path / "against.md").read_text().splitlines() if "+2.0000" in line]
+    assert [("banking77" in line, "**" in line) for line in rows] == [(True, False), (False, True), (False, True)]
+
+
+def test_recipes_are_compared_across_seeds(cli, sweep, tmp_path):
+    """The reference lies outside the folder, and its other seed is found in its sweep."""
+    root = sweep[0]
+    with mock.patch("secondguess.cli.tables.paper_tables.choose", return_value=({}, [])):
+        cli("tables", root / "trees", "--against", root / "paper/2", "--metrics", "accuracy,nll", "--output", tmp_path)
+    table = pd.read_csv(tmp_path / "against_recipe.csv")
+    assert table[["recipe", "metric", "covers"]].to_numpy().tolist() == [
+        ["calibrator.trees=5", metric, "rows alone"] for metric in ("accuracy", "nll")
+    ]
+    ours, *theirs = (
+        Run.open(root / job).metrics["confidence"]["calibrated"] for job in ("trees/0", "paper/2", "paper/3")
+    )
+    expected = [ours[name] - np.mean([one[name] for one in theirs]) for name in table["metric"]]
+    assert table["difference"].tolist() == pytest.approx(expected)
+    assert ((table["low"] < table["difference"]) & (table["difference"] < table["high"])).all()
+    assert table["p_value"].min() == pytest.approx(min(1, 2 * table["uncorrected_p_value"].min()))
+    assert "**" not in (tmp_path / "against_recipe.md").read_text()

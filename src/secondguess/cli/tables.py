@@ -12,6 +12,8 @@ from secondguess.report.canvas import save_figures
 from secondguess.report.collection import Group, collect
 from secondguess.report.differences import against_table, gains_table
 from secondguess.report.measuring import TITLES, saved_metrics
+from secondguess.report.recipes import recipe_table
+from secondguess.report.shifts import shift_figure, shift_table
 from secondguess.report.sweep_tables import scores_table, sweep_table
 from secondguess.report.table import Table
 from secondguess.store.files import digest
@@ -29,7 +31,9 @@ def main(arguments: Namespace) -> None:
     metrics = None if arguments.metrics is None else _metrics(arguments.metrics, groups)
     tables: dict[str, Table] = {}
     if arguments.against:
-        tables["against"], unpaired = against_table(groups, Run.open(arguments.against), metrics)
+        other = Run.open(arguments.against)
+        tables["against"], unpaired = against_table(groups, other, metrics)
+        tables["against_recipe"] = recipe_table(groups, other, metrics)
         problems += unpaired
     output.mkdir(parents=True, exist_ok=True)
 
@@ -53,6 +57,10 @@ def main(arguments: Namespace) -> None:
         for stem, make in (("sweep", sweep_table), ("gains", gains_table), ("scores", scores_table)):
             if table := make(name or root.resolve().name, members, metrics):
                 tables[stem + suffix] = table
+        runs = [run for group in members for run in group.runs]
+        if (table := shift_table(runs)) and (figure := shift_figure(runs)):
+            tables[f"shifts{suffix}"] = table
+            save_figures({f"shifts{suffix}": figure}, output)
 
     for name, table in tables.items():
         table.save(output / name)
@@ -68,7 +76,7 @@ def main(arguments: Namespace) -> None:
 
 
 def _metrics(asked: str, groups: list[Group]) -> list[str]:
-    """Ours, or any number that a user's callback saved for the calibrated score."""
+    """The names asked for. Each is one of our metrics, or a number that a user's callback saved."""
     saved = (item for group in groups for item in saved_metrics(group.first, "calibrated").items())
     known = dict.fromkeys([*TITLES, *(name for name, value in saved if isinstance(value, float))])
     names = list(dict.fromkeys(name.strip() for name in asked.split(",")))

@@ -1,7 +1,7 @@
 """The word-level paper's claims and checks, across runs."""
 
 from secondguess.report.collection import Group
-from secondguess.report.table import MISSING, Table, with_interval
+from secondguess.report.table import MISSING, Table, numeric, with_interval
 
 
 def word_level_table(groups: list[Group]) -> Table:
@@ -20,7 +20,9 @@ def word_level_table(groups: list[Group]) -> Table:
             }
             column |= {f"Texts: {name}": f"{count:,}" for name, count in numbers["texts"].items()}
             for claim in numbers["claims"].values():
-                column[claim["claim"]] = f"{with_interval(claim['interval'], 4)} {claim['verdict']}"
+                text = f"{with_interval(claim['interval'], 4)} {claim['verdict']}"
+                parts = zip(("value", "low", "high"), claim["interval"] or (), strict=False)
+                column[claim["claim"]] = numeric(text, False, **dict(parts))
             for row in numbers["deletion"][:-1]:
                 quantity = "uncertainty" if "uncertainty" in row["ranking"] else "probability"
                 measure = f"Deleting by {row['ranking']}: change in {quantity} beyond random"
@@ -29,7 +31,7 @@ def word_level_table(groups: list[Group]) -> Table:
                 cells = (f"{row[name][0]:.2f}" if row[name] else MISSING for name in ("relevance", "total"))
                 column[f"Stability of relevance / uncertainty, {row['passes']} passes"] = " / ".join(cells)
             columns[name + f", seed {seed}" * (len(group.runs) > 1)] = column
-    names = next(iter(columns.values()))
+    names = dict.fromkeys(name for column in columns.values() for name in column)
     rows = [[name, *(column.get(name, MISSING) for column in columns.values())] for name in names]
     notes = [*settings, "Brackets hold 95% bootstrap intervals."]
     return Table("The word-level experiment", ["", *columns], rows, notes)

@@ -11,13 +11,13 @@ from secondguess.errors import SecondguessError
 from secondguess.evaluation.bootstrap import Interval
 from secondguess.evaluation.scores import ALONE, Score, confidence_scores
 from secondguess.report.measuring import difference, value
-from secondguess.report.table import MISSING
+from secondguess.report.table import MISSING, numeric
 from secondguess.store.files import digest
 from secondguess.store.runs import MANIFEST, UNFINISHED, Run, result_settings
 
 DIGITS = {"aurc": 4, "augrc": 4}  # for the metrics that need more than 3
 SEEDS = "With several seeds, a cell is their mean ± their standard deviation."
-INTERVALS = "A difference has a paired 95% bootstrap interval over test rows, and is bold only if that excludes zero."
+INTERVALS = "A difference has a paired 95% bootstrap interval over test texts, and is bold only if that excludes zero."
 
 
 @dataclass
@@ -40,13 +40,13 @@ class Group:
 
     @property
     def overrides(self) -> dict[str, str]:
-        """Those that can change a result, apart from the seed."""
+        """The overrides that can change a result, apart from the seed."""
         pairs = (override.lstrip("+").partition("=") for override in self.first.manifest["overrides"])
         return {key: value for key, _, value in pairs if key.split(".")[0] not in ("seed", "executor", "logger")}
 
     @cached_property
     def scores(self) -> list[dict[str, Score]]:
-        """Each run's."""
+        """The confidence scores of each run, by name."""
         return [confidence_scores(run.predictions) for run in self.runs]
 
     @property
@@ -57,7 +57,7 @@ class Group:
 
     @property
     def fusion_decides(self) -> bool:
-        """Whether any answer is not the main classifier's own. An audit's always are."""
+        """Whether the fusion changed any of the main classifier's answers. An audit never does."""
         return "audit" not in self.first.metrics and any(
             (run.predictions[f"{main}_prediction"] != run.predictions["prediction"]).any()
             for run in self.runs
@@ -66,16 +66,16 @@ class Group:
 
     @property
     def calibrator_input(self) -> str:
-        """The consensus, if there is one and the calibrator does not just hand on the baseline."""
+        """The score that the calibrator starts from: the consensus if there is one, unless it returns the baseline."""
 
-        def handed_on(scores: dict[str, Score]) -> bool:
+        def is_baseline(scores: dict[str, Score]) -> bool:
             if "baseline" not in scores:
                 return False
             rated = ~np.isnan(baseline := scores["baseline"].values)
             return np.array_equal(scores["calibrated"].values[rated].clip(0, 1), baseline[rated].clip(0, 1))
 
         own = self.first.metrics.get("audit", {}).get("given")  # An audit starts from the model's own confidence.
-        if "consensus" in self.scores[0] and not own and not all(map(handed_on, self.scores)):
+        if "consensus" in self.scores[0] and not own and not all(map(is_baseline, self.scores)):
             return "consensus"
         return "baseline"
 
@@ -96,12 +96,25 @@ def rows_digest(run: Run) -> str:
     return digest(*(run.predictions[column].tolist() for column in ("text", "label")))
 
 
+def data_digest(run: Run) -> str:
+    """The same for runs that may be averaged as far as their data and library versions go."""
+    return digest(run.manifest["data"], run.manifest["versions"], rows_digest(run))
+
+
+def recipe_digest(run: Run) -> str:
+    """The same for runs whose configs differ only in the seed."""
+    return digest(result_settings(run.config) | {"seed": None})
+
+
 def mean_and_spread(values: list[Any], digits: int = 3) -> str:
     """The mean and the sample standard deviation. One missing value leaves the cell empty."""
     if not values or None in values:
         return MISSING
-    spread = f" ± {np.std(values, ddof=1):.{digits}f}" if len(values) > 1 else ""
-    return f"{np.mean(values):.{digits}f}{spread}"
+    mean = np.mean(values)
+    if len(values) == 1:
+        return numeric(f"{mean:.{digits}f}", value=mean)
+    spread = np.std(values, ddof=1)
+    return numeric(f"{mean:.{digits}f} ± {spread:.{digits}f}", value=mean, sd=spread)
 
 
 def varied(groups: list[Group]) -> tuple[list[str], list[list[str]], list[str]]:
@@ -130,11 +143,11 @@ def collect(root: Path, planned: dict[Path, list[str]]) -> tuple[list[Group], li
     for folder in sorted(folders, key=lambda path: [part.zfill(8) if part.isdigit() else part for part in path.parts]):
         try:
             run = Run.open(folder)
-            data = digest(run.manifest["data"], run.manifest["versions"], rows_digest(run))
+            data = data_digest(run)
         except SecondguessError as error:
             problems.append(str(error))
             continue
-        config = digest(result_settings(run.config) | {"seed": None}, run.manifest["choices"].get("experiment"))
+        config = digest(recipe_digest(run), run.manifest["choices"].get("experiment"))
         group = groups.setdefault((config, data), Group())
         if twin := group.by_seed.get(run.config["seed"]):
             problems.append(f"{folder} repeats {twin.folder}, seed and all, and was left out.")

@@ -6,14 +6,17 @@ from functools import partial
 from secondguess.errors import SecondguessError
 from secondguess.evaluation.bootstrap import Interval
 from secondguess.evaluation.scores import confidence_scores
-from secondguess.report.collection import INTERVALS, Group, rows_digest, varied
+from secondguess.report.collection import INTERVALS, Group, recipe_digest, rows_digest, varied
 from secondguess.report.measuring import ACROSS_PREDICTIONS, PAIRED, difference
 from secondguess.report.sweep_tables import MetricRow, metric_table, score_title
 from secondguess.report.table import MISSING, Table, with_interval
 from secondguess.store.runs import Run
 
 SHOWN = ("accuracy", "auroc", "aurc", "brier")  # by default; the first only where predictions differ
-COMPARABLE = "Across different predictions, only accuracy, AURC and oracle coverage can be compared."
+COMPARABLE = (
+    "Across different predictions, only accuracy, AURC, AUGRC and oracle coverage tell which is better: "
+    "the other metrics can reward errors that are easy to foresee."
+)
 
 
 def gains_table(folder: str, groups: list[Group], metrics: Sequence[str] | None) -> Table | None:
@@ -47,8 +50,7 @@ def gains_table(folder: str, groups: list[Group], metrics: Sequence[str] | None)
 
 def against_table(groups: list[Group], other: Run, metrics: Sequence[str] | None) -> tuple[Table, list[str]]:
     """Each run's calibrated score minus that of `other`; and a sentence for each run that has other test rows."""
-    if not (names := [name for name in metrics or SHOWN if name in PAIRED]):
-        raise SecondguessError(f"--against pairs test rows, so --metrics must name one of {', '.join(PAIRED)}.")
+    names = paired_metrics(metrics)
     theirs, their_rows = confidence_scores(other.predictions)["calibrated"], rows_digest(other)
     paired, problems = [], []
     for group in groups:
@@ -61,20 +63,30 @@ def against_table(groups: list[Group], other: Run, metrics: Sequence[str] | None
     keys, labels, notes = varied(paired)
     rows: list[MetricRow] = []
     for label, group in zip(labels, paired, strict=True):
+        bold = recipe_digest(group.first) != recipe_digest(other)
         for run, scores in zip(group.runs, group.scores, strict=True):
             if not run.folder.samefile(other.folder):
                 same = run.predictions["prediction"].tolist() == other.predictions["prediction"].tolist()
-                cells = _cells(partial(difference, other, [(scores["calibrated"], theirs)]), names, same)
+                cells = _cells(partial(difference, other, [(scores["calibrated"], theirs)]), names, same, bold)
                 rows.append(([*label, str(run.config["seed"]), "same" if same else "different"], cells))
     if not rows:
         raise SecondguessError(
             f"--against: no other run was tested on the same rows as {other.folder}. Name a run of the same dataset."
         )
     title = f"Each run minus {'/'.join(other.folder.resolve().parts[-2:])}"
-    notes += [COMPARABLE, f"{INTERVALS} It does not cover the choice of seed."]
+    notes += [COMPARABLE, f"{INTERVALS} It compares two trained models, and does not cover the choice of seed."]
+    notes.append("The same recipe at another seed is never bold. The table against_recipe compares recipes.")
     return metric_table(title, [*keys, "seed", "predictions"], rows, notes, bool(metrics)), problems
 
 
-def _cells(gain: Callable[[str], Interval | None], names: list[str], same_predictions: bool) -> dict[str, str]:
+def paired_metrics(asked: Sequence[str] | None) -> list[str]:
+    if not (names := [name for name in asked or SHOWN if name in PAIRED]):
+        raise SecondguessError(f"--against pairs test rows, so --metrics must name one of {', '.join(PAIRED)}.")
+    return names
+
+
+def _cells(
+    gain: Callable[[str], Interval | None], names: list[str], same_predictions: bool, bold: bool = True
+) -> dict[str, str]:
     comparable = names if same_predictions else ACROSS_PREDICTIONS
-    return {name: with_interval(gain(name), 4) if name in comparable else MISSING for name in names}
+    return {name: with_interval(gain(name), 4, bold=bold) if name in comparable else MISSING for name in names}

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from secondguess.evaluation.bootstrap import Interval, interval
+from secondguess.evaluation.bootstrap import Interval, Resampled, interval, resample
 from secondguess.evaluation.metrics import MEASURES, RANKING, Measure, Undefined, as_probability, reliability_measures
 from secondguess.evaluation.scores import ALONE, Score
 from secondguess.report.run_tables import METRICS
@@ -45,8 +45,8 @@ def value(run: Run, scores: dict[str, Score], score: str, name: str) -> float | 
 def difference(run: Run, pairs: Sequence[tuple[Score, Score]], name: str) -> Interval | None:
     """The first score's metric minus the second's, on the rows that both rated, averaged over the pairs.
 
-    One draw of test rows serves both scores and every pair, so the interval is paired. It covers the choice of test
-    rows, and not the spread over seeds.
+    One draw of test texts serves both scores and every pair, so the interval is paired. It covers the choice of test
+    texts, and not the spread over seeds.
     """
     measure, rated = _measure(run, name), [~np.isnan(first.values + second.values) for first, second in pairs]
     try:
@@ -62,7 +62,22 @@ def difference(run: Run, pairs: Sequence[tuple[Score, Score]], name: str) -> Int
             gains.append(measure(*first.take(chosen)[:2]) - measure(*second.take(chosen)[:2]))
         return float(np.mean(gains))
 
-    return interval(gain, len(rated[0]), DRAWS)
+    return interval(gain, len(rated[0]), DRAWS, _groups(run))
+
+
+def resampled(run: Run, score: Score, name: str) -> Resampled | None:
+    """A metric on bootstrap samples of the test texts. Runs with the same test rows get the same samples."""
+    measure = _measure(run, name)
+    try:
+        values, correct, _ = _readable(score, name)
+    except Undefined:
+        return None
+    return resample(lambda rows: measure(values[rows], correct[rows]), len(values), DRAWS, _groups(run))
+
+
+def _groups(run: Run) -> np.ndarray:
+    """The copies of a text are not independent, so the bootstrap draws them together."""
+    return run.predictions["text"].factorize()[0]
 
 
 def _readable(score: Score, name: str) -> Score:

@@ -2,9 +2,11 @@
 
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
+from typing import Any
 
 import rich.box
 import rich.table
@@ -28,10 +30,17 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "†": r"\dag{}",
 }
 MISSING = "–"
+PARTS = ("value", "sd", "low", "high")
 HEADER_WIDTH, CELL_WIDTH, PAGE_LINES = 12, 26, 44  # in LaTeX: characters in a line of a cell, and lines in a float
 
 
-class Bold(str):
+class Cell(str):
+    """A cell's text, with the unrounded numbers that it shows: any of `PARTS`."""
+
+    numbers: Mapping[str, float] = {}
+
+
+class Bold(Cell):
     """A cell to be set in bold."""
 
     bold = True
@@ -43,6 +52,7 @@ class Table:
     header: list[str]
     rows: list[list[str]]
     notes: list[str] = field(default_factory=list)
+    csv: list[list[Any]] | None = None  # the header and rows of the CSV file, if it has a layout of its own
 
     def markdown(self) -> str:
         lines = [self.header, ["---"] * len(self.header), *self.rows]
@@ -90,7 +100,18 @@ class Table:
         stem.with_suffix(".md").write_text(self.markdown(), encoding="utf-8")
         stem.with_suffix(".tex").write_text(self.latex(stem.name), encoding="utf-8")
         with stem.with_suffix(".csv").open("w", encoding="utf-8", newline="") as file:
-            write_csv(file, self.header, [self.rows])
+            header, *rows = self.csv or self._with_numbers()
+            write_csv(file, header, [rows])
+
+    def _with_numbers(self) -> list[list[Any]]:
+        """The header and the cells. Further columns, such as `AURC low`, hold the cells' numbers."""
+        lines: list[list[Any]] = [list(line) for line in (self.header, *self.rows)]
+        for (name, *cells), part in product(zip(self.header, *self.rows, strict=True), PARTS):
+            numbers = [cell.numbers.get(part, "") if isinstance(cell, Cell) else "" for cell in cells]
+            if any(one != "" for one in numbers):
+                for line, added in zip(lines, [f"{name} {part}", *numbers], strict=True):
+                    line.append(added)
+        return lines
 
 
 def markdown_text(cell: str) -> str:
@@ -123,12 +144,16 @@ def number(value: float | None, digits: int = 3) -> str:
     return MISSING if value is None else f"{value:.{digits}f}"
 
 
+def numeric(text: str, bold: bool = False, **numbers: float) -> Cell:
+    cell = Bold(text) if bold else Cell(text)
+    cell.numbers = {part: float(one) for part, one in numbers.items()}
+    return cell
+
+
 def with_interval(found: Sequence[float] | None, digits: int = 3, scale: float = 1, bold: bool = True) -> str:
     """A value and its interval, in bold if that excludes zero. A plain 0 is no difference at all."""
     if found is None:
         return MISSING
-    if not any(found):
-        return "0"
-    value, low, high = (f"{scale * one:+.{digits}f}".replace("-", "−") for one in found)
-    text = f"{value} [{low}, {high}]"
-    return Bold(text) if bold and (found[1] > 0 or found[2] < 0) else text
+    value, low, high = (scale * one for one in found)
+    text = f"{value:+.{digits}f} [{low:+.{digits}f}, {high:+.{digits}f}]".replace("-", "−") if any(found) else "0"
+    return numeric(text, bold and (low > 0 or high < 0), value=value, low=low, high=high)
