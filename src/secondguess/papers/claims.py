@@ -1,6 +1,7 @@
 """The word-level paper's claims as numbers, each of which is above zero if the claim is true."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -12,7 +13,7 @@ from secondguess.evaluation.metrics import Undefined, spearman
 from secondguess.papers.corpus import word_means
 
 RARE, FREQUENT = 10, 100  # occurrences in the corpus; the paper's colour scale ends at 100
-STEADY = 5  # occurrences that a mean needs to enter the correlation
+FEWEST = 5  # occurrences that a word needs to enter the correlation
 
 
 def verdict(found: Interval | None, by_seed: Sequence[float]) -> str:
@@ -24,8 +25,13 @@ def verdict(found: Interval | None, by_seed: Sequence[float]) -> str:
     return "unclear"
 
 
-def assess_claims(pairs: pd.DataFrame, changes: pd.DataFrame, known: Sequence[str]) -> dict[str, dict[str, Any]]:
-    """`changes` are from `word_changes`. Words that are not `known` to the model all share one embedding."""
+def assess_claims(
+    pairs: pd.DataFrame, changes: pd.DataFrame, known: Sequence[str], training: Iterable[str] = ()
+) -> dict[str, dict[str, Any]]:
+    """`changes` are from `word_changes`. Words that are not `known` to the model all share one embedding.
+
+    `training` holds every word of the training texts, as often as it occurs. It adds the claims by training counts.
+    """
 
     def claim(text: str, measure: str, found: Interval | None, by_seed: list[float], rows: int) -> dict[str, Any]:
         numbers = {"interval": found, "by_mask_seed": by_seed, "rows": rows}
@@ -47,11 +53,30 @@ def assess_claims(pairs: pd.DataFrame, changes: pd.DataFrame, known: Sequence[st
         return word_means(rows)[["relevance", "total"]].abs().to_numpy()
 
     count = changes.groupby("word", observed=True)["total"].transform("size")
-    steady, frequent, by_seed = changes[count >= STEADY], count >= FREQUENT, []
-    for _, shard in steady.groupby("mask_seed"):
+    counted, frequent, by_seed = changes[count >= FEWEST], count >= FREQUENT, []
+    for _, shard in counted.groupby("mask_seed"):
         with suppress(Undefined):
             by_seed.append(spearman(*sizes(shard).T))
-    pooled = sizes(steady)
+    pooled, in_vocabulary, by_training = sizes(counted), changes["word"].isin(known), {}
+    if occurrences := Counter(training):
+        trained = changes["word"].map(lambda word: occurrences[word]).astype(int)
+        by_training = {
+            "rare_in_training": over_words(
+                "Words that are rare in training add uncertainty",
+                f"mean added by words that training has at most {RARE} times, beyond those it has {FREQUENT} times "
+                "or more, at the same position",
+                trained <= RARE,
+                trained >= FREQUENT,
+                1,
+            ),
+            "rare_in_training_known": over_words(
+                "So do those of them that the model knows",
+                "the same, without the words outside its vocabulary",
+                (trained <= RARE) & in_vocabulary,
+                trained >= FREQUENT,
+                1,
+            ),
+        }
     return {
         "shift": over_pairs(
             "Uncertainty rises after the sentiment shifts",
@@ -60,14 +85,15 @@ def assess_claims(pairs: pd.DataFrame, changes: pd.DataFrame, known: Sequence[st
         ),
         "relevance": claim(
             "Words of larger relevance change uncertainty more",
-            f"rank correlation of the sizes of the two means, over words seen {STEADY} times or more",
+            f"rank correlation of the sizes of the two means, over words seen {FEWEST} times or more",
             interval(lambda rows: spearman(*pooled[rows].T), len(pooled)),
             by_seed,
             len(pooled),
         ),
         "rare": over_words(
             "Rare words add uncertainty",
-            f"mean added by words seen at most {RARE} times, beyond frequent words at the same position",
+            f"mean added by words that the test texts have at most {RARE} times, beyond frequent words "
+            "at the same position",
             count <= RARE,
             frequent,
             1,
@@ -75,10 +101,11 @@ def assess_claims(pairs: pd.DataFrame, changes: pd.DataFrame, known: Sequence[st
         "rare_known": over_words(
             "So do the rare words that the model knows",
             "the same, without the words outside its vocabulary",
-            (count <= RARE) & changes["word"].isin(known),
+            (count <= RARE) & in_vocabulary,
             frequent,
             1,
         ),
+        **by_training,
         "frequent": over_words(
             "Frequent words remove uncertainty",
             f"mean removed by words seen {FREQUENT} times or more, beyond the other words at the same position",
