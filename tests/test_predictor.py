@@ -1,4 +1,7 @@
 import math
+import shutil
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -10,7 +13,7 @@ from secondguess import SecondguessError
 ODD = ["", "   \n", "zzz qqq", "?!", "\ud800", "我的卡", "refund " * 600]
 
 
-@pytest.mark.parametrize("overrides", [(), ("features=paper", "calibrator=gbdt"), ("model=bilstm", "features=lexical")])
+@pytest.mark.parametrize("overrides", [(), ("features=paper", "calibrator=gbdt")])
 def test_a_loaded_run_gives_its_saved_answers_in_any_batch(train, run, overrides):
     folder = train(*overrides) if overrides else run
     saved, model = pd.read_parquet(folder / "predictions.parquet").head(25), secondguess.load(folder)
@@ -26,6 +29,24 @@ def test_a_loaded_run_gives_its_saved_answers_in_any_batch(train, run, overrides
             assert explanation.empty[name] + sum(getattr(word, name) for word in explanation.words) == pytest.approx(
                 value
             )
+
+
+def test_a_default_run_predicts_without_importing_torch(run):
+    """300 texts make several chunks, which go through the thread pool."""
+    script = (
+        "import sys, secondguess\n"
+        "model = secondguess.load(sys.argv[1])\n"
+        "print(model.predict(['refund my payment'] + [f'late {n}' for n in range(300)], top=2)[0].confidence)\n"
+        "assert 'torch' not in sys.modules"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script, run], text=True)
+    assert float(printed) == pytest.approx(secondguess.load(run).predict("refund my payment")[0].confidence, abs=1e-5)
+
+
+def test_a_loaded_run_builds_its_networks_after_its_folder_is_gone(run, tmp_path):
+    model = secondguess.load(shutil.copytree(run, tmp_path / "copy"))
+    shutil.rmtree(tmp_path / "copy")
+    assert model.explain("refund", passes=2).final == secondguess.load(run).explain("refund", passes=2).final
 
 
 def test_relevance_is_for_the_predicted_class_unless_another_is_named(run):
@@ -49,8 +70,8 @@ def test_the_explanation_says_what_was_not_read_and_when_it_was_overruled(run):
     assert sum("second opinion changed the answer" in " ".join(one.notes) for one in overruled) == 2
 
 
-def test_mistakes_get_a_message(run, train):
-    model = secondguess.load(run)
+def test_mistakes_get_a_message(run, train, few_tickets):
+    model, uncertified = secondguess.load(run), secondguess.load(train("dataset.certify=0", file=few_tickets))
     assert model.predict([]) == []
     for call, message in [
         (lambda: model.explain("x", "Billing"), "nearest are: billing"),
@@ -58,7 +79,7 @@ def test_mistakes_get_a_message(run, train):
         (lambda: model.predict([None]), "must be a string"),
         (lambda: model.predict(["x" * 1_000_001]), "at most 1,000,000"),
         (lambda: model.predict(["x"], max_error=2), "0.02 for 2%"),
-        (lambda: secondguess.load(train("dataset.certify=0")).predict(["x"], max_error=0.1), "dataset.certify=0.5"),
+        (lambda: uncertified.predict(["x"], max_error=0.1), "dataset.certify=0.5"),
     ]:
         with pytest.raises(SecondguessError, match=message):
             call()

@@ -11,7 +11,7 @@ import pandas as pd
 import torch
 
 from secondguess.classifiers.recurrent.cells import Gru, Lstm
-from secondguess.classifiers.recurrent.network import RecurrentArchitecture
+from secondguess.classifiers.recurrent.ensemble import RecurrentEnsemble
 from secondguess.experiment.compose import composed
 from secondguess.experiment.config import build_experiment
 from secondguess.experiment.training import plan_members
@@ -69,7 +69,7 @@ def network(name, classes=4, seed=0, sharpness=1.0, **settings):
     cell, bidirectional = ARCHITECTURES[name]
     torch.manual_seed(seed)
     settings = {"embedding_size": 6, "hidden_size": 5, "embedding_scale": 1.0} | settings
-    built = RecurrentArchitecture(cell=cell, bidirectional=bidirectional, **settings).build(words=20, classes=classes)
+    built = RecurrentEnsemble(cell=cell, bidirectional=bidirectional, **settings).build(words=20, classes=classes)
     built.output.weight.data *= sharpness
     return built.eval().requires_grad_(False)
 

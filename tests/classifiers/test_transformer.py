@@ -7,7 +7,6 @@ import pytest
 import tiny
 import torch
 import toy
-from safetensors.torch import save_file
 from transformers import AutoModel, AutoTokenizer
 
 import secondguess
@@ -37,17 +36,17 @@ def bert(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def untuned(tmp_path_factory):
+def untuned():
     """One member, as it is before its first step."""
 
     def make(folder, keep="first", **settings):
         model = TransformerEnsemble(name=str(folder), **settings).for_labels(sorted(toy.TOPICS))
         model.prepare(Tokenizer(keep=keep), [], [])
         examples, random = model.examples(ROWS["text"], ROWS["label"]), np.random.default_rng(0)
-        network, weights = model.build(classes=3), tmp_path_factory.mktemp("member") / WEIGHTS
-        network.start_head(examples, random)
-        save_file(network.state_dict() | {"index": network.index_of(examples, random)}, weights)
-        return model.with_networks([model.trained(weights, classes=3)])
+        network = model.build(classes=3)
+        network.before_training(examples, random)
+        network.after_training(examples, random)
+        return model.with_networks([model.trained(network.state_dict(), classes=3)])
 
     return make
 
@@ -69,7 +68,7 @@ def test_scores_are_cosines_with_the_class_means_of_the_librarys_own_vectors(ber
 
     model, few = untuned(bert), ROWS.groupby("label").head(5)
     network = model.networks[0]
-    network.start_head(model.examples(few["text"], few["label"]), np.random.default_rng(0))
+    network.before_training(model.examples(few["text"], few["label"]), np.random.default_rng(0))
     network.eval()
     new, outputs = embed(TEXTS), model.classify(TEXTS)
     logits = 20 * new @ unit(np.array([embed(rows["text"]).mean(0) for _, rows in few.groupby("label")])).T
@@ -141,7 +140,7 @@ def test_each_prefix_of_the_words_that_it_reads_is_evaluated(bert, untuned, text
     assert torch.allclose(means.score, model.sample(prefixes, PASSES, 0).score, atol=1e-4)
 
 
-def test_a_special_piece_in_a_text_is_text(bert, untuned):
+def test_a_special_token_in_a_text_is_text(bert, untuned):
     assert np.array_equal(*untuned(bert).examples(["[PAD]", "[ PAD ]"], ["login"] * 2).columns["ids"])
 
 

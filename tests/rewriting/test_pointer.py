@@ -22,7 +22,7 @@ def rewriters(count=2, words=5):
 SOURCES = toy.ids([3, 6, 4, 6, END], [5, END], [END])
 
 
-def test_words_outside_the_vocabulary_are_numbered_by_their_place():
+def test_words_outside_the_vocabulary_are_numbered_by_their_index():
     vocabulary = Vocabulary.fit(Tokenizer(), ["call"])
     assert number_words(vocabulary, ["call", "bo", "al", "bo"], ["al", "bo", "call", "cy"]).tolist() == [
         6,

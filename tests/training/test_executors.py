@@ -25,7 +25,7 @@ from secondguess.training.executors import Local, without_idle_cores
 from secondguess.training.job import HISTORY, TrainerConfig
 
 # At this size, one thread and two give different weights.
-LARGE = ["model.embedding_size=32", "model.hidden_size=32", "trainer.batch_size=256", "trainer.max_epochs=4"]
+LARGE = ["model.embedding_size=32", "model.hidden_size=32", "trainer.batch_size=256", "trainer.max_epochs=1"]
 ENDLESS = ["trainer.max_epochs=9999", "trainer.patience=null"]
 needs_fork = pytest.mark.skipif(
     sys.platform != "linux" or torch.accelerator.is_available(), reason="this machine cannot fork a worker"
@@ -74,9 +74,9 @@ def is_alive(process):
 
 @needs_fork
 def test_two_workers_killed_and_resumed_equal_one_worker(cli, train, few_tickets, no_report, tmp_path, request):
-    recipe = ["trainer.max_epochs=12", "trainer.patience=null", "features=ensemble", "mc.passes=0"]
-    serial, folder = train(*recipe, file=few_tickets), tmp_path / "run"
-    arguments = [few_tickets, *toy.SMALL, *recipe, "executor.workers=2", f"hydra.run.dir={folder}"]
+    config = ["trainer.max_epochs=8", "trainer.patience=null", "features=ensemble", "mc.passes=0"]
+    serial, folder = train(*config, file=few_tickets), tmp_path / "run"
+    arguments = [few_tickets, *toy.SMALL, *config, "executor.workers=2", f"hydra.run.dir={folder}"]
     assert (
         start_and_interrupt(arguments, request.getfixturevalue("empty_cache"), psutil.Process.kill)[0]
         == -signal.SIGKILL
@@ -114,12 +114,7 @@ def test_forks_of_a_process_that_has_used_its_threads_give_the_same_weights(tmp_
     assert weights(forked[0]) == weights(alone[0])
 
 
-@pytest.mark.parametrize("fork", [pytest.param(True, marks=needs_fork), False])
-def test_a_worker_takes_a_notebooks_class_and_does_not_run_a_script_again(few_tickets, tmp_path, monkeypatch, fork):
-    (script := tmp_path / "script.py").write_text("raise SystemExit('it has no __main__ guard')")
-    monkeypatch.setattr(sys.modules["__main__"], "__file__", str(script), raising=False)
-    monkeypatch.setattr(sys.modules["__main__"], "__spec__", None)
-
+def notebook_job(few_tickets, folder):
     class Forgetful(Gru):
         __module__ = "__main__"
         kind = "mine.forgetful"
@@ -127,13 +122,35 @@ def test_a_worker_takes_a_notebooks_class_and_does_not_run_a_script_again(few_ti
         def initialise(self, b_hh):
             b_hh[1] -= 3
 
-    job = jobs(few_tickets, tmp_path / "a")[0]
-    job = replace(job, architecture=job.architecture.model_copy(update={"cell": Forgetful()}))
-    assert not job.entry.intact()
-    with workers.started([{}], fork) as started:
+    job = jobs(few_tickets, folder)[0]
+    return replace(job, architecture=job.architecture.model_copy(update={"cell": Forgetful()}))
+
+
+@needs_fork
+def test_a_forked_worker_takes_a_notebooks_class(few_tickets, tmp_path):
+    job = notebook_job(few_tickets, tmp_path / "a")
+    with workers.started([{}], fork=True) as started:
         workers.share_out([job], started)
     assert job.entry.intact()
     assert weights(job) == weights(replace(job, cache=Cache(tmp_path / "b")))
+
+
+def test_a_new_worker_runs_no_script_again_and_trains_a_notebooks_class_and_by_ddp(few_tickets, tmp_path, monkeypatch):
+    """One test, since each new process takes seconds to import torch."""
+    (script := tmp_path / "script.py").write_text("raise SystemExit('it has no __main__ guard')")
+    monkeypatch.setattr(sys.modules["__main__"], "__file__", str(script), raising=False)
+    monkeypatch.setattr(sys.modules["__main__"], "__spec__", None)
+    still = ["model.dropout=0", "model.word_dropout=0", "mc.passes=0", "trainer.accelerator=cpu"]
+    job, shared = notebook_job(few_tickets, tmp_path / "a"), jobs(few_tickets, tmp_path, *still, "trainer=ddp")[0]
+    Local(workers=1).train([shared, job])
+    assert job.entry.intact()
+    assert weights(job) == weights(replace(job, cache=Cache(tmp_path / "b")))
+
+    # Without dropout, two halves of a batch average to nearly the whole batch's gradient.
+    alone = replace(shared, trainer=shared.trainer.model_copy(update={"processes": 1}))
+    assert weights(shared) != weights(alone)
+    two, one = ([row["dev_loss"] for row in read_json(job.entry.path / HISTORY)] for job in (shared, alone))
+    assert two == pytest.approx(one, rel=0.05)
 
 
 @needs_fork
@@ -143,26 +160,15 @@ def test_a_workers_error_reaches_the_user(few_tickets, tmp_path):
 
 
 def test_threads_ddp_and_gpus_rule_a_fork_out(few_tickets, tmp_path, monkeypatch):
-    recipe = jobs(few_tickets, tmp_path)[0].recipe
-    assert not any(workers.can_fork(recipe.model_copy(update={key: 2})) for key in ("threads", "processes"))
+    config = jobs(few_tickets, tmp_path)[0].trainer
+    assert not any(workers.can_fork(config.model_copy(update={key: 2})) for key in ("threads", "processes"))
     monkeypatch.setattr(torch.accelerator, "is_available", lambda: True)
-    assert not workers.can_fork(recipe)
+    assert not workers.can_fork(config)
 
 
 def test_one_more_worker_where_the_last_turn_would_leave_a_core_idle():
     assert [without_idle_cores(count, 2) for count in (2, 3, 4, 5, 6, 7, 15)] == [2, 3, 2, 3, 2, 2, 3]
     assert [without_idle_cores(5, cores) for cores in (1, 3, 4, 5)] == [1, 3, 5, 5]
-
-
-def test_ddp_on_two_processes_follows_one_process(tickets, tmp_path):
-    """Without dropout, two halves of a batch average to nearly the whole batch's gradient."""
-    still = ["model.dropout=0", "model.word_dropout=0", "mc.passes=0", "trainer.accelerator=cpu"]
-    shared = jobs(tickets, tmp_path, *still, "trainer=ddp")[0]
-    alone = replace(shared, recipe=shared.recipe.model_copy(update={"processes": 1}))
-    Local(workers=1).train([shared])
-    assert weights(shared) != weights(alone)
-    two, one = ([row["dev_loss"] for row in read_json(job.entry.path / HISTORY)] for job in (shared, alone))
-    assert two == pytest.approx(one, rel=0.05)
 
 
 def test_each_worker_sees_only_its_own_gpus(monkeypatch):

@@ -39,7 +39,7 @@ def test_early_stopping_keeps_the_best_epoch(few_tickets, tmp_path):
     train_member(job)
     losses = [row["dev_loss"] for row in read_json(job.entry.path / HISTORY)]
     assert min(losses) == losses[-3]
-    assert job.trained().assess(job.dev.batch(range(len(job.dev.lengths))))[0].mean() == pytest.approx(
+    assert job.trained().loss_and_correct(job.dev.batch(range(len(job.dev.lengths))))[0].mean() == pytest.approx(
         min(losses), rel=1e-4
     )
 

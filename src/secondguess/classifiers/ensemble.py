@@ -1,20 +1,41 @@
-"""Networks of one architecture that differ in their seeds, as one classifier."""
+"""Networks of one architecture that differ in their seeds, as one classifier. Loading one does not import torch."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from itertools import count, takewhile
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-import torch
-from safetensors.torch import save
+import numpy as np
+from safetensors.numpy import load_file
 
 from secondguess.classifiers.base import Classifier
-from secondguess.classifiers.network import Architecture
+from secondguess.classifiers.outputs import class_numbers
 from secondguess.data.batches import Examples
 from secondguess.data.tokens import Tokenizer
 from secondguess.errors import SecondguessError
+from secondguess.store.component import Component
+
+if TYPE_CHECKING:
+    from secondguess.classifiers.network import Network
+
+
+class Architecture(Component):
+    """A network's shape and regularisation: all that is known before the data is."""
+
+    libraries = ("torch", "regex")
+
+    @abstractmethod
+    def build(self, **sizes: int) -> "Network":
+        """A fresh network for the sizes that the data decides, such as `words`."""
+
+    def for_training(self) -> Self:
+        """A copy without the settings that the weights do not depend on."""
+        return self
+
+    def trained(self, weights: Mapping[str, Any], **sizes: int) -> "Network":
+        """A network for inference, from its arrays or tensors by name."""
+        return self.build(**sizes).frozen_with(weights)
 
 
 class Ensemble(Architecture, Classifier):
@@ -22,55 +43,51 @@ class Ensemble(Architecture, Classifier):
 
     role = "ensemble"
 
-    _networks: list[Any]
+    _weights: Sequence[dict[str, np.ndarray]] = ()  # of a loaded ensemble's members
+    _networks: Sequence[Any] = ()
 
     @abstractmethod
     def prepare(self, tokenizer: Tokenizer, texts: Sequence[str], targets: Sequence[str]) -> None:
         """Learn from the training rows what every member shares, such as a vocabulary."""
 
     @abstractmethod
-    def examples(self, texts: Sequence[str], targets: Sequence[str]) -> Examples:
-        """The integer columns that a member trains on. Rows of an unknown class are left out."""
+    def encode(self, texts: Sequence[str]) -> list[np.ndarray]:
+        """Each text's token ids."""
 
-    @abstractmethod
     def sizes(self) -> dict[str, int]:
         """The arguments of `build`."""
+        return {"classes": len(self.labels)}
+
+    def examples(self, texts: Sequence[str], targets: Sequence[str]) -> Examples:
+        """The integer columns that a member trains on. Rows of an unknown class are left out."""
+        classes = class_numbers(self.labels, targets)
+        ids = self.encode([text for text, index in zip(texts, classes, strict=True) if index >= 0])
+        return Examples({"ids": ids, "label": list(classes[classes >= 0, None])})
 
     @property
     def networks(self) -> list[Any]:
-        return self._networks
-
-    @property
-    def device(self) -> torch.device:
-        return next(self._networks[0].parameters()).device
+        """The members as torch networks. A loaded ensemble builds them when they are first needed."""
+        self._networks = self._networks or [self.trained(weights, **self.sizes()) for weights in self._weights]
+        return list(self._networks)
 
     def with_networks(self, networks: Sequence[Any]) -> Self:
         copy = self.model_copy()
-        copy._networks = list(networks)
+        copy._networks, copy._weights = networks, ()
         return copy
 
     def use_device(self, device: str) -> None:
+        if device == "cpu" and not self._networks:
+            return
+        import torch
+
         if device == "cuda" and not torch.cuda.is_available():
             raise SecondguessError("No GPU is visible. Use the device cpu.")
-        self._networks = [network.to(device) for network in self._networks]
+        self._networks, self._weights = [network.to(device) for network in self.networks], ()
 
     def save_state(self, folder: Path) -> None:
-        for index, network in enumerate(self._networks):
-            (folder / f"member-{index}.safetensors").write_bytes(save(network.state_dict()))
+        for index, network in enumerate(self.networks):
+            network.save(folder / f"member-{index}.safetensors")
 
     def load_state(self, folder: Path) -> None:
         paths = takewhile(Path.exists, (folder / f"member-{index}.safetensors" for index in count()))
-        self._networks = [self.trained(path, **self.sizes()) for path in paths]
-
-
-@contextmanager
-def without_tf32() -> Iterator[None]:
-    """With TF32's short mantissa, a text's result on a GPU would depend on its batch.
-
-    The switch is global, so it is put back: what a process has scored must not change what it trains next.
-    """
-    before, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
-    try:
-        yield
-    finally:
-        torch.backends.cudnn.allow_tf32 = before
+        self._networks, self._weights = (), [load_file(path) for path in paths]

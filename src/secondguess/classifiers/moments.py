@@ -30,15 +30,14 @@ def of_outer_product(left: Tensor, right: Tensor) -> Moments:
     """Of left_b right_bᵀ, from its factors [B, m] and [B, n]."""
     a, b = of_entries(left), of_entries(right)
     corners = torch.stack([x * y for x in (a.largest, a.smallest) for y in (b.largest, b.smallest)])
-    return Moments(
-        corners.amax(0), corners.amin(0), a.total * b.total, a.squares * b.squares, a.magnitude * b.magnitude
-    )
+    sums = a.total * b.total, a.squares * b.squares, a.magnitude * b.magnitude
+    return Moments(corners.amax(0), corners.amin(0), *sums)
 
 
 def of_summed_products(delta: Tensor, z: Tensor) -> Moments:
     """Of Σ_t δ_t z_tᵀ, from δ [T, B, m] and z [T, B, n].
 
-    The sum factorises. The rest need the product itself, which is made a few examples at a time.
+    The total factorises. The other moments need the product itself, which is computed a few examples at a time.
     """
     count, rows, columns = z.shape[1], z.shape[2], delta.shape[2]
     room = ENTRIES_IN_CACHE * (128 if z.is_cuda else torch.get_num_threads())
@@ -60,9 +59,8 @@ def statistics(blocks: list[Moments], entries: int, scale: Tensor) -> Tensor:
     largest, smallest, total, squares, magnitude = (torch.stack(part).double() for part in zip(*blocks, strict=True))
     mean = total.sum(0) / entries
     variance = (squares.sum(0) / entries - mean.square()).clamp(min=0)
-    return (
-        torch.stack([largest.amax(0), smallest.amin(0), mean, variance * scale, magnitude.sum(0)], 1) * scale[:, None]
-    )
+    found = torch.stack([largest.amax(0), smallest.amin(0), mean, variance * scale, magnitude.sum(0)], 1)
+    return found * scale[:, None]
 
 
 def of_network(network: torch.nn.Module, blocks: list[Moments], touched: Moments, scale: Tensor) -> Tensor:
@@ -70,13 +68,8 @@ def of_network(network: torch.nn.Module, blocks: list[Moments], touched: Moments
     embedding_entries = network.get_parameter("embedding.weight").numel()
     other_entries = sum(parameter.numel() for parameter in network.parameters()) - embedding_entries
     untouched = of_entries(scale.new_zeros(len(scale), 1).to(touched.total))
-    return torch.cat(
-        [
-            statistics(blocks, other_entries, scale),
-            statistics([touched, untouched], embedding_entries, scale),
-        ],
-        dim=1,
-    )
+    parts = statistics(blocks, other_entries, scale), statistics([touched, untouched], embedding_entries, scale)
+    return torch.cat(parts, dim=1)
 
 
 def member_mean(members: list[Tensor]) -> dict[str, np.ndarray]:

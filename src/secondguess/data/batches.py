@@ -3,31 +3,37 @@
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from secondguess.data.vocabulary import PAD
 
-Batch = dict[str, Tensor]
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Batch = dict[str, "Tensor"]
 
 
-def pad(rows: Sequence[np.ndarray], device: torch.device | str = "cpu") -> Tensor:
+def pad(rows: Sequence[np.ndarray], device: Any = "cpu") -> "Tensor":
     """[B, T], with one column of padding even if every row is empty."""
+    import torch
+
     padded = np.full((len(rows), max(1, *map(len, rows))), PAD, dtype=np.int64)
     for target, row in zip(padded, rows, strict=True):
         target[: len(row)] = row
     return torch.from_numpy(padded).to(device)
 
 
-def in_order(batches: list[list[int]], results: Iterable[Tensor]) -> Tensor:
-    """Undo `by_length`: join each batch's results and put the rows back in their places."""
+def in_order(batches: list[list[int]], results: Iterable["Tensor"]) -> "Tensor":
+    """Undo `by_length`: join each batch's results and put the rows back in their original order."""
+    import torch
+
     return torch.cat([result.cpu() for result in results])[np.argsort(np.concatenate(batches))]
 
 
 def shuffled(lengths: Sequence[int], size: int, random: np.random.Generator) -> list[np.ndarray]:
-    """One epoch's batches. Lengths are jittered by a tenth, so that a row changes its company between epochs."""
+    """One epoch's batches. Lengths are jittered by a tenth, so that the batches differ between epochs."""
     order = np.argsort(np.add(lengths, 1) * random.uniform(0.9, 1.1, len(lengths)))
     batches = np.array_split(order, max(1, len(order) // size))
     return [batches[index] for index in random.permutation(len(batches))]

@@ -18,7 +18,7 @@ def word_changes(
 ) -> pd.DataFrame:
     """A row for every word read: its `word`, `position` and `mask_seed`, and its change to each of `QUANTITIES`.
 
-    A word outside the vocabulary keeps its own spelling. The texts are dealt among the samplers, so that several sets
+    A word outside the vocabulary keeps its own spelling. The texts are divided among the samplers, so that several sets
     of masks cost no more than one.
     """
     ordered = sorted(texts, key=len)  # A chunk of similar lengths needs little padding.
@@ -27,9 +27,9 @@ def word_changes(
     numbers: dict[str, int] = {}
     indices, changes = [np.empty((0, 3), np.int32)], [np.empty((0, len(QUANTITIES)), np.float32)]
     for start, shard in track(chunks, "Word statistics"):
-        some = ordered[start + shard : start + step : len(samplers)]
-        for row, means in samplers[shard].trajectories(vocabulary.encode(some)):
-            words = [numbers.setdefault(word, len(numbers)) for word in vocabulary.tokenizer.words(some[row])]
+        chunk = ordered[start + shard : start + step : len(samplers)]
+        for row, means in samplers[shard].trajectories(vocabulary.encode(chunk)):
+            words = [numbers.setdefault(word, len(numbers)) for word in vocabulary.tokenizer.words(chunk[row])]
             indices.append(np.column_stack([words, range(len(words)), [shard] * len(words)]).astype(np.int32))
             changes.append(means.quantities(target).diff(dim=0).float().numpy())
     word, position, shards = np.concatenate(indices).T

@@ -13,7 +13,7 @@ from secondguess.rewriting.pointer import PointerNetwork
 def rewriter_statistics(network: PointerNetwork, source: np.ndarray, target: np.ndarray) -> Tensor:
     """`moments.NAMES` for one decoded sequence's loss, [1, 10], by autograd."""
     with torch.inference_mode(False), torch.enable_grad():
-        ids, chosen = (batches.pad([row], network.embedding.weight.device) for row in (source, target))
+        ids, chosen = (batches.pad([row], network.device) for row in (source, target))
         weights = {name: value.detach().requires_grad_() for name, value in network.named_parameters()}
         distribution = torch.func.functional_call(network, weights, (ids, chosen)).distribution(ids)[0]  # [T, V + S]
         probability = distribution.gather(1, chosen.T)[:, 0]

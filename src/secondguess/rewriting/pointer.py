@@ -25,7 +25,7 @@ class PointerGenerator(WordArchitecture):
 
 
 def number_words(vocabulary: Vocabulary, source: list[str], words: list[str]) -> np.ndarray:
-    """Ids for `words`, then END. A word that only the source has is V plus its first place there."""
+    """Ids for `words`, then END. A word that only the source has is V plus its first index there."""
     indices = {word: len(vocabulary) + index for index, word in reversed(list(enumerate(source)))}
     return np.array([vocabulary.index.get(word, indices.get(word, UNKNOWN)) for word in words] + [END], dtype=np.int32)
 
@@ -81,7 +81,7 @@ class PointerNetwork(Network):
     def decode(self, previous: Tensor, memory: Memory, state: State) -> tuple[Steps, State]:
         """One step after each word of `previous` [B, T].
 
-        Beside that word, the decoder gets the encoder's states at the places where it stands in the source.
+        Beside that word, the decoder gets the encoder's states at its positions in the source.
         They tell where copying has got to, even among unknown words.
         """
         indices = (previous[..., None] == memory.ids[:, None]).to(memory.states.dtype)  # [B, T, S]
@@ -97,10 +97,10 @@ class PointerNetwork(Network):
         """The steps that lead to `target` [B, T]. END also serves as the word before the first."""
         return self.decode(nn.functional.pad(target[:, :-1], (1, 0), value=END), *self.encode(ids))[0]
 
-    def assess(self, batch: Batch) -> tuple[Tensor, Tensor]:
+    def loss_and_correct(self, batch: Batch) -> tuple[Tensor, Tensor]:
         ids, target = batch["ids"], batch["target"]
         steps, real = self(ids, target), target != PAD
         loss = -((steps.probability(ids, target) + 1e-12).log() * real).sum(1)
-        if self.training:  # Nothing reads a training batch's hits, and they need the whole distribution.
+        if self.training:  # Nothing reads which training examples were right, and that needs the whole distribution.
             return loss, torch.zeros_like(loss)
         return loss, ((steps.distribution(ids).argmax(2) == target) | ~real).all(1)

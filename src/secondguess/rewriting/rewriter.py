@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from secondguess.classifiers import moments
-from secondguess.classifiers.ensemble import without_tf32
+from secondguess.classifiers.network import without_tf32
 from secondguess.classifiers.outputs import Columns, Outputs
 from secondguess.classifiers.recurrent.words import WordEnsemble
 from secondguess.confidence.features import divergences
@@ -63,11 +63,6 @@ class Rewriter(PointerGenerator, WordEnsemble):
         outputs = outputs_of(rewrites)
         return replace(outputs, signals=outputs.signals | moments.member_mean(statistics))
 
-    def use_device(self, device: str) -> None:
-        super().use_device(device)
-        for network in self.networks:  # cuDNN wants weights that were assigned or copied in one block again.
-            network.decoder.flatten_parameters()
-
     @torch.no_grad()
     @without_tf32()
     def rewrite(self, texts: Sequence[str]) -> list[Rewrite]:
@@ -76,9 +71,9 @@ class Rewriter(PointerGenerator, WordEnsemble):
         tokens = [tokenizer.split(text)[tokenizer.window()] for text in texts]
         folded = [[fold(token.text) for token in row] for row in tokens]
         sources = [number_words(self.vocabulary, words, words) for words in folded]
-        batch = pad(sources, self.device)
+        batch = pad(sources, self.networks[0].device)
         targets = beam_search(self.networks, batch, self.beam_size)
-        steps = [network(batch, pad(targets, self.device)) for network in self.networks]
+        steps = [network(batch, pad(targets, batch.device)) for network in self.networks]
         distributions = torch.stack([step.distribution(batch) for step in steps], dim=1).cpu().numpy()
         p_gen = torch.stack([step.gate[..., 0] for step in steps]).mean(0).cpu().numpy()
         return [

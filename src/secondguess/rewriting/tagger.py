@@ -37,7 +37,7 @@ class TaggerNetwork(Network):
             x, final = layer(dropout(x, self.design.dropout, self.training), lengths)
         return self.intent(final), self.tag(dropout(x, self.design.dropout, self.training)).transpose(0, 1)
 
-    def assess(self, batch: Batch) -> tuple[Tensor, Tensor]:
+    def loss_and_correct(self, batch: Batch) -> tuple[Tensor, Tensor]:
         intents, tags = self(batch["ids"])
         intent, real = batch["intent"][:, 0], batch["ids"] != PAD
         loss = nn.functional.cross_entropy(intents, intent, reduction="none")

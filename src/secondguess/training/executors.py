@@ -23,12 +23,12 @@ from secondguess.training.workers import can_fork, share_out, started
 class Executor(Settings):
     on_this_machine: ClassVar[bool] = True
 
-    def check_trainer(self, recipe: TrainerConfig) -> None:
+    def check_trainer(self, config: TrainerConfig) -> None:
         """Refuse what cannot work, before any training."""
 
     @abstractmethod
     def execute(self, jobs: Sequence[Job]) -> None:
-        """Train them, while `watching` them."""
+        """Train the members, and show their progress with `watching`."""
 
     def train(self, jobs: Sequence[Job]) -> None:
         missing = [job for job in jobs if not job.entry.intact()]
@@ -38,24 +38,22 @@ class Executor(Settings):
 
 
 class Local(Executor):
-    workers: Annotated[int, Field(ge=1, le=10_000)] | None = (
-        None  # None: one for each GPU, or as many as keep the cores busy
-    )
+    workers: Annotated[int, Field(ge=1, le=10_000)] | None = None  # None: one for each GPU or core
 
-    def check_trainer(self, recipe: TrainerConfig) -> None:
-        if recipe.device() == "cuda" and (self.workers or 1) * recipe.processes > torch.cuda.device_count():
+    def check_trainer(self, config: TrainerConfig) -> None:
+        if config.device() == "cuda" and (self.workers or 1) * config.processes > torch.cuda.device_count():
             raise SecondguessError(
-                f"executor.workers={self.workers or 1} with trainer.processes={recipe.processes} needs a GPU for each "
+                f"executor.workers={self.workers or 1} with trainer.processes={config.processes} needs a GPU for each "
                 f"process, but {torch.cuda.device_count()} are visible. Lower them, or set trainer.accelerator=cpu."
             )
 
-    def environments(self, recipe: TrainerConfig) -> list[dict[str, str]]:
+    def environments(self, config: TrainerConfig) -> list[dict[str, str]]:
         """One for each worker. With GPUs, it hides the other workers' devices."""
-        if recipe.device() == "cpu":
+        if config.device() == "cpu":
             # oneDNN would keep a kernel for every batch shape, which adds 170 MB to each worker and saves little time.
             lean = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "16"}
-            return [lean] * (self.workers or max(1, joblib.cpu_count() // (recipe.threads * recipe.processes)))
-        count, size = torch.cuda.device_count(), recipe.processes
+            return [lean] * (self.workers or max(1, joblib.cpu_count() // (config.threads * config.processes)))
+        count, size = torch.cuda.device_count(), config.processes
         visible = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(count)))).split(",")
         return [
             {"CUDA_VISIBLE_DEVICES": ",".join(visible[worker * size : (worker + 1) * size])}
@@ -63,9 +61,9 @@ class Local(Executor):
         ]
 
     def execute(self, jobs: Sequence[Job]) -> None:
-        recipe = jobs[0].recipe
-        environments, fork = self.environments(recipe)[: len(jobs)], can_fork(recipe)
-        if len(environments) == 1 and recipe.processes == 1:
+        config = jobs[0].trainer
+        environments, fork = self.environments(config)[: len(jobs)], can_fork(config)
+        if len(environments) == 1 and config.processes == 1:
             with watching(jobs):
                 for job in jobs:
                     train(job)
@@ -87,7 +85,7 @@ def watching(jobs: Sequence[Job]) -> Iterator[None]:
     """Show each member's progress, read from its cache entry: that works wherever it trains."""
     stop = threading.Event()
     display = progress_display()
-    bars = {display.add_task(job.name, total=job.recipe.max_epochs): job for job in jobs}
+    bars = {display.add_task(job.name, total=job.trainer.max_epochs): job for job in jobs}
 
     def refresh() -> None:
         for bar, job in list(bars.items()):

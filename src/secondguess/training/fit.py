@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import torch
 from pytorch_lightning import LightningModule, Trainer
@@ -33,17 +32,17 @@ def train(job: Job) -> None:
 
 
 def _fit(job: Job, folder: Path) -> None:
-    recipe = job.recipe
+    config = job.trainer
     whole = [path for path in sorted(folder.glob("*.ckpt")) if path.stem.endswith(checksum(path))]
-    with limited_to(recipe.threads), quiet_lightning(), torch.random.fork_rng(devices=[]):
+    with limited_to(config.threads), quiet_lightning(), torch.random.fork_rng(devices=[]):
         trainer = Trainer(
-            accelerator=recipe.device(),
-            devices=recipe.processes,
+            accelerator=config.device(),
+            devices=config.processes,
             # Plain "ddp" would relaunch the command line, and with it a whole sweep.
-            strategy="ddp_spawn" if recipe.processes > 1 else "auto",
+            strategy="ddp_spawn" if config.processes > 1 else "auto",
             plugins=[LightningEnvironment()],  # Inside a Slurm job, Lightning would take its tasks for ranks.
-            max_epochs=recipe.max_epochs,
-            callbacks=[_EpochCheckpoint(folder, recipe.threads)],
+            max_epochs=config.max_epochs,
+            callbacks=[_EpochCheckpoint(folder, config.threads)],
             default_root_dir=folder,
             logger=False,
             enable_progress_bar=False,
@@ -89,7 +88,7 @@ class _EpochCheckpoint(Checkpoint):
 @contextmanager
 def quiet_lightning() -> Iterator[None]:
     """Lightning's advice on workers, loggers and unused devices is about choices that were made on purpose."""
-    loggers: list[Any] = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
+    loggers = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
     levels = [logger.level for logger in loggers]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module=_LIGHTNING)

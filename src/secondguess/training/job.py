@@ -8,8 +8,10 @@ from typing import Annotated, Literal
 import numpy as np
 import torch
 from pydantic import Field, NonNegativeFloat
+from safetensors.torch import load_file
 
-from secondguess.classifiers.network import Architecture, Network
+from secondguess.classifiers.ensemble import Architecture
+from secondguess.classifiers.network import Network
 from secondguess.data.batches import Examples
 from secondguess.store.cache import Cache, Entry
 from secondguess.store.component import Count, Positive, Rate, Settings
@@ -55,7 +57,7 @@ class Job:
     name: str
     architecture: Architecture
     sizes: dict[str, int]
-    recipe: TrainerConfig
+    trainer: TrainerConfig
     train: Examples
     dev: Examples
     seed: int
@@ -67,7 +69,7 @@ class Job:
         return digest(
             self.architecture.for_training().fingerprint(),
             self.sizes,
-            self.recipe.model_dump(exclude_defaults=True) | {"accelerator": self.recipe.device()},
+            self.trainer.model_dump(exclude_defaults=True) | {"accelerator": self.trainer.device()},
             self.train.checksum(),
             self.dev.checksum(),
             self.seed,
@@ -79,4 +81,4 @@ class Job:
         return self.cache.entry("members", self.key)
 
     def trained(self) -> Network:
-        return self.architecture.trained(self.entry.path / WEIGHTS, **self.sizes)
+        return self.architecture.trained(load_file(self.entry.path / WEIGHTS), **self.sizes)

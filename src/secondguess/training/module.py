@@ -8,11 +8,9 @@ import numpy as np
 import torch
 from pytorch_lightning import LightningModule
 from pytorch_lightning.utilities.types import OptimizerLRScheduler
-from safetensors.torch import save
 from torch import Tensor
 from torch.utils.data import DataLoader
 
-from secondguess.classifiers.transformer.network import TransformerNetwork
 from secondguess.data.batches import Batch, Examples, shuffled
 from secondguess.data.lengths import by_length
 from secondguess.errors import SecondguessError
@@ -22,7 +20,7 @@ from secondguess.training.job import HISTORY, WEIGHTS, Job
 
 
 class Member(LightningModule):
-    """Each epoch draws from streams of its own, so a member that resumes needs no saved generator."""
+    """Each epoch has its own random seeds, so a member can resume without a saved generator state."""
 
     def __init__(self, job: Job, folder: Path) -> None:
         super().__init__()
@@ -32,8 +30,7 @@ class Member(LightningModule):
         self.network = job.architecture.build(**job.sizes)
         if job.vectors:
             _start_from(self.network.get_parameter("embedding.weight").data, torch.from_numpy(np.load(job.vectors)))
-        if isinstance(self.network, TransformerNetwork):
-            self.network.start_head(job.train, generator(job.seed))
+        self.network.before_training(job.train, generator(job.seed))
         self.history: list[dict[str, float]] = []
         self.best: dict[str, Tensor] = {}
         self.train_losses: list[Tensor] = []
@@ -41,7 +38,7 @@ class Member(LightningModule):
 
     def epoch_batches(self) -> list[np.ndarray]:
         lengths = self.job.train.lengths
-        size = self.job.recipe.rows_per_batch(len(lengths))
+        size = self.job.trainer.rows_per_batch(len(lengths))
         return shuffled(lengths, size, generator(self.job.seed, self.current_epoch))
 
     def train_dataloader(self) -> DataLoader:
@@ -53,16 +50,15 @@ class Member(LightningModule):
         return _loader(self.job.dev, by_length(self.job.dev.lengths, 4096))
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
-        recipe, network = self.job.recipe, self.network
-        groups = network.parameter_groups() if isinstance(network, TransformerNetwork) else self.parameters()
-        optimizer = torch.optim.AdamW(groups, recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True)
-        steps = recipe.max_epochs * len(self.epoch_batches())
-        schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: recipe.rate_factor(step, steps))
+        config, groups = self.job.trainer, self.network.parameter_groups()
+        optimizer = torch.optim.AdamW(groups, config.learning_rate, weight_decay=config.weight_decay, fused=True)
+        steps = config.max_epochs * len(self.epoch_batches())
+        schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: config.rate_factor(step, steps))
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
-        if self.job.recipe.clip:  # Lightning's own clipping refuses a fused optimiser.
-            torch.nn.utils.clip_grad_norm_(self.parameters(), self.job.recipe.clip)
+        if self.job.trainer.clip:  # Lightning's own clipping refuses a fused optimiser.
+            torch.nn.utils.clip_grad_norm_(self.parameters(), self.job.trainer.clip)
 
     def on_train_epoch_start(self) -> None:
         torch.manual_seed(derive(self.job.seed, self.current_epoch, self.global_rank))
@@ -70,13 +66,13 @@ class Member(LightningModule):
         self.dev_results.clear()
 
     def training_step(self, batch: Batch) -> Tensor:
-        loss = self.network.assess(batch)[0].mean()
+        loss = self.network.loss_and_correct(batch)[0].mean()
         self._require_finite(loss.item())
         self.train_losses.append(loss.detach())
         return loss
 
     def validation_step(self, batch: Batch) -> None:
-        self.dev_results.append(self.network.assess(batch))
+        self.dev_results.append(self.network.loss_and_correct(batch))
 
     def on_train_epoch_end(self) -> None:
         loss, accuracy = (torch.cat(column).double().mean().item() for column in zip(*self.dev_results, strict=True))
@@ -85,7 +81,7 @@ class Member(LightningModule):
         self.history.append(
             {"epoch": self.current_epoch + 1, "train_loss": train_loss, "dev_loss": loss, "dev_accuracy": accuracy}
         )
-        patience, stale = self.job.recipe.patience, self._epochs_since_best()
+        patience, stale = self.job.trainer.patience, self._epochs_since_best()
         if patience is None or stale == 0:
             self.best = {name: value.cpu().clone() for name, value in self.network.state_dict().items()}
         self.trainer.should_stop = self.trainer.strategy.broadcast(patience is not None and stale >= patience)
@@ -93,12 +89,10 @@ class Member(LightningModule):
             write_json(self.folder / HISTORY, self.history)
 
     def on_train_end(self) -> None:
-        if not self.trainer.is_global_zero:
-            return
-        if isinstance(self.network, TransformerNetwork):
+        if self.trainer.is_global_zero:
             self.network.load_state_dict(self.best)
-            self.best["index"] = self.network.index_of(self.job.train, generator(self.job.seed))
-        (self.folder / WEIGHTS).write_bytes(save(self.best))
+            self.network.after_training(self.job.train, generator(self.job.seed))
+            self.network.save(self.folder / WEIGHTS)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["member"] = (self.history, self.best)
@@ -108,7 +102,7 @@ class Member(LightningModule):
 
     def _epochs_since_best(self) -> int:
         """Equal accuracies, which a small dev split often gives, are ranked by their loss."""
-        by_accuracy = self.job.recipe.monitor == "accuracy"
+        by_accuracy = self.job.trainer.monitor == "accuracy"
         best = min(self.history, key=lambda row: (-row["dev_accuracy"] * by_accuracy, row["dev_loss"]))
         return len(self.history) - int(best["epoch"])
 

@@ -53,11 +53,11 @@ class Slurm(Executor):
     memory_gb: Positive | None = None
     poll_seconds: Positive = 5.0
 
-    def check_trainer(self, recipe: TrainerConfig) -> None:
+    def check_trainer(self, config: TrainerConfig) -> None:
         import_extra("submitit", "cluster")
         if not shutil.which("sbatch"):
             raise SecondguessError("executor=slurm needs sbatch on the PATH. Use a login node, or executor=local.")
-        if recipe.accelerator == "auto":
+        if config.accelerator == "auto":
             raise SecondguessError(
                 "executor=slurm cannot see the nodes' devices from here. Set trainer.accelerator to cpu or cuda."
             )
@@ -67,7 +67,7 @@ class Slurm(Executor):
             )
 
     def execute(self, jobs: Sequence[Job]) -> None:
-        submitit, recipe = import_extra("submitit", "cluster"), jobs[0].recipe
+        submitit, config = import_extra("submitit", "cluster"), jobs[0].trainer
         executor = submitit.SlurmExecutor(jobs[0].cache.entry("slurm", "%j").path)
         site = self.model_dump(include={"partition", "account", "qos", "constraint"}, exclude_none=True)
         executor.update_parameters(
@@ -76,8 +76,8 @@ class Slurm(Executor):
             **site,
             mem=self.memory_gb and f"{round(self.memory_gb * 1024)}M",
             array_parallelism=self.workers,
-            cpus_per_task=recipe.threads * recipe.processes,  # One task: it spawns DDP's processes itself.
-            gpus_per_node=recipe.processes if recipe.accelerator == "cuda" else None,
+            cpus_per_task=config.threads * config.processes,  # One task: it spawns DDP's processes itself.
+            gpus_per_node=config.processes if config.accelerator == "cuda" else None,
             stderr_to_stdout=True,
         )
         # sbatch puts its variables above a script's options, so those for which we have a value are left out.

@@ -22,12 +22,12 @@ from secondguess.training.fit import RETRY, train
 from secondguess.training.job import Job, TrainerConfig
 
 
-def can_fork(recipe: TrainerConfig) -> bool:
+def can_fork(config: TrainerConfig) -> bool:
     """A fork starts at once and shares its parent's memory, but cannot use OpenMP's threads or a GPU's driver.
 
     Autograd and Lightning call that driver wherever there is a GPU, even to train on the CPU.
     """
-    return sys.platform == "linux" and recipe.threads == recipe.processes == 1 and not torch.accelerator.is_available()
+    return sys.platform == "linux" and config.threads == config.processes == 1 and not torch.accelerator.is_available()
 
 
 @contextmanager

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import torch
 
-from secondguess.classifiers.recurrent import blocks
+from secondguess.classifiers.recurrent import blocks, wide
 
 
-@pytest.mark.parametrize(("step", "factor"), [(blocks.lstm_step, 1), (blocks.lstm_step_by_sigmoid, 2)])
+@pytest.mark.parametrize(("step", "factor"), [(blocks.lstm_step, 1), (wide.lstm_step_by_sigmoid, 2)])
 @pytest.mark.parametrize(("size", "scale"), [(5, 1), (64, 1), (64, 1000)])
 @torch.no_grad()
 def test_either_step_equals_torchs_cell(step, factor, size, scale, monkeypatch):

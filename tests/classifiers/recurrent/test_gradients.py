@@ -25,9 +25,9 @@ def by_autograd(network, loss_of):
 
 def assert_agree(found, expected):
     """A mean nearly cancels, so it is held to a share of its part's largest entry."""
-    for place, name in enumerate(moments.NAMES):
-        slack = 1e-6 * abs(expected[place - 2]) if name.endswith("mean") else 0
-        assert float(found[place]) == pytest.approx(expected[place], rel=1e-3, abs=slack), name
+    for index, name in enumerate(moments.NAMES):
+        slack = 1e-6 * abs(expected[index - 2]) if name.endswith("mean") else 0
+        assert float(found[index]) == pytest.approx(expected[index], rel=1e-3, abs=slack), name
 
 
 @pytest.mark.parametrize("sharpness", [1, 40])

@@ -38,7 +38,7 @@ def test_each_dropout_acts_in_training_only(kind):
 def test_focal_loss():
     batch = {"ids": pad(toy.MIXED), "label": torch.ones(6, 1, dtype=torch.long)}
     p = toy.network("lstm")(batch["ids"]).softmax(1)[:, 1]
-    torch.testing.assert_close(toy.network("lstm", focal_gamma=2).assess(batch)[0], -((1 - p) ** 2) * p.log())
+    torch.testing.assert_close(toy.network("lstm", focal_gamma=2).loss_and_correct(batch)[0], -((1 - p) ** 2) * p.log())
 
 
 @pytest.mark.parametrize("name", ["lstm", "bilstm"])
@@ -46,6 +46,7 @@ def test_focal_loss():
 def test_the_stack_agrees_with_torch(name, rows, hidden_size, monkeypatch):
     monkeypatch.setattr(stack, "MOST_ROWS", rows)
     networks = [toy.network(name, seed=seed, hidden_size=hidden_size) for seed in range(3)]
+    weights = [{key: value.numpy() for key, value in network.state_dict().items()} for network in networks]
     for ids in (toy.MIXED, toy.ids([])):
         expected = torch.stack([network(pad(ids)) for network in networks]).numpy()
-        assert stack.Stack(networks).logits(ids) == pytest.approx(expected, abs=1e-5)
+        assert stack.Stack(weights, name == "bilstm").logits(ids) == pytest.approx(expected, abs=1e-5)

@@ -101,11 +101,11 @@ def test_a_bilstms_word_contributes_both_directions_changes():
 
 def test_surviving_words_keep_their_masks():
     one, ids = sampler("lstm", passes=1), toy.MIXED[0]
-    sample, places = one.passes[0][0], np.array([0, 1, 70, 71, 200])
-    x = one.networks[0].embedding(torch.tensor(ids)) * sample.embedding_mask(201)[places]
+    sample, positions = one.passes[0][0], np.array([0, 1, 70, 71, 200])
+    x = one.networks[0].embedding(torch.tensor(ids)) * sample.embedding_mask(201)[positions]
     _, states, weight = sample.sweeps(x[:, None], torch.tensor([5]))[0]
     torch.testing.assert_close(
-        one.whole([ids], [places]).score.float(), states[-1] @ weight + one.networks[0].output.bias
+        one.whole([ids], [positions]).score.float(), states[-1] @ weight + one.networks[0].output.bias
     )
 
 

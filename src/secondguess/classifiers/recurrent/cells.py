@@ -1,18 +1,20 @@
-"""Recurrent cells, as functions of their weights."""
+"""Recurrent cells, as functions of their weights. torch is imported on use, since prediction can do without it."""
+
+from __future__ import annotations
 
 from abc import abstractmethod
-from typing import ClassVar
-
-import torch
-from torch import Tensor
+from typing import TYPE_CHECKING, ClassVar
 
 from secondguess.store.component import Component
 
-State = tuple[Tensor, ...]  # each [B, H]; the first is the output
+if TYPE_CHECKING:
+    from torch import Tensor
+
+State = tuple["Tensor", ...]  # each [B, H]; the first is the output
 
 
 class Cell(Component):
-    """A cell whose gates see W_ih x + b_ih and W_hh h + b_hh. A subclass needs only `step`."""
+    """A subclass needs only `step`. It also gives the gradients at the gates, which a fused kernel hides."""
 
     gates: ClassVar[int]
     states: ClassVar[int] = 1
@@ -20,10 +22,12 @@ class Cell(Component):
 
     @abstractmethod
     def step(self, input_side: Tensor, hidden_side: Tensor, state: State) -> State:
-        """Advance by one word. Both sides are [B, gates * H]."""
+        """Advance by one word, from `input_side` W_ih x + b_ih and `hidden_side` W_hh h + b_hh, both [B, gates * H]."""
 
     def sweep(self, x: Tensor, w_ih: Tensor, w_hh: Tensor, b_ih: Tensor, b_hh: Tensor) -> Tensor:
         """[T, B, E] to the outputs [T, B, H], from a zero state. Override it with a fused kernel."""
+        import torch
+
         state: State = (x.new_zeros(x.shape[1], w_hh.shape[1]),) * self.states
         outputs = []
         for input_side in torch.nn.functional.linear(x, w_ih, b_ih):
@@ -35,43 +39,41 @@ class Cell(Component):
         """Adjust the freshly drawn bias [gates, H] in place."""
 
 
-class Lstm(Cell):
-    kind = "classifiers.recurrent.cells.lstm"
-    gates = 4
-    states = 2
-    adds_sides = True
+class _Fused(Cell):
+    """A cell that torch has a kernel for. Its second gate decides how much of the state is kept."""
+
+    kernel: ClassVar[str]
 
     memory_bias: float = 1.0
 
-    def step(self, input_side: Tensor, hidden_side: Tensor, state: State) -> State:
-        enter, forget, candidate, show = (input_side + hidden_side).chunk(4, dim=1)
-        memory = forget.sigmoid() * state[1] + enter.sigmoid() * candidate.tanh()
-        return show.sigmoid() * memory.tanh(), memory
-
     def sweep(self, x: Tensor, w_ih: Tensor, w_hh: Tensor, b_ih: Tensor, b_hh: Tensor) -> Tensor:
-        zero = x.new_zeros(1, x.shape[1], w_hh.shape[1])
+        import torch
+
+        zero, weights = x.new_zeros(1, x.shape[1], w_hh.shape[1]), (w_ih, w_hh, b_ih, b_hh)
+        state = (zero, zero) if self.states == 2 else zero
         # cuDNN keeps what a backward pass needs only if told that it is training.
-        training = torch.is_grad_enabled()
-        return torch.lstm(x, (zero, zero), (w_ih, w_hh, b_ih, b_hh), True, 1, 0.0, training, False, False)[0]
+        return getattr(torch, self.kernel)(x, state, weights, True, 1, 0.0, torch.is_grad_enabled(), False, False)[0]
 
     def initialise(self, b_hh: Tensor) -> None:
         b_hh[1] += self.memory_bias
 
 
-class Gru(Cell):
-    kind = "classifiers.recurrent.cells.gru"
-    gates = 3
-
-    memory_bias: float = 1.0
+class Lstm(_Fused):
+    kind = "classifiers.recurrent.cells.lstm"
+    kernel, gates, states, adds_sides = "lstm", 4, 2, True
 
     def step(self, input_side: Tensor, hidden_side: Tensor, state: State) -> State:
-        (reset_x, keep_x, candidate_x), (reset_h, keep_h, candidate_h) = input_side.chunk(3, 1), hidden_side.chunk(3, 1)
+        input_gate, forget_gate, candidate, output_gate = (input_side + hidden_side).chunk(4, dim=1)
+        memory = forget_gate.sigmoid() * state[1] + input_gate.sigmoid() * candidate.tanh()
+        return output_gate.sigmoid() * memory.tanh(), memory
+
+
+class Gru(_Fused):
+    kind = "classifiers.recurrent.cells.gru"
+    kernel, gates = "gru", 3
+
+    def step(self, input_side: Tensor, hidden_side: Tensor, state: State) -> State:
+        reset_x, update_x, candidate_x = input_side.chunk(3, 1)
+        reset_h, update_h, candidate_h = hidden_side.chunk(3, 1)
         candidate = (candidate_x + (reset_x + reset_h).sigmoid() * candidate_h).tanh()
-        return (torch.lerp(candidate, state[0], (keep_x + keep_h).sigmoid()),)
-
-    def sweep(self, x: Tensor, w_ih: Tensor, w_hh: Tensor, b_ih: Tensor, b_hh: Tensor) -> Tensor:
-        zero = x.new_zeros(1, x.shape[1], w_hh.shape[1])
-        return torch.gru(x, zero, (w_ih, w_hh, b_ih, b_hh), True, 1, 0.0, torch.is_grad_enabled(), False, False)[0]
-
-    def initialise(self, b_hh: Tensor) -> None:
-        b_hh[1] += self.memory_bias
+        return (candidate.lerp(state[0], (update_x + update_h).sigmoid()),)

@@ -10,27 +10,19 @@ from torch.nn.functional import linear, pad
 from secondguess.classifiers import moments
 from secondguess.classifiers.recurrent.layers import Direction, last
 from secondguess.classifiers.recurrent.network import ClassifierNetwork
-from secondguess.data import batches
-from secondguess.data.lengths import by_length
 from secondguess.data.vocabulary import PAD
-
-TOKENS_PER_BATCH = 4096
 
 
 def classifier_statistics(network: ClassifierNetwork, ids: Sequence[np.ndarray]) -> Tensor:
     """`moments.NAMES` for each text, [N, 10], with no loop over texts."""
-    groups = by_length([len(row) for row in ids], TOKENS_PER_BATCH)
-    padded = (batches.pad([ids[row] for row in rows], network.output.weight.device) for rows in groups)
     with torch.inference_mode(False), torch.no_grad():
-        return batches.in_order(groups, (_batch_statistics(network, batch.T) for batch in padded))
+        return network.batched(lambda batch: _batch_statistics(network, batch.T), ids)
 
 
 def _batch_statistics(network: ClassifierNetwork, ids: Tensor) -> Tensor:
     """An example's gradient for a block of recurrent weights is Σ_t δ_t z_tᵀ, with z the block's input and a 1."""
     lengths = (ids != PAD).sum(0)  # ids is [T, B]
-    sweeps = [
-        _Unrolled(direction, network.embedding.weight, ids, lengths) for direction in network.recurrent.directions
-    ]
+    sweeps = [_Unrolled(one, network.embedding.weight, ids, lengths) for one in network.recurrent.directions]
     final = torch.cat([sweep.final for sweep in sweeps], dim=1)
     error, scale = output_error(network.output(final))
 
@@ -95,8 +87,7 @@ def by_word(embedded: Tensor, ids: Tensor) -> moments.Moments:
     """Add up the gradients [T, B, E] of each text's repeated words."""
     ordered, order = ids.T.sort(dim=1, stable=True)
     rank = pad(ordered.diff(dim=1).ne(0).cumsum(1), (1, 0))  # [B, T], the same for the same word
-    rows = (
-        torch.empty_like(rank).scatter_(1, order, rank) + len(ids) * torch.arange(len(rank), device=ids.device)[:, None]
-    )
+    offsets = len(ids) * torch.arange(len(rank), device=ids.device)[:, None]
+    rows = torch.empty_like(rank).scatter_(1, order, rank) + offsets
     summed = embedded.new_zeros(ids.numel(), embedded.shape[2]).index_add_(0, rows.T.flatten(), embedded.flatten(0, 1))
     return moments.of_entries(summed.view(len(rank), -1))

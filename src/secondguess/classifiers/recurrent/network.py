@@ -1,31 +1,13 @@
 """The classifier of both papers: an embedding, a recurrent layer and a linear layer on its final state."""
 
 import torch
-from pydantic import NonNegativeFloat
 from torch import Tensor, nn
 
 from secondguess.classifiers.network import Network
-from secondguess.classifiers.recurrent.cells import Cell
 from secondguess.classifiers.recurrent.layers import Recurrent, dropout, embedding, forget_words, last
-from secondguess.classifiers.recurrent.words import WordArchitecture
+from secondguess.classifiers.recurrent.words import RecurrentArchitecture
 from secondguess.data.batches import Batch
 from secondguess.data.vocabulary import PAD
-from secondguess.store.component import Rate
-
-
-class RecurrentArchitecture(WordArchitecture):
-    cell: Cell
-    bidirectional: bool = False
-    input_dropout: Rate = 0.0
-    recurrent_dropout: Rate = 0.0
-    output_dropout: Rate = 0.0
-    focal_gamma: NonNegativeFloat = 0.0
-
-    def has_dropout(self) -> bool:
-        return any((self.dropout, self.input_dropout, self.recurrent_dropout, self.output_dropout))
-
-    def build(self, **sizes: int) -> "ClassifierNetwork":
-        return ClassifierNetwork(self, **sizes)
 
 
 class ClassifierNetwork(Network):
@@ -51,7 +33,7 @@ class ClassifierNetwork(Network):
         ]
         return torch.cat(final, dim=1)
 
-    def assess(self, batch: Batch) -> tuple[Tensor, Tensor]:
+    def loss_and_correct(self, batch: Batch) -> tuple[Tensor, Tensor]:
         scores, label = self(batch["ids"]), batch["label"][:, 0]
         loss = nn.functional.cross_entropy(scores, label, reduction="none")
         if self.design.focal_gamma:  # (1 - p)^γ; the floor keeps the slope finite for γ < 1

@@ -55,22 +55,19 @@ class Pass:
     def kept(self, positions: int) -> np.ndarray:
         """Which entries of the word vectors survive, [positions, E]. They do not depend on how long the text is."""
         design = self.network.design
-        blocks = [
-            _kept_by_position(self.seed, block, design.embedding_size, design.dropout)
-            for block in range(-(-positions // BLOCK))
-        ]
-        return np.concatenate(blocks)[:positions]
+        size, rate, blocks = design.embedding_size, design.dropout, range(-(-positions // BLOCK))
+        return np.concatenate([_kept_by_position(self.seed, block, size, rate) for block in blocks])[:positions]
 
     def embedding_mask(self, positions: int) -> Tensor:
         """[positions, E]"""
         kept = torch.from_numpy(self.kept(positions).astype(np.float32))
         return kept.to(self.network.output.weight) / (1 - self.network.design.dropout)
 
-    def masked(self, x: Tensor, places: Tensor | None = None) -> Tensor:
-        """The word vectors `x` [T, B, E] after dropout. `places` [T, B] names other positions for them."""
-        if places is None:
+    def masked(self, x: Tensor, indices: Tensor | None = None) -> Tensor:
+        """The word vectors `x` [T, B, E] after dropout. `indices` [T, B] gives their positions, if not 0 to T - 1."""
+        if indices is None:
             return x * self.embedding_mask(len(x))[:, None].to(x.dtype)
-        return x * self.embedding_mask(int(places.max()) + 1)[places].to(x.dtype)
+        return x * self.embedding_mask(int(indices.max()) + 1)[indices].to(x.dtype)
 
     def output_weight(self, side: int) -> Tensor:
         """The masked part of the output layer that reads direction `side`, [H, C]."""
@@ -83,7 +80,7 @@ class Pass:
             (inputs, hidden, _), output_weight = self.masks[side], self.output_weight(side)
             read, w_ih = direction.orient(x, lengths), direction.w_ih * inputs
             if self.network.design.input_dropout and inputs.any():  # Leaving columns out beats multiplying by zero.
-                # A round width lets passes share a compiled kernel; the columns that fill it up have zero weights.
+                # Padded with zero columns to a multiple of 16, so that passes share a compiled kernel.
                 kept = inputs.argsort(descending=True, stable=True)[: -(-int(inputs.count_nonzero()) // 16) * 16]
                 read, w_ih = read.gather(2, kept.expand(*read.shape[:2], -1)), w_ih[:, kept]
             weights = (w_ih, direction.w_hh * hidden, direction.b_ih, direction.b_hh)

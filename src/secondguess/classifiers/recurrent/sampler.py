@@ -1,13 +1,13 @@
 """Monte Carlo dropout for whole texts and for each of their prefixes."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
+from functools import lru_cache, partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from secondguess.classifiers.ensemble import without_tf32
+from secondguess.classifiers.network import without_tf32
 from secondguess.classifiers.recurrent import wide
 from secondguess.classifiers.recurrent.blocks import MOST_ROWS
 from secondguess.classifiers.recurrent.layers import Direction, last
@@ -22,14 +22,10 @@ from secondguess.errors import SecondguessError
 from secondguess.seeds import derive
 from secondguess.threads import pool_size, thread_pool
 
-TOKENS_PER_BATCH = 4096
 SCORES_PER_BATCH = 1 << 19  # tokens times classes, in a wide batch
-FEWEST_WIDE = 16  # texts at a position; fewer do not pay for the loop
-MOST_STACKED, WIDEST_STACK = 5, 1200  # passes that share that loop, and their texts together
-FEW_TOKENS = 256  # Below this, threads would mostly queue for the interpreter.
-
-Read = Callable[[Sequence[Pass]], list[Tensor]]  # each direction's part of the scores, [F, ..., C]
-Reader = Callable[[ClassifierNetwork, Tensor, Tensor], Read]  # does the work that a member's passes share
+FEWEST_WIDE = 16  # texts at a position; with fewer, the fused kernel beats `wide`
+MOST_STACKED, WIDEST_STACK = 5, 1200  # passes in one `wide` loop, and passes times texts
+FEW_TOKENS = 256  # Below this, threads would mostly wait for the GIL.
 
 
 class Sampler:
@@ -45,16 +41,16 @@ class Sampler:
 
     @property
     def quadratic(self) -> bool:
-        """A cell that only reads forwards has seen exactly the prefix, so there one sweep gives the same answer."""
+        """Whether each prefix needs a sweep of its own. Reading forwards only, one sweep gives every prefix's state."""
         return self.settings.decomposition == "prefix" and self.networks[0].design.bidirectional
 
     def whole(self, ids: Sequence[np.ndarray], positions: Sequence[np.ndarray] | None = None) -> PassMeans:
-        """[N, C]. Words that name their `positions` in a longer text keep the masks that they had there."""
+        """[N, C]. Given the words' `positions` in a longer text, they keep the masks of those positions."""
         batches, sampled = [], []
         for rows, stacked in self._batches([len(row) for row in ids], 2, may_be_wide=not positions):
-            fused = partial(self._final, positions and [positions[row] for row in rows])
             batches.append(rows)
-            sampled.append(self._means([ids[row] for row in rows], _final_wide if stacked else fused, stacked))
+            moved = positions and [positions[row] for row in rows]
+            sampled.append(self._means([ids[row] for row in rows], stacked, by_word=False, positions=moved))
         return PassMeans(*(in_order(batches, field) for field in zip(*sampled, strict=True)))
 
     def trajectories(self, ids: Sequence[np.ndarray]) -> Iterator[tuple[int, PassMeans]]:
@@ -63,7 +59,7 @@ class Sampler:
             yield from enumerate(map(self.prefixes, ids))
             return
         for rows, stacked in self._batches([len(row) for row in ids], self.networks[0].output.out_features):
-            means = self._means([ids[row] for row in rows], _swept_wide if stacked else self._swept, stacked)
+            means = self._means([ids[row] for row in rows], stacked, by_word=True)
             for column, row in enumerate(rows):
                 yield row, means.at(slice(len(ids[row]) + 1), column)
 
@@ -93,66 +89,50 @@ class Sampler:
                 if may_be_wide and width >= FEWEST_WIDE:
                     yield rows[::-1].tolist(), min(MOST_STACKED, WIDEST_STACK // width)
                 else:
-                    narrow = by_length([lengths[row] for row in rows], TOKENS_PER_BATCH)
+                    narrow = by_length([lengths[row] for row in rows], self.networks[0].tokens_per_batch)
                     yield from ((rows[part].tolist(), 0) for part in narrow)
 
     @torch.no_grad()
     @without_tf32()
-    def _means(self, ids: Sequence[np.ndarray], reader: Reader, stacked: int) -> PassMeans:
-        """One batch under every pass."""
-        running, device = RunningMeans(), self.networks[0].output.weight.device
-        batch = pad(ids, device).T.contiguous()  # [T, B]
-        workers = pool_size() if device.type == "cpu" else 1
-        with thread_pool(workers if batch.numel() > FEW_TOKENS else 1) as each:
+    def _means(
+        self, ids: Sequence[np.ndarray], stacked: int, by_word: bool, positions: Sequence[np.ndarray] | None = None
+    ) -> PassMeans:
+        """One batch under every pass: [B, C], or `by_word` after each word, [T + 1, B, C]."""
+        running, device, step = RunningMeans(), self.networks[0].device, stacked or 1
+        batch, indices = pad(ids, device).T.contiguous(), pad(positions, device).T if positions else None  # [T, B]
+        lengths, dtype = (batch != PAD).sum(0), getattr(torch, self.settings.precision)
+        with thread_pool(pool_size() if device.type == "cpu" and batch.numel() > FEW_TOKENS else 1) as each:
             for network, passes in zip(self.networks, self.passes, strict=True):
-                read, step = torch.inference_mode()(reader(network, batch, (batch != PAD).sum(0))), stacked or 1
+                if stacked:
+                    read = partial(_wide, wide.positions(network.embedding.weight, batch, lengths), len(ids), by_word)
+                else:
+                    read = partial(_fused, network.embedding(batch).to(dtype), lengths, indices, by_word)
                 for parts in each(read, [passes[start : start + step] for start in range(0, len(passes), step)]):
                     for scores in sum(parts, network.output.bias):
                         running.add(scores)
         return running.result()
 
-    @property
-    def _dtype(self) -> torch.dtype:
-        return getattr(torch, self.settings.precision)
 
-    def _final(
-        self, positions: Sequence[np.ndarray] | None, network: ClassifierNetwork, batch: Tensor, lengths: Tensor
-    ) -> Read:
-        x = network.embedding(batch).to(self._dtype)
-        places = pad(positions, batch.device).T if positions else None
-
-        def read(samples: Sequence[Pass]) -> list[Tensor]:
-            (sample,) = samples
-            sweeps = sample.sweeps(sample.masked(x, places), lengths)
-            return [last(states, lengths)[None] @ weight for _, states, weight in sweeps]
-
-        return read
-
-    def _swept(self, network: ClassifierNetwork, batch: Tensor, lengths: Tensor) -> Read:
-        x = network.embedding(batch).to(self._dtype)
-        real = (batch != PAD)[..., None]
-
-        def read(samples: Sequence[Pass]) -> list[Tensor]:
-            (sample,) = samples
-            return [
-                _running_sums(direction, direction.orient(states @ weight, lengths)[None] * real)
-                for direction, states, weight in sample.sweeps(sample.masked(x), lengths)
-            ]
-
-        return read
+cached_sampler = lru_cache(maxsize=2)(Sampler)  # Drawing the masks takes longer than explaining a short text.
 
 
-def _final_wide(network: ClassifierNetwork, batch: Tensor, lengths: Tensor) -> Read:
-    columns, sides = wide.positions(network.embedding.weight, batch, lengths), range(len(network.recurrent))
-    return lambda samples: [wide.final_scores(samples, side, columns, len(lengths)) for side in sides]
+@torch.inference_mode()
+def _fused(x: Tensor, lengths: Tensor, indices: Tensor | None, by_word: bool, samples: Sequence[Pass]) -> list[Tensor]:
+    """Each direction's part of one pass's scores, [1, ..., C], from the word vectors `x` [T, B, E]."""
+    sweeps = samples[0].sweeps(samples[0].masked(x, indices), lengths)
+    if not by_word:
+        return [last(states, lengths)[None] @ weight for _, states, weight in sweeps]
+    real = (torch.arange(len(x), device=x.device)[:, None] < lengths)[..., None]
+    return [_running_sums(one, one.orient(states @ weight, lengths)[None] * real) for one, states, weight in sweeps]
 
 
-def _swept_wide(network: ClassifierNetwork, batch: Tensor, lengths: Tensor) -> Read:
-    columns = wide.positions(network.embedding.weight, batch, lengths)
-    return lambda samples: [
-        _running_sums(direction, wide.word_scores(samples, side, columns, len(lengths)))
-        for side, direction in enumerate(network.recurrent.directions)
-    ]
+@torch.inference_mode()
+def _wide(columns: list[wide.Position], texts: int, by_word: bool, samples: Sequence[Pass]) -> list[Tensor]:
+    """Each direction's part of several passes' scores, [F, ..., C]."""
+    sides = enumerate(samples[0].network.recurrent.directions)
+    if not by_word:
+        return [wide.final_scores(samples, side, columns, texts) for side, _ in sides]
+    return [_running_sums(one, wide.word_scores(samples, side, columns, texts)) for side, one in sides]
 
 
 def _running_sums(direction: Direction, scores: Tensor) -> Tensor:

@@ -9,19 +9,16 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 
 from secondguess.classifiers.recurrent.blocks import MOST_ROWS, lstm_blocks, lstm_step, split
-from secondguess.classifiers.recurrent.layers import Direction
-from secondguess.classifiers.recurrent.network import ClassifierNetwork
 from secondguess.data.lengths import by_length
 from secondguess.threads import pool_size, thread_pool
 
-WORDS = 32  # for each text of a full chunk; longer texts come in smaller chunks
+WORDS = 32  # Texts up to this long come in chunks of MOST_ROWS, and longer ones in smaller chunks.
 
 
 class _Weights(NamedTuple):
-    """As `lstm_blocks`."""
+    """One direction's weights of all members, laid out by `lstm_blocks`."""
 
     inputs: np.ndarray  # [M, G, E, w]
     hidden: np.ndarray  # [M, G, H, w]
@@ -37,11 +34,12 @@ class _Reading(NamedTuple):
 
 
 class Stack:
-    def __init__(self, networks: Sequence[ClassifierNetwork]) -> None:
-        self.embeddings = [network.embedding.weight.numpy() for network in networks]
-        self.sides = [_weights(side) for side in zip(*(one.recurrent.directions for one in networks), strict=True)]
-        self.weight = np.stack([network.output.weight.numpy().T for network in networks])  # [M, directions * H, C]
-        self.bias = np.stack([network.output.bias.numpy()[None] for network in networks])
+    def __init__(self, members: Sequence[dict[str, np.ndarray]], bidirectional: bool) -> None:
+        """Each member is the state dict of a `ClassifierNetwork`."""
+        self.embeddings = [one["embedding.weight"] for one in members]
+        self.sides = [_weights(members, f"recurrent.{side}.") for side in range(1 + bidirectional)]
+        self.weight = np.stack([one["output.weight"].T for one in members])  # [M, directions * H, C]
+        self.bias = np.stack([one["output.bias"][None] for one in members])
 
     def logits(self, ids: Sequence[np.ndarray]) -> np.ndarray:
         """[M, N, C]"""
@@ -100,6 +98,6 @@ def _sweep(projected: np.ndarray, hidden: np.ndarray, reading: _Reading) -> np.n
     return states
 
 
-def _weights(members: Sequence[Direction]) -> _Weights:
-    parts = ((one.w_ih.T, one.w_hh.T, (one.b_ih + one.b_hh)[None]) for one in members)
-    return _Weights(*(lstm_blocks(torch.stack(kind).numpy()) for kind in zip(*parts, strict=True)))
+def _weights(members: Sequence[dict[str, np.ndarray]], prefix: str) -> _Weights:
+    w_ih, w_hh, b_ih, b_hh = (np.stack([one[prefix + k] for one in members]) for k in ("w_ih", "w_hh", "b_ih", "b_hh"))
+    return _Weights(lstm_blocks(w_ih.mT), lstm_blocks(w_hh.mT), lstm_blocks((b_ih + b_hh)[:, None]))

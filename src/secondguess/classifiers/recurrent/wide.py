@@ -1,7 +1,7 @@
 """Dropout passes over many texts at once, a position at a time.
 
 All texts share a pass's masks at a position, so the dropped columns can be left out of both products, and a word
-that stands there in several texts is projected once. The fused kernel can do neither. `bench_dropout.py` measures
+that several texts have there is projected once. The fused kernel can do neither. `bench_dropout.py` measures
 what that saves as `speedup.best_plain`.
 """
 
@@ -12,21 +12,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from secondguess.classifiers.recurrent.blocks import AVX512, lstm_blocks, lstm_step, lstm_step_by_sigmoid, split
+from secondguess.classifiers.recurrent.blocks import AVX512, lstm_blocks, lstm_step, split
 from secondguess.classifiers.recurrent.cells import Lstm
 from secondguess.classifiers.recurrent.passes import Pass
 
 
 class Position(NamedTuple):
-    vectors: np.ndarray  # [E + 2, U], of the distinct words that stand there; then a row of ones and one of zeros
-    which: np.ndarray  # [n], each text's among them, for the n texts that are long enough
+    vectors: np.ndarray  # [E + 2, U], the distinct words at this position; then a row of ones and one of zeros
+    which: np.ndarray  # [n], for each text that is long enough, the index of its word among those
 
 
 def positions(embedding: Tensor, batch: Tensor, lengths: Tensor) -> list[Position]:
     """`batch` [T, B] must have its longest text first."""
     table, ends, found = embedding.numpy(), lengths.numpy(), []
-    for place, ids in enumerate(batch.numpy()):
-        words, which = np.unique(ids[ends > place], return_inverse=True)
+    for index, ids in enumerate(batch.numpy()):
+        words, which = np.unique(ids[ends > index], return_inverse=True)
         vectors = np.empty((table.shape[1] + 2, len(words)), table.dtype)
         vectors[:-2], vectors[-2], vectors[-1] = table[words].T, 1, 0
         found.append(Position(vectors, which))
@@ -35,28 +35,25 @@ def positions(embedding: Tensor, batch: Tensor, lengths: Tensor) -> list[Positio
 
 def word_scores(samples: Sequence[Pass], side: int, columns: Sequence[Position], texts: int) -> Tensor:
     """Direction `side`'s part of the class scores at each word: [F, T, B, C], and zero on padding."""
-    weights = _output_weights(samples, side).mT.contiguous()  # [F, C, H]; with few classes, faster from the left
+    # [F, C, H]: with few classes, it is faster to multiply from the left.
+    weights = torch.stack([sample.output_weight(side).T for sample in samples])
     scores = weights.new_zeros(len(columns), len(samples), weights.shape[1], texts)
-    for place, states in _states(samples, side, columns):
-        scores[place, :, :, : states.shape[1]] = torch.bmm(weights, states.mT)
+    for index, states in _states(samples, side, columns):
+        scores[index, :, :, : states.shape[1]] = torch.bmm(weights, states.mT)
     return scores.permute(1, 0, 3, 2)
 
 
 def final_scores(samples: Sequence[Pass], side: int, columns: Sequence[Position], texts: int) -> Tensor:
     """Direction `side`'s part of the whole texts' class scores: [F, B, C]."""
-    weights = _output_weights(samples, side)
+    weights = torch.stack([sample.output_weight(side) for sample in samples])  # [F, H, C]
     final = weights.new_zeros(len(samples), texts, weights.shape[1])
     for _, states in _states(samples, side, columns):
         final[:, : states.shape[1]] = states
     return final @ weights
 
 
-def _output_weights(samples: Sequence[Pass], side: int) -> Tensor:
-    return torch.stack([sample.output_weight(side) for sample in samples])  # [F, H, C]
-
-
 def _kept_inputs(samples: Sequence[Pass], side: int, length: int) -> list[np.ndarray]:
-    """For each position, the rows of `Position.vectors` that each pass keeps, [F, K]. The zeros fill up to K."""
+    """For each position, the rows of `Position.vectors` that each pass keeps, [F, K]. The zero row pads to K."""
     kept = np.stack([one.kept(length) & one.masks[side].inputs.bool().numpy() for one in samples], axis=1)
     kept = np.pad(kept, ((0, 0), (0, 0), (0, 1)), constant_values=True)  # [T, F, E + 1]: the ones carry the bias.
     rows = np.sort(np.where(kept, np.arange(kept.shape[2]), kept.shape[2]))
@@ -76,7 +73,7 @@ def _states(samples: Sequence[Pass], side: int, columns: Sequence[Position]) -> 
     hidden, units = direction.w_hh.T, None
     if design.recurrent_dropout:
         masks = torch.stack([sample.masks[side].hidden for sample in samples])  # [F, H]
-        masks, units = masks.topk(int(masks.count_nonzero(1).max()))  # [F, K]; a mask of 0 fills up to K
+        masks, units = masks.topk(int(masks.count_nonzero(1).max()))  # [F, K]; masks of 0 pad to K
         hidden = hidden[units] * masks[..., None]
     step, factor = (lstm_step, 1) if AVX512 else (lstm_step_by_sigmoid, 2)
     weights = inputs.numpy(), hidden.numpy()
@@ -85,8 +82,8 @@ def _states(samples: Sequence[Pass], side: int, columns: Sequence[Position]) -> 
     state = [np.zeros((passes, 0, size), w_ih.dtype) for _ in range(cell.states)]  # each [F, n, H]
     if lstm:
         state[1] = split(state[1], size)
-    for place in range(len(columns))[:: -1 if direction.backwards else 1]:
-        (vectors, which), rows = columns[place], kept_inputs[place]
+    for index in range(len(columns))[:: -1 if direction.backwards else 1]:
+        (vectors, which), rows = columns[index], kept_inputs[index]
         texts = len(which)
         state = [_resized(part, texts) for part in state]  # Forwards texts end; backwards they begin, from zero.
         whole = torch.from_numpy(state[0])
@@ -101,7 +98,7 @@ def _states(samples: Sequence[Pass], side: int, columns: Sequence[Position]) -> 
             hidden_side = _product(h, w_hh, size).add_(direction.b_hh).flatten(0, 1)
             before = tuple(torch.from_numpy(part).flatten(0, 1) for part in state)
             state = [part.numpy().reshape(passes, texts, size) for part in cell.step(input_side, hidden_side, before)]
-        yield place, torch.from_numpy(state[0])
+        yield index, torch.from_numpy(state[0])
 
 
 def _resized(state: np.ndarray, texts: int) -> np.ndarray:
@@ -118,3 +115,20 @@ def _product(x: np.ndarray, blocks: np.ndarray, hidden_size: int) -> Tensor:
     result = np.empty((len(x), x.shape[2], blocks.shape[-3] * blocks.shape[-1]), x.dtype)
     np.matmul(x, blocks, out=split(result, hidden_size))
     return torch.from_numpy(result)
+
+
+def lstm_step_by_sigmoid(gates: np.ndarray, memory: np.ndarray, output: np.ndarray) -> None:
+    """`lstm_step` for weights of twice `lstm_blocks`. Its `memory` holds half of the cell's state.
+
+    Without AVX-512, NumPy's tanh is slow, and this form is the faster one: see `lstm_step` in `bench_dropout.py`.
+    Keep torch to one thread, as several would compete with those of NumPy's products.
+    """
+    torch.from_numpy(gates).sigmoid_()
+    input_gate, forget_gate, output_gate, candidate = gates.reshape(len(gates), 4, *memory.shape[1:]).swapaxes(0, 1)
+    candidate -= 0.5
+    memory *= forget_gate
+    memory += np.multiply(input_gate, candidate, out=input_gate)
+    torch.from_numpy(np.multiply(memory, 4, out=input_gate)).sigmoid_()
+    input_gate -= 0.5
+    output_gate *= input_gate
+    np.multiply(output_gate, 2, out=output)

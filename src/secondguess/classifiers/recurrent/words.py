@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import Field
+import numpy as np
+from pydantic import Field, NonNegativeFloat
 
-from secondguess.classifiers.ensemble import Ensemble
-from secondguess.classifiers.network import Architecture
+from secondguess.classifiers.ensemble import Architecture, Ensemble
+from secondguess.classifiers.recurrent.cells import Cell
 from secondguess.data.tokens import Tokenizer
 from secondguess.data.vocabulary import Vocabulary
 from secondguess.store.component import Positive, Rate
@@ -23,6 +24,18 @@ class WordArchitecture(Architecture):
     word_dropout: Rate = 0.05
 
 
+class RecurrentArchitecture(WordArchitecture):
+    cell: Cell
+    bidirectional: bool = False
+    input_dropout: Rate = 0.0
+    recurrent_dropout: Rate = 0.0
+    output_dropout: Rate = 0.0
+    focal_gamma: NonNegativeFloat = 0.0
+
+    def has_dropout(self) -> bool:
+        return any((self.dropout, self.input_dropout, self.recurrent_dropout, self.output_dropout))
+
+
 class WordEnsemble(WordArchitecture, Ensemble):
     _vocabulary: Vocabulary
 
@@ -32,6 +45,9 @@ class WordEnsemble(WordArchitecture, Ensemble):
 
     def prepare(self, tokenizer: Tokenizer, texts: Sequence[str], targets: Sequence[str]) -> None:
         self._vocabulary = Vocabulary.fit(tokenizer, texts)
+
+    def encode(self, texts: Sequence[str]) -> list[np.ndarray]:
+        return self._vocabulary.encode(texts)
 
     def save_state(self, folder: Path) -> None:
         self._vocabulary.save(folder)

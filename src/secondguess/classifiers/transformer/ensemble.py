@@ -1,6 +1,6 @@
 """An ensemble of fine-tuned transformers, which differ in the order of their data and in their dropout."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,17 +9,15 @@ from typing import Annotated, Any
 import numpy as np
 import torch
 from pydantic import Field
-from safetensors.torch import load_file
 
-from secondguess.classifiers import moments, pretrained
+from secondguess.classifiers import distances, moments, pretrained
 from secondguess.classifiers.ensemble import Ensemble
 from secondguess.classifiers.linear_kernel import OneDnnLinear
-from secondguess.classifiers.outputs import Outputs, class_numbers
+from secondguess.classifiers.outputs import Outputs
 from secondguess.classifiers.sampling import Sampling
 from secondguess.classifiers.transformer import gradients, passes
 from secondguess.classifiers.transformer.network import TransformerNetwork
 from secondguess.classifiers.variance import PassMeans
-from secondguess.data.batches import Examples
 from secondguess.data.tokens import Token, Tokenizer
 from secondguess.errors import SecondguessError, import_extra
 from secondguess.store.component import Positive, Rate
@@ -30,25 +28,24 @@ class TransformerEnsemble(Ensemble):
     libraries = ("torch", "transformers", "tokenizers")  # type: ignore[assignment]
 
     name: str = "sentence-transformers/all-MiniLM-L6-v2"  # on the Hugging Face hub, or a folder
-    max_length: Annotated[int, Field(ge=4, le=32_768)] = 128  # pieces
+    max_length: Annotated[int, Field(ge=4, le=32_768)] = 128  # subwords
     dropout: Rate = 0.1
     scale: Positive = 20.0
     head_learning_rate: Positive = 1e-3
 
     _words: Tokenizer  # It splits a text for explanations.
-    _pieces: Any  # the encoder's own tokenizer
+    _subwords: Any  # the encoder's own tokenizer
     _config: Any
 
     def check(self) -> None:
         trial = self.model_copy()
         trial.prepare(Tokenizer(), [], [])
-        network, longest = trial.build(classes=2), trial._encode(["a " * self.max_length])
+        network = trial.build(classes=2).eval()
         try:
-            with torch.no_grad():
-                network.batched(network.eval(), longest)
+            network.infer(network, trial.encode(["a " * self.max_length]))
         except (IndexError, RuntimeError) as error:
             raise SecondguessError(
-                f"'{self.name}' cannot read {self.max_length} pieces ({error}). Lower model.max_length."
+                f"'{self.name}' cannot read {self.max_length} subwords ({error}). Lower model.max_length."
             ) from error
 
     def fingerprint(self) -> object:
@@ -58,26 +55,18 @@ class TransformerEnsemble(Ensemble):
         library = import_extra("transformers", "encoder")
         with pretrained.loading(self.name):
             self._config = library.AutoConfig.from_pretrained(self.name, trust_remote_code=False)
-            pieces = library.AutoTokenizer.from_pretrained(self.name, trust_remote_code=False)
-            if self._config.is_encoder_decoder or pieces.pad_token is None:
+            subwords = library.AutoTokenizer.from_pretrained(self.name, trust_remote_code=False)
+            if self._config.is_encoder_decoder or subwords.pad_token is None:
                 raise ValueError("it has a decoder")
-            if not pieces.is_fast or len(pieces) <= len(pieces.all_special_ids):
+            if not subwords.is_fast or len(subwords) <= len(subwords.all_special_ids):
                 raise ValueError("it has no tokenizer.json")
-        self._use(tokenizer, pieces.backend_tokenizer)
+        self._use(tokenizer, subwords.backend_tokenizer)
 
-    def _use(self, words: Tokenizer, pieces: Any) -> None:
-        pieces.no_padding()
-        pieces.enable_truncation(self.max_length, direction="right" if words.keep == "first" else "left")
-        pieces.encode_special_tokens = True  # A "[SEP]" in a text is text.
-        self._words, self._pieces = words, pieces
-
-    def sizes(self) -> dict[str, int]:
-        return {"classes": len(self.labels)}
-
-    def examples(self, texts: Sequence[str], targets: Sequence[str]) -> Examples:
-        classes = class_numbers(self.labels, targets)
-        ids = self._encode([text for text, index in zip(texts, classes, strict=True) if index >= 0])
-        return Examples({"ids": ids, "label": list(classes[classes >= 0, None])})
+    def _use(self, words: Tokenizer, subwords: Any) -> None:
+        subwords.no_padding()
+        subwords.enable_truncation(self.max_length, direction="right" if words.keep == "first" else "left")
+        subwords.encode_special_tokens = True  # A "[SEP]" in a text is text.
+        self._words, self._subwords = words, subwords
 
     def build(self, **sizes: int) -> TransformerNetwork:
         library = import_extra("transformers", "encoder")
@@ -85,47 +74,46 @@ class TransformerEnsemble(Ensemble):
             encoder = library.AutoModel.from_pretrained(self.name, dtype=torch.float32, trust_remote_code=False)
         return self._network(encoder, **sizes)
 
-    def trained(self, weights: Path, **sizes: int) -> TransformerNetwork:
+    def trained(self, weights: Mapping[str, Any], **sizes: int) -> TransformerNetwork:
         """From the config alone, so that a saved run needs neither the hub nor the model's folder."""
         encoder = import_extra("transformers", "encoder").AutoModel.from_config(self._config, dtype=torch.float32)
-        network, state = self._network(encoder, **sizes), load_file(weights)
-        network.register_buffer("index", state["index"])
-        network.load_state_dict(state, assign=True)
-        return network.eval().requires_grad_(False)
+        network = self._network(encoder, **sizes)
+        network.register_buffer("index", torch.empty(weights["index"].shape))
+        return network.frozen_with(weights)
 
     def _network(self, encoder: Any, classes: int) -> TransformerNetwork:
         return TransformerNetwork(encoder, classes, self.dropout, self.scale, self.head_learning_rate)
 
-    @torch.no_grad()
     def classify(self, texts: Sequence[str]) -> Outputs:
-        ids = self._encode(texts)
-        with OneDnnLinear():
-            members = [network.batched(network.scores_and_similarity, ids) for network in self.networks]
-        found = torch.stack(members).double().numpy()  # [M, N, C + 1]
-        outputs = Outputs.of_logits(self.labels, found[..., :-1])
-        return replace(outputs, typicality=outputs.typicality | {"similarity": found[..., -1].mean(0)})
+        ids, classes, logits, similarity = self.encode(texts), len(self.labels), [], []
+        for network in self.networks:
+            with OneDnnLinear():
+                scores, vectors = np.hsplit(network.infer(network.scores_and_vectors, ids), [classes])
+            logits.append(scores)
+            similarity.append(distances.neighbours(vectors.astype(np.float32), network.index.cpu().numpy())[0])
+        outputs = Outputs.of_logits(self.labels, np.stack(logits))
+        return replace(outputs, typicality=outputs.typicality | {"similarity": np.mean(similarity, axis=0)})
 
     def classify_with_gradients(self, texts: Sequence[str]) -> Outputs:
-        ids = self._encode(texts)
+        ids = self.encode(texts)
         statistics = [network.batched(partial(gradients.statistics, network), ids) for network in self.networks]
         return replace(self.classify(texts), signals=moments.member_mean(statistics))
 
-    @torch.no_grad()
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         """The first member's pooled state, of unit length."""
         first = self.networks[0]
         with OneDnnLinear():
-            return first.batched(first.embed, self._encode(texts)).double().numpy()
+            return first.infer(first.embed, self.encode(texts))
 
     def has_dropout(self) -> bool:
         return self.dropout > 0
 
     def sample(self, texts: Sequence[str], settings: Sampling, seed: int) -> PassMeans:
-        return passes.sample(self.networks, self._encode(texts), settings, seed)
+        return passes.sample(self.networks, self.encode(texts), settings, seed)
 
     def sample_prefixes(self, text: str, settings: Sampling, seed: int) -> tuple[list[Token], PassMeans]:
-        """Each prefix is really evaluated: the pieces that begin before a word's end, between the special ones."""
-        encoding = self._pieces.encode(self._readable(text))
+        """Evaluate each prefix: the subwords that begin before a word's end, with the special tokens around them."""
+        encoding = self._subwords.encode(self._readable(text))
         ids, special = np.add(encoding.ids, 1), np.array(encoding.special_tokens_mask, dtype=bool)
         starts, ends = np.array(encoding.offsets).T
         first, last = starts[~special].min(initial=len(text)), ends[~special].max(initial=0)
@@ -134,8 +122,8 @@ class TransformerEnsemble(Ensemble):
         prefixes = [ids[special | (starts < stop)] for stop in stops[:-1]]
         return words, passes.sample(self.networks, [*prefixes, ids], settings, seed)
 
-    def _encode(self, texts: Sequence[str]) -> list[np.ndarray]:
-        return [np.array(self._pieces.encode(self._readable(text)).ids, dtype=np.int32) + 1 for text in texts]
+    def encode(self, texts: Sequence[str]) -> list[np.ndarray]:
+        return [np.array(self._subwords.encode(self._readable(text)).ids, dtype=np.int32) + 1 for text in texts]
 
     def _readable(self, text: str) -> str:
         return pretrained.encodable(self._words.respell(text))
@@ -143,7 +131,7 @@ class TransformerEnsemble(Ensemble):
     def save_state(self, folder: Path) -> None:
         self._words.save(folder / "words")
         self._config.save_pretrained(folder / "transformer")
-        self._pieces.save(str(folder / "transformer" / "tokenizer.json"))
+        self._subwords.save(str(folder / "transformer" / "tokenizer.json"))
         super().save_state(folder)
 
     def load_state(self, folder: Path) -> None:
@@ -151,6 +139,6 @@ class TransformerEnsemble(Ensemble):
         self._config = import_extra("transformers", "encoder").AutoConfig.from_pretrained(
             saved, trust_remote_code=False
         )
-        pieces = import_extra("tokenizers", "encoder").Tokenizer.from_file(str(saved / "tokenizer.json"))
-        self._use(Tokenizer.load(folder / "words"), pieces)
+        subwords = import_extra("tokenizers", "encoder").Tokenizer.from_file(str(saved / "tokenizer.json"))
+        self._use(Tokenizer.load(folder / "words"), subwords)
         super().load_state(folder)

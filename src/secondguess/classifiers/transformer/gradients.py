@@ -53,7 +53,7 @@ def statistics(network: TransformerNetwork, ids: Tensor) -> Tensor:
         z, delta = _by_position([z for z, _ in calls]), _by_position([next(deltas) for _ in calls])
         blocks.append(moments.of_summed_products(delta, z))
         entries += z.shape[2] * delta.shape[2]
-    rows = [by_word(embedded.transpose(0, 1), ids.T), moments.of_entries(error.new_zeros(len(ids), 1))]  # and untouched
+    rows = [by_word(embedded.transpose(0, 1), ids.T), moments.of_entries(error.new_zeros(len(ids), 1))]  # and a zero
     return torch.cat([moments.statistics(blocks, entries, scale), moments.statistics(rows, table.numel(), scale)], 1)
 
 

@@ -1,6 +1,5 @@
 """A pretrained encoder, mean-pooled, under a cosine head."""
 
-from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,18 +8,17 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, linear, normalize
 
 from secondguess.classifiers.network import Network
-from secondguess.data.batches import Batch, Examples, in_order, pad
-from secondguess.data.lengths import by_length
+from secondguess.data.batches import Batch, Examples
 from secondguess.data.vocabulary import PAD
 
-TOKENS_PER_BATCH = 1024
-TEXTS_PER_CLASS = 16  # behind the mean that a class's vector starts at
+TEXTS_PER_CLASS = 16  # A class's vector starts at the mean of this many texts.
 INDEXED = 20_000  # A larger training set is sampled, so that a text's cost does not grow with it.
-NEIGHBOURS = 3
 
 
 class TransformerNetwork(Network):
-    """Its ids are the tokenizer's plus one, because 0 is our padding and some tokenizers' first piece."""
+    """Its ids are the tokenizer's plus one, because 0 is our padding and a real subword to some tokenizers."""
+
+    tokens_per_batch = 1024
 
     index: Tensor  # [n, D], the training texts' vectors. Only a trained network has it.
 
@@ -38,10 +36,10 @@ class TransformerNetwork(Network):
         self.train()
 
     def embed(self, ids: Tensor) -> Tensor:
-        """[B, T] to the direction of the pieces' mean state, [B, D]."""
+        """[B, T] to the direction of the subwords' mean state, [B, D]."""
         real = ids != PAD
-        pieces = torch.where(real, ids - 1, self.encoder.config.pad_token_id or 0)
-        states = self.encoder(input_ids=pieces, attention_mask=real.long()).last_hidden_state  # [B, T, D]
+        subwords = torch.where(real, ids - 1, self.encoder.config.pad_token_id or 0)
+        states = self.encoder(input_ids=subwords, attention_mask=real.long()).last_hidden_state  # [B, T, D]
         return normalize((states * real[..., None]).sum(1))
 
     def forward(self, ids: Tensor) -> Tensor:
@@ -51,13 +49,12 @@ class TransformerNetwork(Network):
         """[B, D] to the class scores, [B, C]: `scale` times the cosine with each class's vector."""
         return linear(self.scale * vectors, normalize(self.head))
 
-    def scores_and_similarity(self, ids: Tensor) -> Tensor:
-        """[B, T] to [B, C + 1]. The last column is the mean cosine with the nearest training texts."""
+    def scores_and_vectors(self, ids: Tensor) -> Tensor:
+        """[B, T] to the class scores and `embed` side by side, [B, C + D]."""
         vectors = self.embed(ids)
-        nearest = (vectors @ self.index.T).topk(min(NEIGHBOURS, len(self.index))).values
-        return torch.cat([self.scores(vectors), nearest.mean(1, keepdim=True)], dim=1)
+        return torch.cat([self.scores(vectors), vectors], dim=1)
 
-    def assess(self, batch: Batch) -> tuple[Tensor, Tensor]:
+    def loss_and_correct(self, batch: Batch) -> tuple[Tensor, Tensor]:
         scores, label = self(batch["ids"]), batch["label"][:, 0]
         return cross_entropy(scores, label, reduction="none"), scores.argmax(1) == label
 
@@ -65,7 +62,7 @@ class TransformerNetwork(Network):
         return [{"params": self.encoder.parameters()}, {"params": [self.head], "lr": self.head_learning_rate}]
 
     @torch.no_grad()
-    def start_head(self, examples: Examples, random: np.random.Generator) -> None:
+    def before_training(self, examples: Examples, random: np.random.Generator) -> None:
         """Start each class at the mean of some of its texts, so that a random head does not undo the pretraining."""
         ids, classes = examples.columns["ids"], np.concatenate(examples.columns["label"])
         self.eval()
@@ -75,11 +72,7 @@ class TransformerNetwork(Network):
         self.train()
 
     @torch.no_grad()
-    def index_of(self, examples: Examples, random: np.random.Generator) -> Tensor:
+    def after_training(self, examples: Examples, random: np.random.Generator) -> None:
         ids = examples.columns["ids"]
-        return self.batched(self.eval().embed, [ids[row] for row in random.permutation(len(ids))[:INDEXED]])
-
-    def batched(self, compute: Callable[[Tensor], Tensor], ids: Sequence[np.ndarray]) -> Tensor:
-        """`compute` on padded batches of similar length, with the results in the order of `ids`."""
-        batches = by_length([len(row) for row in ids], TOKENS_PER_BATCH)
-        return in_order(batches, (compute(pad([ids[row] for row in rows], self.head.device)) for rows in batches))
+        indexed = [ids[row] for row in random.permutation(len(ids))[:INDEXED]]
+        self.register_buffer("index", self.batched(self.eval().embed, indexed))

@@ -44,7 +44,7 @@ def sample(
     """[N, C]"""
     running = RunningMeans()
     for member, network in enumerate(networks if settings.pool else networks[:1]):
-        with torch.autocast(network.head.device.type, torch.bfloat16, enabled=settings.precision == "bfloat16"):
+        with torch.autocast(network.device.type, torch.bfloat16, enabled=settings.precision == "bfloat16"):
             for number in range(settings.passes):
                 running.add(network.batched(partial(_one_pass, network, derive(seed, member, number)), ids))
     return running.result()
