@@ -3,7 +3,8 @@
 import errno
 import importlib
 import sys
-from contextlib import redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from types import ModuleType
 from typing import NoReturn
 
@@ -30,13 +31,37 @@ def exit_with(error: Exception) -> NoReturn:
     sys.exit(2)
 
 
+_EXTRAS = {
+    "encoder": "sentence_transformers transformers",
+    "word2vec": "gensim",
+    "cluster": "submitit",
+    "bench": "opacus",
+}
+_SINGLE = "pyarrow xgboost"  # secondguess-lite can use them as soon as they are there
+_FULL = (
+    "huggingface_hub hydra joblib matplotlib omegaconf onnx pooch pytorch_lightning sklearn torch torchmetrics wandb"
+)
+
+
+@contextmanager
+def explaining_imports(extra: str | None = None) -> Iterator[None]:
+    """Turn a missing package of ours into the pip command that installs it. It also serves as a decorator."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        name = str(error.name).partition(".")[0]
+        if extra := extra or next((one for one, modules in _EXTRAS.items() if name in modules.split()), None):
+            remedy = f"from the extra '{extra}'. In a clone of secondguess, run: pip install \".[{extra}]\""
+        elif name in _SINGLE.split():
+            remedy = f"which secondguess-lite leaves out. Run: pip install {name}"
+        elif name in _FULL.split():
+            remedy = "which secondguess-lite leaves out. In a clone of secondguess, run: pip install ."
+        else:
+            raise
+        raise SecondguessError(f"This needs the package {name}, {remedy}") from error
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
-    try:
-        with redirect_stdout(sys.stderr):  # transformers prints on import, and stdout is for results.
-            return importlib.import_module(module)
-    except ModuleNotFoundError as error:
-        raise SecondguessError(
-            f"This needs the package {error.name}, from the extra '{extra}'. "
-            f'In a clone of secondguess, run: pip install ".[{extra}]"'
-        ) from error
+    with explaining_imports(extra), redirect_stdout(sys.stderr):  # transformers prints on import.
+        return importlib.import_module(module)

@@ -8,12 +8,13 @@ from sentence_transformers import SentenceTransformer
 from sklearn.covariance import LedoitWolf
 
 from secondguess import SecondguessError
-from secondguess.classifiers import embedder
-from secondguess.classifiers.encoder import Encoder
+from secondguess.classifiers import embedder, pretrained
+from secondguess.classifiers.encoder import Encoder, shared
 from secondguess.experiment.compose import composed
 from secondguess.experiment.config import build_experiment
 from secondguess.experiment.fit import fit
 from secondguess.store.cache import Cache
+from secondguess.store.files import read_json, write_json
 
 TEXTS, LABELS = map(list, zip(*toy.tickets(60), strict=True))
 CLASSES = np.unique(LABELS, return_inverse=True)[1]
@@ -22,7 +23,7 @@ NEW = ["refunds for my parcel please", "", "zzz", "password locked", "zzz"]
 
 @pytest.fixture(autouse=True)
 def new_process():
-    embedder.shared.cache_clear()
+    shared.cache_clear()
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +52,7 @@ def fitted(folder, texts=TEXTS, **settings):
 
 def reopened(encoder, folder):
     encoder.save(folder)
-    embedder.shared.cache_clear()
+    shared.cache_clear()
     return Encoder.open(folder, encoder.labels, "cpu")
 
 
@@ -119,6 +120,48 @@ def test_other_weights_under_the_same_name_share_nothing(tmp_path):
     second = fitted(tiny.transformer(tmp_path, seed=1))
     assert second.fingerprint() != key
     assert np.abs(first.embed(TEXTS) - second.embed(TEXTS)).max() > 0.1
+
+
+@pytest.mark.parametrize("int8", [False, True])
+def test_keep_names_the_end_of_a_long_text_that_is_read(folder, tmp_path, int8):
+    text = "late " * 510 + "refund " * 510
+    for keep, read in (("first", "late " * 510), ("last", "refund " * 510)):
+        long, short = reopened(fitted(folder, keep=keep, int8=int8), tmp_path / keep).embed([text, read])
+        assert long == pytest.approx(short, abs=1e-6)
+    assert composed("experiment=best", "tokens.keep=last")["opinions"]["encoder"]["keep"] == "last"
+
+
+def test_a_tokenizer_without_a_pad_token_gives_the_same_vectors(folder, tmp_path):
+    settings = shutil.copytree(folder, tmp_path / "model") / "tokenizer_config.json"
+    write_json(settings, {key: value for key, value in read_json(settings).items() if key != "pad_token"})
+    unpadded = reopened(fitted(settings.parent), tmp_path / "run")
+    assert unpadded.embed(NEW) == pytest.approx(fitted(folder).embed(NEW), abs=1e-5)
+
+
+@pytest.mark.parametrize("int8", [False, True])
+def test_a_pinned_revision_is_the_one_that_is_loaded_and_recorded(tmp_path, monkeypatch, int8):
+    """The hub's cache holds two commits of one model, and its main branch is the second."""
+    repository, old, new = tmp_path / "models--somebody--pinned", "a" * 40, "b" * 40
+    folders = [tiny.transformer(repository / "snapshots" / one, seed=seed) for seed, one in enumerate((old, new))]
+    (repository / "refs").mkdir()
+    for name, commit in (("v1", old), ("main", new)):
+        (repository / "refs" / name).write_text(commit)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    pretrained._commit.cache_clear()
+    for revision, folder in zip(("v1", None), folders, strict=True):
+        encoder = fitted("somebody/pinned", revision=revision, int8=int8)
+        assert encoder.embed(NEW) == pytest.approx(fitted(folder, int8=int8).embed(NEW), abs=1e-5)
+        encoder.save(tmp_path / "run")
+        assert read_json(tmp_path / "run" / "source.json")["revision"] == folder.name
+    with pytest.raises(SecondguessError, match="is a folder, which has no revision 'v1'"):
+        fitted(folders[0], revision="v1")
+
+
+@pytest.mark.parametrize(("device", "cause"), [("gpu", "must be cpu or cuda"), ("cuda:99", "no such GPU is visible")])
+def test_an_unusable_device_is_named(device, cause):
+    with pytest.raises(SecondguessError, match=cause):
+        Encoder().use_device(device)
 
 
 def test_memory_is_bounded_outside_training(folder, tmp_path, encoded, monkeypatch):

@@ -32,6 +32,18 @@ def test_the_lexical_opinion_equals_scikit_learns_pipeline():
     assert opinion.classify(new).class_scores["score"] == pytest.approx(expected, abs=0.02)
 
 
+def test_hard_negatives_give_nearly_the_svm_of_all_rows():
+    topics = {f"topic{k:02}": " ".join(f"w{(k * 5 + i) % 100}x" for i in range(7)) for k in range(20)}
+    (texts, labels), (new, _) = (zip(*toy.tickets(n, n, topics), strict=True) for n in (1200, 200))
+    found = []
+    for ratio in (None, 8):
+        opinion = Lexical(hard_negatives=ratio).for_labels(sorted(topics))
+        opinion.fit(texts, class_numbers(opinion.labels, labels))
+        found.append(opinion.classify(new).class_scores["score"])
+    assert np.mean(found[0].argmax(1) == found[1].argmax(1)) > 0.95
+    assert 0 < np.abs(found[0] - found[1]).max(1).mean() < 0.2
+
+
 def test_fusion_recovers_the_weights_that_made_the_labels():
     random = np.random.default_rng(0)
     logits, useful, noise = random.normal(size=(3, 6000, 4))

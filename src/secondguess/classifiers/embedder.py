@@ -1,14 +1,14 @@
-"""A sentence-transformers model that a process loads once, and that embeds a text once while things are fitted."""
+"""A pretrained model that a process loads once, and that embeds a text once while things are fitted."""
 
 import threading
-from collections.abc import Sequence
-from functools import lru_cache
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from secondguess.classifiers import pretrained
-from secondguess.classifiers.linear_kernel import OneDnnLinear
 from secondguess.console import track
 from secondguess.data.lengths import by_length
 from secondguess.errors import import_extra
@@ -17,61 +17,98 @@ TOKENS_PER_BATCH = 1024
 MOST_KEPT = 50_000  # vectors, besides those of the training texts
 
 
-class Embedder:
-    def __init__(self) -> None:
+class Embedder(ABC):
+    def __init__(self, keep: str) -> None:
+        self.truncation_side = "right" if keep == "first" else "left"
         self.model: Any = None
         self._kept: dict[tuple[str | None, str], np.ndarray] = {}  # by prompt and text
         self._room = 0  # A process that only predicts keeps nothing.
-        self._lock = threading.Lock()  # A tokenizer serves one thread at a time.
+        self._lock = threading.Lock()
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __getstate__(self) -> dict[str, Any]:
         """A lock cannot be pickled, and a `Predictor` can."""
-        return Embedder, (), {"model": self.model}
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
-    def load(self, name: str) -> None:
-        if self.model is None:
-            library = import_extra("sentence_transformers", "encoder")
-            with pretrained.loading(name):
-                self.model = library.SentenceTransformer(name, device="cpu").float()
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(vars(type(self)("first")) | state)
 
-    def own_prompt(self) -> str | None:
-        """What the model's authors put before a text to classify, or else before a query."""
-        names = ("classification", "Classification", self.model.default_prompt_name, "query")
-        return next(filter(None, map(self.model.prompts.get, names)), None)
+    @abstractmethod
+    def load(self, name: str, revision: str) -> None:
+        """From the hub, a model's folder, or a folder that `save` wrote."""
 
-    def lengths(self, texts: Sequence[str]) -> list[int]:
-        """In subwords, before any is cut off. Models of word vectors have no subwords, and split at spaces."""
-        split = getattr(getattr(self.model, "tokenizer", None), "encode", str.split)
-        with self._lock, pretrained.quietly():
-            return [len(split(pretrained.encodable(text))) for text in texts]
+    @abstractmethod
+    def save(self, folder: Path) -> None: ...
+
+    @abstractmethod
+    def own_prompt(self) -> str | None: ...
+
+    @abstractmethod
+    def limit(self) -> float:
+        """The most subwords that it reads."""
+
+    @abstractmethod
+    def count_truncated(self, texts: Sequence[str]) -> int: ...
+
+    @abstractmethod
+    def batches(self, texts: list[str], prompt: str | None, device: str) -> Iterator[tuple[list[int], np.ndarray]]:
+        """Some of the texts' indices and their unit vectors, until all have been given."""
 
     def embed(self, texts: Sequence[str], prompt: str | None, device: str, training: bool = False) -> np.ndarray:
         """Unit vectors, [N, D]."""
         new = [text for text in dict.fromkeys(texts) if (prompt, text) not in self._kept]
-        # The library would batch by characters, which pads a quarter more than batching by subwords.
-        batches = by_length(np.minimum(self.lengths(new), TOKENS_PER_BATCH // 4).tolist(), TOKENS_PER_BATCH)
-        fresh: dict[str, np.ndarray] = {}
-        for rows in track(batches, "Embedding") if training else batches:
-            batch = [new[row] for row in rows]
-            fresh.update(zip(batch, self._encode(batch, prompt, device), strict=True))
+        batches = self.batches([pretrained.encodable(text) for text in new], prompt, device)
+        found: Iterable[tuple[int, np.ndarray]] = (pair for batch in batches for pair in zip(*batch, strict=True))
+        if training:
+            found = (pair for pair, _ in zip(found, track(new, "Embedding"), strict=True))
+        fresh = {new[row]: vector for row, vector in found}
         kept = new if training else new[: max(self._room, 0)]
         self._kept.update({(prompt, text): fresh[text] for text in kept})
         self._room = MOST_KEPT if training else self._room - len(kept)
         return np.stack([fresh[text] if text in fresh else self._kept[prompt, text] for text in texts])
 
-    def _encode(self, texts: list[str], prompt: str | None, device: str) -> np.ndarray:
-        with self._lock, OneDnnLinear():
-            return self.model.encode(
-                [pretrained.encodable(text) for text in texts],
-                prompt=prompt,
-                batch_size=len(texts),
-                device=device,
-                normalize_embeddings=True,
-                show_progress_bar=False,
-            )
+
+def chosen_prompt(prompts: dict[Any, str], default: str | None) -> str | None:
+    """What the model's authors put before a text to classify, or else before a query."""
+    return next(filter(None, map(prompts.get, ("classification", "Classification", default, "query"))), None)
 
 
-@lru_cache(maxsize=4)
-def shared(revision: str) -> Embedder:
-    """The one embedder of a model's `revision`, whether it is read from the hub, the cache or a run."""
-    return Embedder()
+class TorchEmbedder(Embedder):
+    """Any model that sentence-transformers can load. Its tokenizer serves one thread at a time."""
+
+    def load(self, name: str, revision: str) -> None:
+        library = import_extra("sentence_transformers", "encoder")
+        with pretrained.loading(name):
+            self.model = library.SentenceTransformer(name, device="cpu", revision=revision).float()
+        if hasattr(tokenizer := getattr(self.model, "tokenizer", None), "pad_token"):
+            tokenizer.truncation_side = self.truncation_side
+            if tokenizer.pad_token is None:  # Padding is masked, so any special subword will do.
+                tokenizer.pad_token = next(iter(tokenizer.all_special_tokens), tokenizer.convert_ids_to_tokens(0))
+
+    def save(self, folder: Path) -> None:
+        with pretrained.quietly():
+            self.model.save(str(folder), create_model_card=False)
+
+    def own_prompt(self) -> str | None:
+        return chosen_prompt(self.model.prompts, self.model.default_prompt_name)
+
+    def limit(self) -> float:
+        return self.model.max_seq_length or np.inf
+
+    def count_truncated(self, texts: Sequence[str]) -> int:
+        return int(np.sum(np.array(self._lengths(texts)) > self.limit()))
+
+    def _lengths(self, texts: Sequence[str]) -> list[int]:
+        """In subwords, before any is cut off. Models of word vectors have no subwords, and split at spaces."""
+        split = getattr(getattr(self.model, "tokenizer", None), "encode", str.split)
+        with self._lock, pretrained.quietly():
+            return [len(split(pretrained.encodable(text))) for text in texts]
+
+    def batches(self, texts: list[str], prompt: str | None, device: str) -> Iterator[tuple[list[int], np.ndarray]]:
+        from secondguess.classifiers.linear_kernel import OneDnnLinear
+
+        options = {"prompt": prompt, "device": device, "normalize_embeddings": True, "show_progress_bar": False}
+        # The library would batch by characters, which pads a quarter more than batching by subwords.
+        for rows in by_length(np.minimum(self._lengths(texts), TOKENS_PER_BATCH // 4).tolist(), TOKENS_PER_BATCH):
+            with self._lock, OneDnnLinear():
+                vectors = self.model.encode([texts[row] for row in rows], batch_size=len(rows), **options)
+            yield rows, vectors

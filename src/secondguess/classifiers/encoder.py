@@ -1,14 +1,19 @@
 """A frozen sentence encoder with a logistic head and an index of the training texts."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from safetensors.numpy import load_file, save
 
-from secondguess.classifiers import embedder, pretrained
+from secondguess.classifiers import pretrained
 from secondguess.classifiers.base import Classifier, linear_head
+from secondguess.classifiers.devices import usable
 from secondguess.classifiers.distances import class_gaussians, mahalanobis, neighbours
+from secondguess.classifiers.embedder import Embedder, TorchEmbedder
+from secondguess.classifiers.int8_embedder import GRAPH, Int8Embedder, Unsupported
 from secondguess.classifiers.outputs import Columns, Outputs
 from secondguess.console import note
 from secondguess.data.tokens import Tokenizer
@@ -20,38 +25,45 @@ class Encoder(Classifier):
     """It reads a text up to the model's own limit, which is 256 subwords for MiniLM and 384 for MPNet."""
 
     kind = "classifiers.encoder"
-    libraries = ("torch", "scikit-learn", "sentence-transformers", "transformers")
+    libraries = ("torch", "scikit-learn", "sentence-transformers", "transformers", "onnxruntime", "tokenizers")
 
     model: str = "sentence-transformers/all-MiniLM-L6-v2"  # a name on the Hugging Face hub, or a folder
+    revision: str | None = None  # a branch, tag or commit on the hub; None takes the latest
+    int8: bool = False  # several times as fast on a CPU, and without torch, for BERT models
+    keep: Literal["first", "last"] = "first"  # the end of a long text that it reads
     prompt: str | None = None  # put before each text; None takes the model's own, if it names one
     fold_apostrophes: bool = False
     c: Positive = 30.0
     neighbours: Count = 3
     max_index: Count = 20_000  # A larger training set is sampled, so that a text's cost does not grow with it.
 
-    _embedder: embedder.Embedder
+    _embedder: Embedder
     _revision: str
     _prompt: str | None
     _device: str = "cpu"
 
     def check(self) -> None:
-        embedder.shared(pretrained.revision(self.model)).load(self.model)
+        self._open(self.model, pretrained.revision(self.model, self.revision), self.int8)
 
     def use_device(self, device: str) -> None:
-        self._device = device
+        self._device = usable(device)
 
     def fingerprint(self) -> object:
-        return super().fingerprint(), pretrained.revision(self.model)
+        return super().fingerprint(), pretrained.revision(self.model, self.revision)
+
+    def vectors(self, texts: Sequence[str]) -> np.ndarray:
+        """Unit vectors [N, D] of texts to learn from. It needs no `fit` before it."""
+        self.check()
+        self._prompt = self._embedder.own_prompt() if self.prompt is None else self.prompt
+        if cut := self._embedder.count_truncated(texts):
+            reads = f"reads the {self.keep} {self._embedder.limit()} subwords of a text"
+            note(f"{self.model} {reads}, and {cut:,} training texts are longer.")
+        return self._embedder.embed(self._respelt(texts), self._prompt, self._device, training=True)
 
     def fit(self, texts: Sequence[str], classes: np.ndarray) -> None:
         from sklearn.linear_model import LogisticRegression  # Slow to import, and only fitting needs it.
 
-        self._open(self.model, pretrained.revision(self.model))
-        self._prompt = self._embedder.own_prompt() if self.prompt is None else self.prompt
-        limit = self._embedder.model.max_seq_length or np.inf
-        if cut := sum(length > limit for length in self._embedder.lengths(texts)):
-            note(f"{self.model} reads the first {limit} subwords of a text, and {cut:,} training texts are longer.")
-        vectors = self._embedder.embed(self._respelt(texts), self._prompt, self._device, training=True)  # [N, D]
+        vectors = self.vectors(texts)
         head = LogisticRegression(C=self.c, max_iter=1000).fit(vectors, classes)
         indexed = np.random.default_rng(0).permutation(len(vectors))[: self.max_index]
         state = linear_head(head.coef_, head.intercept_)
@@ -80,21 +92,39 @@ class Encoder(Classifier):
     def _respelt(self, texts: Sequence[str]) -> list[str]:
         return list(map(Tokenizer(fold_apostrophes=self.fold_apostrophes).respell, texts))
 
-    def _open(self, name: str, revision: str) -> None:
-        self._revision, self._embedder = revision, embedder.shared(revision)
-        self._embedder.load(name)
+    def _open(self, name: str, revision: str, int8: bool) -> None:
+        slot = shared(revision, self.keep, int8)
+        if not slot:
+            slot.append(_loaded(name, revision, self.keep, int8))
+        self._revision, self._embedder = revision, slot[0]
 
     def save_state(self, folder: Path) -> None:
-        with pretrained.quietly():
-            self._embedder.model.save(str(folder / "encoder"), create_model_card=False)
+        self._embedder.save(folder / "encoder")
         write_json(folder / "source.json", {"revision": self._revision, "prompt": self._prompt})
         (folder / "weights.safetensors").write_bytes(save(self._state))
 
     def load_state(self, folder: Path) -> None:
         saved = str(folder / "encoder")
         source = read_json(folder / "source.json") if (folder / "source.json").exists() else {}
-        self._open(saved, source.get("revision") or pretrained.revision(saved))
+        int8 = (folder / "encoder" / GRAPH).exists()
+        self._open(saved, source.get("revision") or pretrained.revision(saved), int8)
         self._prompt, self._state = source.get("prompt"), _by_class(load_file(folder / "weights.safetensors"))
+
+
+@lru_cache(maxsize=4)
+def shared(revision: str, keep: str, int8: bool) -> list[Embedder]:
+    """The slot for the one embedder of a model's `revision`, whether it is read from the hub, the cache or a run."""
+    return []
+
+
+def _loaded(name: str, revision: str, keep: str, int8: bool) -> Embedder:
+    embedder = Int8Embedder(keep) if int8 else TorchEmbedder(keep)
+    try:
+        embedder.load(name, revision)
+    except Unsupported as reason:
+        note(f"{name} has no int8 form, because {reason}. It runs through torch, which is slower.")
+        return _loaded(name, revision, keep, False)
+    return embedder
 
 
 def _by_class(state: Columns) -> Columns:

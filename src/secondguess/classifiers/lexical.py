@@ -17,6 +17,8 @@ from secondguess.store.component import Count, Positive
 from secondguess.store.files import read_json, write_json
 
 REMEMBERED = 1 << 16  # words
+RANDOM_NEGATIVES = 2  # beside the hard ones, for each of a class's own rows
+FEWEST_ROWS = 50  # A smaller class gets as many negatives as one of this size.
 
 Terms = dict[str, int]
 Lookup = Callable[[Any], list[int]]  # the columns of a text's phrases, or of a word's character n-grams
@@ -29,15 +31,14 @@ class Lexical(Classifier):
     c: Positive = 0.5
     max_terms: Count = 50_000  # of each of the two kinds
     fold_apostrophes: bool = False
+    hard_negatives: Count | None = None  # rows of other classes that a class is fitted on, for each of its own
 
     _terms: list[Terms]
     _seen: dict[str, list[int]]  # the columns of each word's character n-grams
     _arrays: dict[str, np.ndarray]
 
-    def fit(self, texts: Sequence[str], classes: np.ndarray) -> None:
-        from sklearn.exceptions import ConvergenceWarning
-        from sklearn.svm import LinearSVC
-
+    def vectors(self, texts: Sequence[str]) -> sparse.csr_matrix:
+        """Learn the terms from `texts`, and return their TF-IDF, [N, D]. Each kind of term has rows of unit length."""
         terms: list[Terms] = [{}, {}]
         self._terms, self._seen, self._arrays, blocks = [], {}, {}, []
         growing = (lambda words: _added(_phrases(words), terms[0]), lambda word: _added(_ngrams(word), terms[1]))
@@ -48,11 +49,20 @@ class Lexical(Classifier):
             self._terms.append({names[old]: new for new, old in enumerate(kept)})
             self._arrays[f"idf{index}"] = (np.log((1 + len(texts)) / (1 + frequency[kept])) + 1).astype(np.float32)
             blocks.append(counts[:, kept])
+        return self._weigh(blocks)
+
+    def fit(self, texts: Sequence[str], classes: np.ndarray) -> None:
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.svm import LinearSVC
+
+        features, svm = self.vectors(texts), LinearSVC(C=self.c, dual=True, tol=0.1, random_state=0)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
             warnings.filterwarnings("ignore", "The number of unique classes")
-            svm = LinearSVC(C=self.c, dual=True, tol=0.1, random_state=0).fit(self._weigh(blocks), classes)
-        self._arrays |= linear_head(svm.coef_, svm.intercept_)
+            if self.hard_negatives and classes.max() > self.hard_negatives + RANDOM_NEGATIVES:
+                self._arrays |= linear_head(*_fit_on_hard_negatives(svm, features, classes, self.hard_negatives))
+            else:
+                self._arrays |= linear_head(svm.fit(features, classes).coef_, svm.intercept_)
 
     def classify(self, texts: Sequence[str]) -> Outputs:
         documents, arrays, lookups = self._words(texts), self._arrays, self._lookups()
@@ -105,6 +115,25 @@ class Lexical(Classifier):
     def load_state(self, folder: Path) -> None:
         self._terms = [{term: index for index, term in enumerate(terms)} for terms in read_json(folder / "terms.json")]
         self._seen, self._arrays = {}, load_file(folder / "weights.safetensors")
+
+
+def _fit_on_hard_negatives(
+    svm: Any, features: sparse.csr_matrix, classes: np.ndarray, ratio: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """One class against the rest, as coefficients [C, D] and intercepts [C].
+
+    An SVM ignores the rows beyond its margin. So each class leaves out most rows that are unlike its mean vector.
+    """
+    coefficients, intercepts, doubles = [], [], features.astype(float)
+    for label in range(classes.max() + 1):
+        own = classes == label
+        size = max(own.sum(), FEWEST_ROWS)
+        likeness = np.where(own, np.inf, features @ np.asarray(features[own].sum(0)).ravel())
+        nearest = np.argsort(-likeness, kind="stable")[: own.sum() + ratio * size]
+        rows = np.union1d(nearest, np.random.default_rng(label).integers(len(own), size=RANDOM_NEGATIVES * size))
+        coefficients.append(svm.fit(doubles[rows], own[rows]).coef_[0].astype(np.float32))
+        intercepts.append(svm.intercept_[0])
+    return np.array(coefficients), np.array(intercepts)
 
 
 def _phrases(words: list[str]) -> list[str]:

@@ -1,0 +1,19 @@
+"""The devices that a classifier can compute on."""
+
+import re
+
+from secondguess.errors import SecondguessError
+
+
+def usable(device: str) -> str:
+    """`device`, if this machine has it. Only a GPU needs torch."""
+    if not (named := re.fullmatch(r"cpu|cuda(?::(\d{1,4}))?", str(device))):
+        raise SecondguessError(f"The device must be cpu or cuda, not '{device}'.")
+    if named[0] != "cpu":
+        import torch
+
+        if not torch.cuda.is_available() or int(named[1] or 0) >= torch.cuda.device_count():
+            raise SecondguessError(
+                f"The device is {device}, but no such GPU is visible. Use cpu, or check CUDA_VISIBLE_DEVICES."
+            )
+    return named[0]
