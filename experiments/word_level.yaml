@@ -20,6 +20,7 @@ trainer:
   max_epochs: 2 # At 20 times the paper's learning rate, to suit a CPU: see word_level_paper.
 
 study:
+  _target_: secondguess.papers.study.Study
   positive: positive # the class that relevance is for
   mask_seeds: 5 # Texts are dealt among them, so that no claim rests on one set of masks.
   corpus_texts: 12500

@@ -16,12 +16,14 @@ from benchmarking import report
 from simulated_files import KINDS, simulate
 
 import secondguess
-from secondguess.confidence.bounds import totals, upper_bound
+from secondguess.confidence.certification import CertificationSet
 from secondguess.confidence.drift import drift, estimated_accuracy
-from secondguess.confidence.guarantee import Guarantee
-from secondguess.confidence.held_out import Evidence, Scored
+from secondguess.confidence.guarantee import Guarantee, grid_from
 from secondguess.confidence.label_sets import LabelSets
-from secondguess.confidence.plan import COVERAGES, Plan
+from secondguess.confidence.scored import Scored
+from secondguess.risk.bounds import upper_bound
+from secondguess.risk.counts import totals
+from secondguess.risk.search import COVERAGES
 
 FILE, DEV, TEST, BATCH = 3000, 319, 450, 500  # rows; as many as dev's are set aside to certify
 ASKS = [(rate, assurance) for assurance in (0.95, 0.5) for rate in (0.05, 0.02, 0.01)]
@@ -39,8 +41,8 @@ def at_accuracy(rows: Scored, accuracy: float) -> Scored:
     return rows.take(np.concatenate([np.resize(np.flatnonzero(rows.correct == y), n) for y, n in counts.items()]))
 
 
-def evidence(rows: Scored) -> Evidence:
-    return Evidence.gather(rows, Scored.join([]), FILE)
+def evidence(rows: Scored) -> CertificationSet:
+    return CertificationSet.gather(rows, Scored.join([]), FILE)
 
 
 def format_1(dev: Scored, certify: Scored, assurance: float) -> Guarantee:
@@ -58,7 +60,7 @@ def power(rows: Scored, draws: int) -> dict[str, Any]:
     random, outcomes = np.random.default_rng(0), []
     for _ in range(draws):
         dev, certify, test = (resample(rows, count, random) for count in (DEV, DEV, TEST))
-        guarantee = Guarantee.fit(Plan.fit(dev), evidence(Scored.join([certify, test])), 0.95)
+        guarantee = Guarantee.fit(grid_from(dev), evidence(Scored.join([certify, test])), 0.95)
         for rate, assurance in ASKS:
             rules = guarantee.rule(rate, assurance), format_1(dev, certify, assurance).rule(rate)
             now, before = (rule.accepts(None, rows.confidence) for rule in rules)

@@ -31,8 +31,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_union
 from sklearn.svm import LinearSVC
 
+from secondguess.confidence.certification import Reference
 from secondguess.confidence.guarantee import recertify
-from secondguess.confidence.held_out import Reference, Scored
+from secondguess.confidence.scored import Scored
 from secondguess.data.dataset import Dataset
 from secondguess.data.splits import split
 from secondguess.errors import import_extra
@@ -110,7 +111,7 @@ def with_mapie(answers: Answers, rows: np.ndarray, rate: float) -> float | None:
 
 def with_ours(test: Scored, rows: np.ndarray, rate: float) -> float | None:
     half = test.take(rows)
-    return recertify(None, half, Reference(half, None).evidence(half), 0.95).threshold(rate)
+    return recertify(None, half, Reference(half, None).certification_set(half), 0.95).threshold(rate)
 
 
 def measured(confidence: np.ndarray, correct: np.ndarray, threshold: Threshold, draws: int) -> dict[str, object]:

@@ -25,6 +25,7 @@ from secondguess.classifiers.embedder import shared
 from secondguess.classifiers.pretrained import revision
 from secondguess.data.answers import Answers
 from secondguess.data.dataset import Dataset
+from secondguess.data.rows import Rows
 from secondguess.evaluation.metrics import auroc
 from secondguess.experiment.compose import composed
 from secondguess.experiment.config import Experiment, build_experiment
@@ -51,12 +52,14 @@ def small_files(draws: int) -> dict[str, object]:
     found = {}
     for name in ("rotten_tomatoes", "clinc150_domain", "hwu64"):
         public, scores = experiment(f"dataset={name}").dataset.load("classification"), []
-        texts, labels = public.dev["text"].tolist(), public.dev["label"].to_numpy()
+        texts, labels = public.dev.texts, np.array(public.dev.labels)
         for draw in range(draws):
-            fitted, small = fitted_on(public.train.sample(300, random_state=draw), "dataset=file", "executor.workers=1")
+            fitted, small = fitted_on(
+                public.train.to_frame().sample(300, random_state=draw), "dataset=file", "executor.workers=1"
+            )
             words, pieces = TfidfVectorizer(sublinear_tf=True), TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5))
             rivals = (make_pipeline(terms, LinearSVC()) for terms in (words, make_union(words, pieces)))
-            answers = [svm.fit(small.train["text"], small.train["label"]).predict(texts) for svm in rivals]
+            answers = [svm.fit(small.train.texts, small.train.labels).predict(texts) for svm in rivals]
             answers.append(fitted.pipeline.classifier.classify(texts).answers)
             scores.append([np.mean(np.array(one) == labels) for one in answers])
         found[name] = dict(zip(("svm_words", "svm_words_and_pieces", "default"), np.mean(scores, 0), strict=True))
@@ -73,7 +76,7 @@ def dozen_errors(draws: int) -> dict[str, object]:
             rows = pd.concat([log[wrong].sample(12, random_state=draw), log[~wrong].sample(right, random_state=draw)])
             pipeline, new = fitted_on(rows, "dataset=log")[0].pipeline, log.drop(rows.index)
             given = Answers(new["prediction"].astype(str).tolist(), new["confidence"].to_numpy(), [], None)
-            ours = pipeline.assess(new["text"].tolist(), pipeline.classifier.main.read(given)).confidence
+            ours = pipeline.score(Rows(new["text"].tolist(), [""] * len(new), given)).confidence
             scores.append([auroc(one, 1.0 - wrong[new.index].to_numpy()) for one in (ours, given.confidence)])
         found[f"{right + 12}_rows"] = dict(zip(("ours", "own"), np.mean(scores, 0), strict=True))
     return found
@@ -84,14 +87,14 @@ def wrong_labels(draws: int) -> dict[str, object]:
     from cleanlab.rank import get_label_quality_scores
 
     recipes = {"default": experiment(), "encoder": experiment("features=encoder")}
-    train, scores = experiment("dataset=banking77").dataset.load("classification").train, []
+    train, scores = experiment("dataset=banking77").dataset.load("classification").train.to_frame(), []
     for draw in range(draws):
         rows, random = train.sample(4000, random_state=draw), np.random.default_rng(draw)
         classes, names = pd.factorize(rows["label"], sort=True)
         classes[:100] = (classes[:100] + random.integers(1, len(names), 100)) % len(names)
         rows, quality = rows.assign(label=names[classes]), {}
         for name, recipe in recipes.items():
-            quality[name] = out_of_fold_probabilities(recipe, rows)[1][np.arange(len(rows)), classes]
+            quality[name] = out_of_fold_probabilities(recipe, Rows.of(rows))[1][np.arange(len(rows)), classes]
         tfidf = TfidfVectorizer(sublinear_tf=True).fit_transform(rows["text"])
         vectors = shared(revision(ENCODER)).embed(rows["text"].tolist(), None, "cpu")
         for name, features in (("cleanlab_tfidf", tfidf), ("cleanlab_encoder", vectors)):

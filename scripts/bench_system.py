@@ -56,7 +56,7 @@ def workers() -> dict[str, Any]:
         psutil.cpu_percent()
         experiment = build_experiment(composed("dataset=clinc150", "ensemble.size=4", f"executor.workers={count}"))
         with TemporaryDirectory() as cache:
-            model = experiment.model.for_labels(sorted(set(dataset.train["label"])))
+            model = experiment.model.for_labels(sorted(set(dataset.train.labels)))
             experiment.executor.train(plan_members(experiment, model, dataset.train, dataset.dev, Cache(Path(cache))))
         busy[count] = psutil.cpu_percent() * psutil.cpu_count() / 100
 

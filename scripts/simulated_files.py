@@ -12,11 +12,12 @@ from string import ascii_lowercase
 import numpy as np
 import pandas as pd
 
-from secondguess.confidence.certification import evidence_from, plan_from
-from secondguess.confidence.guarantee import Guarantee, Rule
-from secondguess.confidence.held_out import Evidence, Scored
+from secondguess.confidence.certification import CertificationSet, forecast_rows
+from secondguess.confidence.guarantee import Guarantee, Rule, grid_from
+from secondguess.confidence.scored import Scored
 from secondguess.data.copies import text_hashes
 from secondguess.data.dataset import Dataset
+from secondguess.data.rows import Rows
 
 SIZE = 20_000
 TEXTS = np.array(["".join(letters) for letters in islice(product(ascii_lowercase, repeat=4), SIZE)], dtype=object)
@@ -36,19 +37,21 @@ class File:
 
     def dataset(self) -> Dataset:
         parts = {"train": self.rows} | ({} if self.dev is None else {"dev": self.dev})
-        return Dataset.from_files(parts, 0.15, 0.25, stratify=True).set_aside(0.5)
+        return Dataset.from_files(
+            {name: Rows.of(rows) for name, rows in parts.items()}, 0.15, 0.25, stratify=True
+        ).set_aside(0.5)
 
-    def scored(self, dataset: Dataset, rows: pd.DataFrame) -> Scored:
-        source = rows["source"].to_numpy()
-        known = self.memorised & np.isin(source, dataset.train["source"])
-        correct = known | rows["correct"].to_numpy()
-        return Scored.of(rows["text"].tolist(), np.where(known, 1, CONFIDENCE[source]), correct)
+    def scored(self, dataset: Dataset, rows: Rows) -> Scored:
+        source = rows.columns["source"]
+        known = self.memorised & np.isin(source, dataset.train.columns["source"])
+        correct = known | rows.columns["correct"]
+        return Scored.of(rows.texts, np.where(known, 1, CONFIDENCE[source]), correct)
 
-    def certify(self, assurance: float = 0.95) -> tuple[Guarantee, Evidence]:
+    def certify(self, assurance: float = 0.95) -> tuple[Guarantee, CertificationSet]:
         dataset = self.dataset()
         score = partial(self.scored, dataset)
-        evidence = evidence_from(dataset, score)
-        return Guarantee.fit(plan_from(dataset, score(dataset.dev)), evidence, assurance), evidence
+        evidence = CertificationSet.of(dataset, score)
+        return Guarantee.fit(grid_from(forecast_rows(dataset, score(dataset.dev))), evidence, assurance), evidence
 
     def truth(self, rule: Rule) -> tuple[float, float]:
         """The share of new rows that are accepted, and the error rate among them."""
@@ -90,7 +93,7 @@ def hard_texts_repeat(random: Random, rows: int) -> File:
 
 
 def a_few_hard_texts_repeat(random: Random, rows: int) -> File:
-    """Each is too rare for a stock text, and often none is held out."""
+    """Each is too rare for a frequent duplicate, and often none is held out."""
     return log(random, rows, confident(random, 5), 0.007, 1.0)
 
 
@@ -134,7 +137,7 @@ def rare_classes(random: Random, rows: int) -> File:
 
 
 def mixed(random: Random, rows: int) -> File:
-    """A log with two stock texts and hard texts that repeat, pasted twice and sorted by label."""
+    """A log with two frequent duplicates and hard texts that repeat, pasted twice and sorted by label."""
     shares, risks = np.array([0.2, 0.05, *[0.004] * 10]), np.array([0.01, 0.1, *[0.5] * 10])
     file = log(random, rows // 2, confident(random, 12), shares, risks)
     twice = pd.concat([file.rows, file.rows.assign(text=file.rows["text"].str.upper())], ignore_index=True)

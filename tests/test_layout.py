@@ -21,9 +21,10 @@ LAYERS = [
     "training confidence",
     "evaluation explain",
     "rewriting",
-    "report papers",
+    "report",
     "serving",
     "experiment labelling api",
+    "papers",
     "cli",
     "__main__",
 ]

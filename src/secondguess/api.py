@@ -10,17 +10,18 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 import numpy as np
 from pydantic import ValidationError
 
-from secondguess.classifiers.external import External
 from secondguess.classifiers.sampling import Sampling
 from secondguess.confidence.pipeline import Pipeline
 from secondguess.console import printable
+from secondguess.data.files.columns import ColumnSpec
 from secondguess.data.files.table import MAX_CHARACTERS, InputTable, literal, truncate_list
+from secondguess.data.layout import ROWS, RowReader
+from secondguess.data.rows import Rows
 from secondguess.errors import SecondguessError
 from secondguess.explain.explainer import explain
 from secondguess.explain.explanation import Explanation
 from secondguess.report.guarantee_text import answers, percent
-from secondguess.serving import batches
-from secondguess.serving.batches import Batch
+from secondguess.serving.layouts import label_column, run_layout, run_reader
 from secondguess.serving.predicting import Request, predict_table
 from secondguess.store.runs import Run
 
@@ -104,11 +105,9 @@ class Predictor:
         from secondguess.serving.frames import as_frame, as_table
 
         request, frame = self._request(max_error, assurance, top, cover), as_frame(data)
-        table = as_table(frame)
-        text = self._text_column(table)
-        types, chunks = predict_table(self._run, request, table, text)
+        types, chunks = predict_table(request, reader := self._reader(as_table(frame)))
         result = pd.DataFrame([row for chunk in chunks for row in chunk], index=frame.index, columns=list(types))
-        for new, old in enumerate(index for index in range(frame.shape[1]) if index != text):
+        for new, old in enumerate(index for index in range(frame.shape[1]) if index != reader.text):
             result.isetitem(new, frame.iloc[:, old].array)  # with its own type
         return result
 
@@ -116,7 +115,7 @@ class Predictor:
         """[N, C], in the order of `labels`. For an audit, these are the probabilities behind `suggestion`."""
         if not self.labels:
             raise SecondguessError("Class probabilities need a classifier, and this run is a rewriter.")
-        chunks = [batch.assess(self._pipeline)[0].probabilities for batch in self._batches(texts)]
+        chunks = [self._pipeline.score(rows).probabilities for rows in self._batches(texts)]
         return np.concatenate([np.empty((0, len(self.labels))), *chunks])
 
     def evaluate(self, data: Any, labels: Any = None) -> dict[str, Any]:
@@ -124,10 +123,9 @@ class Predictor:
         from secondguess.serving.evaluating import evaluate_table
         from secondguess.serving.frames import opened
 
-        label = batches.label_column(self._run, option="a column called label, or labels=")
-        with opened(data, labels, [batches.text_column(self._run), label]) as table:
-            indices = self._text_column(table), label.find(table.header, table.name)
-            return evaluate_table(self._run, self._pipeline, table, *indices).summary
+        label = label_column(self._run, option="a column called label, or labels=")
+        with opened(data, labels, run_layout(self._run, self._pipeline, label=label).specs) as table:
+            return evaluate_table(self._run, self._pipeline, self._reader(table, label)).summary
 
     def explain(
         self,
@@ -165,25 +163,24 @@ class Predictor:
             warnings.warn(warning, stacklevel=3)
         return request
 
-    def _text_column(self, table: InputTable) -> int:
-        wanted = batches.text_column(self._run)
-        if len(wanted.matches(table.header)) != 1:
+    def _reader(self, table: InputTable, label: ColumnSpec | None = None) -> RowReader:
+        layout = run_layout(self._run, self._pipeline, label=label)
+        if len(layout.text.matches(table.header)) != 1:
             raise SecondguessError(
                 f"Cannot tell which of the columns {truncate_list(map(repr, table.header), 30)} holds the texts. "
                 "Call it 'text', or pass that column alone."
             )
-        return wanted.index_in(table.header, table.name)
+        return run_reader(table, layout)
 
-    def _batches(self, data: Any) -> Iterator[Batch]:
+    def _batches(self, data: Any) -> Iterator[Rows]:
         if hasattr(data, "columns") or isinstance(data, dict):
             from secondguess.serving.frames import as_frame, as_table
 
-            table = as_table(as_frame(data))
-            return batches.batches(self._run, self._pipeline, table, [self._text_column(table)])
+            return (rows for rows, _ in self._reader(as_table(as_frame(data))).batches())
         texts = [
             _checked(text) for text in ([data] if isinstance(data, str) or not isinstance(data, Iterable) else data)
         ]
-        return (Batch(texts[start : start + batches.ROWS], []) for start in range(0, len(texts), batches.ROWS))
+        return (Rows.unlabelled(texts[start : start + ROWS]) for start in range(0, len(texts), ROWS))
 
 
 def _checked(text: object) -> str:
@@ -199,9 +196,7 @@ def load(run: str | PathLike[str], *, device: Literal["cpu", "cuda"] = "cpu", cl
     finished = Run.open(Path(run).expanduser())
     pipeline = Pipeline.load(finished, device)
     if classifier is not None:
-        if not isinstance(main := pipeline.classifier.main, External):
-            raise SecondguessError(f"classifier= is for an audit's run, and {run} holds a model of its own.")
-        pipeline = replace(pipeline, classifier=replace(pipeline.classifier, main=main.with_model(classifier)))
+        pipeline = replace(pipeline, classifier=pipeline.classifier.with_model(classifier))
     return Predictor(finished, pipeline)
 
 

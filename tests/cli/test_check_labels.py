@@ -17,3 +17,9 @@ def test_swapped_labels_come_first_with_their_own_columns_and_line(cli, tmp_path
         assert row["suggestion"] == clear[row["line"] - 2][1]
     assert [row["label_probability"] for row in found] == sorted(row["label_probability"] for row in found)
     assert "would replace the input" in cli("check-labels", file, "--output", file, fails=True).err
+
+
+def test_mislabelled_rows_that_differ_in_a_number_do_not_vouch_for_each_other(cli, tmp_path):
+    wrong = [(f"zebra refund invoice {number}", "login") for number in range(12)]
+    found = cli("check-labels", toy.write_csv(tmp_path / "a.csv", toy.tickets(300) + wrong), "--json").out
+    assert {row["suggestion"] for row in map(json.loads, found.splitlines()) if "zebra" in row["text"]} == {"billing"}

@@ -10,7 +10,7 @@ import toy
 
 import secondguess
 from secondguess.cli.rerun import _differences
-from secondguess.serving import batches
+from secondguess.data import layout
 from secondguess.store.runs import Run
 
 ROWS = [("007", "=refund my invoice", "old"), ("-5", "parcel, late\nagain", "@x"), ("NA", "", "")]
@@ -18,7 +18,7 @@ ROWS = [("007", "=refund my invoice", "old"), ("-5", "parcel, late\nagain", "@x"
 
 @pytest.fixture
 def new(tmp_path, monkeypatch):
-    monkeypatch.setattr(batches, "ROWS", 2)
+    monkeypatch.setattr(layout, "ROWS", 2)
     return toy.write_csv(tmp_path / "new.csv", ROWS, ("id", "Message", "confidence"))
 
 
@@ -123,7 +123,7 @@ def test_predict_imports_nothing_that_only_training_needs(run, new):
     words = ["predict", str(run), str(new)]
     code = f"import sys, secondguess.cli; secondguess.cli.main({words!r}); print(*sys.modules)"
     imported = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert "torch" in imported
+    assert "numpy" in imported
     assert not {
         "pytorch_lightning",
         "hydra",

@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import binom, permutation_test, rankdata
 
 from secondguess.confidence.drift import drift, estimated_accuracy, upper_tail
-from secondguess.confidence.held_out import Scored
+from secondguess.confidence.scored import Scored
 
 
 def draw(random, count, foreign=0.0, repeats=False):

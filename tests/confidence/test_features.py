@@ -13,7 +13,9 @@ MEMBERS = np.array([[0.7, 0.2, 0.1], [0.5, 0.3, 0.2], [0.1, 0.6, 0.3]])
 
 
 def features_of(parts, *features):
-    columns = Inputs.of([""], Fused(Lexical().for_labels(list("abc"))).combine(parts), features).features
+    columns = Inputs.of(
+        [""], Fused.of({"model": Lexical().for_labels(list("abc"))}, {}).combine(parts), features
+    ).features
     return {name: values[0] for name, values in columns.items()}
 
 

@@ -9,18 +9,21 @@ import pytest
 from scipy.stats import binom, binomtest
 
 from secondguess import SecondguessError
-from secondguess.confidence.bounds import Counts, lower_bound, upper_bound
+from secondguess.confidence.certification import CertificationSet, Reference
 from secondguess.confidence.guarantee import Guarantee, recertify
-from secondguess.confidence.held_out import Evidence, Reference, Scored
-from secondguess.confidence.outlook import outlook
-from secondguess.confidence.plan import Plan
+from secondguess.confidence.sample_size import estimate_sample_size
+from secondguess.confidence.scored import Scored
 from secondguess.evaluation.decisions import decisions
 from secondguess.report.guarantee_text import answers, out_of_reach
+from secondguess.risk.bounds import lower_bound, upper_bound
+from secondguess.risk.counts import Counts
+from secondguess.risk.search import ThresholdGrid
+from secondguess.store.runs import Run
 
 TESTS = Path(__file__).parents[1]
 FILES = runpy.run_path(str(TESTS.parent / "scripts" / "simulated_files.py"))
 TEXTS, NOTHING, NO_HASHES = FILES["TEXTS"], Scored.join([]), np.array([], dtype=np.uint64)
-ONE_THRESHOLD = Plan([0.5], [1.0], [0.01])
+ONE_THRESHOLD = ThresholdGrid([0.5], [1.0], [0.01])
 
 
 def rows(count, errors=0, start=0):
@@ -32,7 +35,7 @@ def copies(text, count, errors=0, confidence=0.9):
 
 
 def certify(held_out, fitted=NOTHING, plan=ONE_THRESHOLD):
-    return Guarantee.fit(plan, Evidence.gather(held_out, fitted, 3000), 0.95)
+    return Guarantee.fit(plan, CertificationSet.gather(held_out, fitted, 3000), 0.95)
 
 
 @pytest.mark.parametrize(
@@ -62,23 +65,25 @@ def test_the_bounds_are_clopper_and_pearsons():
 
 
 def test_effective_sizes_worked_by_hand():
-    easy = Counts.of(Scored.join([rows(6, errors=1), copies("easy", 4)]), [0.5])  # Σw² / Σw = 22 / 10
+    easy = Counts.of(Scored.join([rows(6, errors=1), copies("easy", 4)]).views(), [0.5])  # Σw² / Σw = 22 / 10
     assert [*easy.errors[:, 0], *easy.rows[:, 0]] == pytest.approx([1, 1 / 2.2, 7, 10 / 2.2])
-    hard = Counts.of(Scored.join([rows(6), copies("hard", 4, 4, 0.6)]), [0.8, 0.5])  # Σe² / Σe = 4, also above it
+    hard = Counts.of(
+        Scored.join([rows(6), copies("hard", 4, 4, 0.6)]).views(), [0.8, 0.5]
+    )  # Σe² / Σe = 4, also above it
     assert (hard.errors.tolist(), hard.rows.tolist()) == ([[0, 1], [0, 1]], [[6, 7], [1.5, 2.5]])
 
 
 def test_each_rater_is_as_likely_to_count_whatever_the_order():
     rated = Scored.of(TEXTS[:3000].repeat(3), 0.9, np.tile([1, 1, 0], 3000))
-    assert rated.once().correct.mean() == pytest.approx(2 / 3, abs=0.025)
-    assert np.array_equal(rated.once().correct, rated.take(np.arange(9000)[::-1]).once().correct)
+    assert rated.deduplicated().correct.mean() == pytest.approx(2 / 3, abs=0.025)
+    assert np.array_equal(rated.deduplicated().correct, rated.take(np.arange(9000)[::-1]).deduplicated().correct)
 
 
 def test_the_start_suits_the_rate():
     """The most confident rows are too few to prove 1%, and the laxest threshold has too many errors for 2%."""
-    plan = Plan([0.99, 0.9, 0.5], [0.1, 0.5, 1.0], [0.0001, 0.004, 0.1])
-    assert [plan.start(rate, 0.95, 1000) for rate in (0.01, 0.02, 0.5)] == [1, 1, 2]
-    assert plan.start(0.005, 0.95, 20_000) == 0
+    plan = ThresholdGrid([0.99, 0.9, 0.5], [0.1, 0.5, 1.0], [0.0001, 0.004, 0.1])
+    assert [plan.likeliest(rate, 0.95, 1000) for rate in (0.01, 0.02, 0.5)] == [1, 1, 2]
+    assert plan.likeliest(0.005, 0.95, 20_000) == 0
 
 
 def test_less_assurance_certifies_a_lower_rate():
@@ -122,13 +127,13 @@ def test_nothing_but_templates_certifies_nothing_and_says_why():
 
 def test_a_rate_out_of_reach_gets_an_estimate():
     guarantee = certify(rows(200, errors=1))
-    found = outlook(guarantee, 0.02)
+    found = estimate_sample_size(guarantee, 0.02)
     assert (guarantee.threshold(0.02), found["estimated_share"], found["estimated_interval"]) == (None, 1, [0, 1])
     total = 200 + found["more_rows"]
     assert certify(rows(total, errors=total // 200)).threshold(0.02) == 0.5
     assert total < 500
     assert f"About {found['more_rows']} more" in out_of_reach(guarantee, 0.02)
-    assert outlook(certify(rows(200, errors=40)), 0.02)["more_rows"] is None
+    assert estimate_sample_size(certify(rows(200, errors=40)), 0.02)["more_rows"] is None
     assert [guarantee.rule(rate).share for rate in (0.02, 0.025)] == [0, 1]
 
 
@@ -146,14 +151,14 @@ def test_a_contradiction_comes_first():
 def test_a_test_split_that_certified_is_no_check():
     metrics = decisions(certify(rows(100)), rows(50), True, NO_HASHES)
     text = " ".join(answers(json.loads(json.dumps(metrics, allow_nan=False))))
-    assert "no second check" in text
+    assert "do not test it independently" in text
     assert "On the test split" not in text
 
 
 @pytest.mark.parametrize("name", ["fused", "paper", "rewriter"])
 def test_format_1_keeps_its_thresholds(name):
     run = TESTS / "saved" / "format_1" / name
-    guarantee, metrics = Guarantee.load(run / "model"), json.loads((run / "metrics.json").read_text())["guarantee"]
+    guarantee, metrics = Guarantee.load(run / "model"), Run.open(run).metrics["guarantee"]
     assert guarantee.lowest_rate() == metrics["lowest_rate"]
     for rate in metrics["rates"]:
         assert guarantee.threshold(rate["max_error"], 0.95) == rate["threshold"]
@@ -172,12 +177,12 @@ def test_the_search_stops_at_the_first_failure():
 
 def test_certifying_again_leaves_out_what_was_fitted_and_reads_no_old_label():
     reference = Reference(rows(50), np.sort(rows(300, start=1000).hashes))
-    evidence = reference.evidence(rows(400, start=1000))
+    evidence = reference.certification_set(rows(400, start=1000))
     guarantee = recertify(None, reference.rows, evidence, 0.95)
     assert (guarantee.rows, guarantee.lowest_rate()) == (100, 0.03)
-    assert recertify(None, rows(50, errors=25), evidence, 0.95).plan == guarantee.plan
+    assert recertify(None, rows(50, errors=25), evidence, 0.95).grid == guarantee.grid
     with pytest.raises(SecondguessError, match="No labelled row is left"):
-        recertify(guarantee, reference.rows, reference.evidence(rows(300, start=1000)), 0.95)
+        recertify(guarantee, reference.rows, reference.certification_set(rows(300, start=1000)), 0.95)
 
 
 def test_deciding_imports_little():
@@ -192,4 +197,4 @@ def test_certifying_again_finds_a_threshold_for_rows_far_harder_than_the_run_exp
     earlier = Scored.of(TEXTS[:1500], 1 - doubt)
     harder = Scored.of(TEXTS[1500:3000], 1 - doubt, random.random(1500) > 6 * doubt)
     assert doubt.mean() < 0.02 < 0.07 < 1 - harder.correct.mean()
-    assert recertify(None, earlier, Reference(earlier, None).evidence(harder), 0.95).rule(0.05).share > 0.7
+    assert recertify(None, earlier, Reference(earlier, None).certification_set(harder), 0.95).rule(0.05).share > 0.7

@@ -6,8 +6,9 @@ from mapie.classification import SplitConformalClassifier
 from sklearn.linear_model import LogisticRegression
 
 from secondguess import SecondguessError
-from secondguess.confidence.held_out import Evidence, Scored
+from secondguess.confidence.certification import CertificationSet
 from secondguess.confidence.label_sets import LabelSets
+from secondguess.confidence.scored import Scored
 
 NOTHING = Scored.join([])
 
@@ -16,7 +17,7 @@ def fit(probability, text=None, fitted=NOTHING):
     """`text` numbers the rows' texts."""
     rows = Scored.of([""] * len(probability), 0.5, True, label_probability=probability)
     hashes = np.arange(len(rows)) if text is None else text
-    return LabelSets.fit(Evidence.gather(replace(rows, hashes=hashes.astype(np.uint64)), fitted, 3000))
+    return LabelSets.fit(CertificationSet.gather(replace(rows, hashes=hashes.astype(np.uint64)), fitted, 3000))
 
 
 def test_sets_worked_by_hand(tmp_path):

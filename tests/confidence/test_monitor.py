@@ -3,8 +3,9 @@ import json
 import numpy as np
 import pytest
 
+from secondguess.confidence.certification import Reference
 from secondguess.confidence.guarantee import Guarantee
-from secondguess.confidence.held_out import Reference, Scored
+from secondguess.confidence.scored import Scored
 from secondguess.data.copies import text_hashes
 from secondguess.evaluation.monitor import Monitor
 

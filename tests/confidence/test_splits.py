@@ -1,19 +1,19 @@
 from dataclasses import replace
 
-import pandas as pd
 import pytest
 
-from secondguess.confidence.certification import evidence_from
-from secondguess.confidence.held_out import Scored
+from secondguess.confidence.certification import CertificationSet
+from secondguess.confidence.scored import Scored
 from secondguess.data.copies import copy_key, text_hashes
 from secondguess.data.dataset import Dataset
+from secondguess.data.rows import Rows
 from secondguess.data.splits import split
 
 WORDS = ["".join(chr(97 + int(digit)) for digit in str(n)) for n in range(4000)]
 
 
 def frame(texts, labels=None):
-    return pd.DataFrame({"text": texts, "label": labels or ["xy"[len(text) % 2] for text in texts], "extra": 1})
+    return Rows(texts, labels or ["xy"[len(text) % 2] for text in texts])
 
 
 def dataset(train, **parts):
@@ -21,7 +21,7 @@ def dataset(train, **parts):
 
 
 def score(rows):
-    return Scored.of(rows["text"], 0.9, True)
+    return Scored.of(rows.texts, 0.9, True)
 
 
 def test_copies_differ_in_case_spacing_and_numbers():
@@ -31,47 +31,46 @@ def test_copies_differ_in_case_spacing_and_numbers():
 
 def test_splits_are_those_of_format_1():
     taken = split(frame([f"t{n}" for n in range(30)] + ["é", "É "]), 0.2)[1]
-    assert taken["text"].tolist() == ["t3", "t12", "t17", "t18", "t23", "é", "É "]
+    assert taken.texts == ["t3", "t12", "t17", "t18", "t23", "é", "É "]
 
 
 def test_a_template_stays_in_one_split_with_all_its_copies():
     data = dataset(frame([f"{word} {n}" for word in WORDS[:200] for n in (1, 22, 333)]))
-    splits = [set(rows["text"].map(copy_key)) for rows in (data.train, data.dev, data.certify, data.test)]
+    splits = [set(map(copy_key, rows.texts)) for rows in (data.train, data.dev, data.certify, data.test)]
     assert sum(map(len, splits)) == 200
     assert len(data.held_out) == 3 * len(splits[2] | splits[3])
-    assert list(data.held_out) == ["text", "label", "extra"]
 
 
 def test_only_unfitted_rows_that_we_drew_certify():
     data = dataset(frame(WORDS[:300]), dev=frame(WORDS[200:400]))
-    held_out = set(data.held_out["text"])
-    assert held_out == {*data.certify["text"], *data.test["text"]} - {*data.train["text"], *data.dev["text"]}
-    assert len(held_out) < len({*data.certify["text"], *data.test["text"]})
+    held_out = set(CertificationSet.of(data, score).held_out.hashes)
+    assert held_out == {*data.certify.hashes, *data.test.hashes} - {*data.train.hashes, *data.dev.hashes}
+    assert len(held_out) < len({*data.certify.texts, *data.test.texts})
     given = dataset(frame(WORDS[:300]), test=frame(WORDS[300:400]))
-    assert (given.test_certifies, given.held_out["text"].tolist()) == (False, given.certify["text"].tolist())
+    assert (given.test_certifies, given.held_out.texts) == (False, given.certify.texts)
 
 
 def test_an_audit_has_no_dev_split():
     data = Dataset.from_files({"train": frame(WORDS[:300])}, 1 / 3, 0, stratify=False)
     assert (data.certifies, len(data.held_out)) == (False, 0)
-    data = replace(data.set_aside(0.5), extra=data.test[:10])
+    data = replace(data.set_aside(0.5), extra=data.test.take(slice(10)))
     assert data.sizes() == {"train": 200, "dev": 0, "certify": 0, "test": 100}
-    assert len(evidence_from(data, score).held_out) == 90
+    assert len(CertificationSet.of(data, score).held_out) == 90
 
 
 def test_classes_of_one_text_count_as_errors_as_often_as_others_are_held_out():
     data = dataset(frame(WORDS, ["common"] * 2000 + WORDS[2000:]))
-    evidence = evidence_from(data, score)
-    assert data.train["label"].nunique() == 2001
-    assert len(evidence.spared) == pytest.approx(len(evidence.held_out), rel=0.1)
+    evidence = CertificationSet.of(data, score)
+    assert len(set(data.train.labels)) == 2001
+    assert len(evidence.singletons) == pytest.approx(len(evidence.held_out), rel=0.1)
     assert evidence.sample.correct.mean() == pytest.approx(0.5, abs=0.03)
 
 
-def test_a_stock_text_is_set_apart_wherever_it_falls():
+def test_a_frequent_duplicate_is_set_apart_wherever_it_falls():
     homes = set()
     for word in WORDS[:12]:
         data = dataset(frame(WORDS[100:300] + [word] * 100))
-        homes.add(word in set(data.held_out["text"]))
-        evidence = evidence_from(data, score)
-        assert (len(evidence.stock), len(evidence.held_out)) == (100, pytest.approx(51, abs=3))
+        homes.add(word in set(data.held_out.texts))
+        evidence = CertificationSet.of(data, score)
+        assert (len(evidence.frequent), len(evidence.held_out)) == (100, pytest.approx(51, abs=3))
     assert homes == {True, False}

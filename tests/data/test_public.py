@@ -3,6 +3,7 @@ import io
 import json
 import tarfile
 import threading
+from collections import Counter
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
@@ -47,15 +48,15 @@ def test_a_download_is_verified_made_once_and_explained_when_it_fails(tmp_path, 
 def test_splits_are_stratified_and_ignore_the_order_of_rows():
     rows = pd.DataFrame({"text": [f"t{n}" for n in range(1101)], "label": ["a"] * 1000 + ["b"] * 100 + ["c"]})
     rest, taken = split(rows, 0.2)
-    assert taken["label"].value_counts().to_dict() == {"a": 200, "b": 20}
-    assert "c" in set(rest["label"])
-    assert set(split(rows[::-1], 0.2)[1]["text"]) == set(taken["text"])
+    assert Counter(taken.labels) == {"a": 200, "b": 20}
+    assert "c" in rest.labels
+    assert set(split(rows[::-1], 0.2)[1].texts) == set(taken.texts)
 
 
 def test_rotten_tomatoes_needs_no_download():
     dataset = public.RottenTomatoes(name="x", certify=0.5).load("classification")
     assert dataset.sizes() == pytest.approx({"train": 5971, "dev": 640, "certify": 640, "test": 1279}, abs=2)
-    assert (dataset.test["label"] == "positive").mean() == pytest.approx(0.5, abs=0.002)
+    assert dataset.test.labels.count("positive") / 1279 == pytest.approx(0.5, abs=0.002)
 
 
 def test_imdb_skips_other_members_and_ignores_their_order(data):
@@ -71,9 +72,9 @@ def test_imdb_skips_other_members_and_ignores_their_order(data):
         data("imdb/aclImdb_v1.tar.gz", buffer.getvalue())
         loaded.append(public.Imdb(name="imdb").load("classification"))
     assert loaded[0].sizes() == {"train": 16, "dev": 4, "certify": 0, "test": 20}
-    assert loaded[0].dev.equals(loaded[1].dev)
+    assert loaded[0].dev.texts == loaded[1].dev.texts
     assert loaded[0].checksums != loaded[1].checksums
-    assert set(loaded[0].test.query("label == 'positive'")["name"].str[:8]) == {"test/pos"}
+    assert set(loaded[0].test.to_frame().query("label == 'positive'")["name"].str[:8]) == {"test/pos"}
 
 
 def test_other_formats(data):
@@ -84,8 +85,8 @@ def test_other_formats(data):
     for name in ("train", "dev", "test"):
         data(f"disfl_qa/{name}.json", {"id": {"original": "Who?", "disfluent": "Where no who?"}})
     for source in (public.Hwu64, public.Banking77):
-        assert list(source(name="x").load("classification").test.itertuples(index=False)) == rows
-    assert public.DisflQa(name="x").load("rewriting").dev.to_numpy().tolist() == [["Where no who?", "Who?"]]
+        assert list(source(name="x").load("classification").test.to_frame().itertuples(index=False)) == rows
+    assert public.DisflQa(name="x").load("rewriting").dev.to_frame().to_numpy().tolist() == [["Where no who?", "Who?"]]
 
 
 def test_clinc_domains_and_novelty(data, cli, no_report, tmp_path):
@@ -93,7 +94,7 @@ def test_clinc_domains_and_novelty(data, cli, no_report, tmp_path):
     splits = {"train": toy.tickets(600), "val": toy.tickets(200, 1), "test": toy.tickets(200, 2)}
     data("clinc150/data_full.json", splits | dict.fromkeys(("oos_train", "oos_val", "oos_test"), outside))
     data("clinc150/domains.json", {"shop": ["billing", "delivery"], "site": ["login"]})
-    assert set(public.Clinc150(name="x", domains=True).load("classification").dev["label"]) == {"shop", "site"}
+    assert set(public.Clinc150(name="x", domains=True).load("classification").dev.labels) == {"shop", "site"}
     cli("run", "dataset=clinc150", *toy.SMALL, f"hydra.run.dir={tmp_path / 'run'}")
     assert json.loads((tmp_path / "run/metrics.json").read_text())["novelty_auroc"] > 0.8
 

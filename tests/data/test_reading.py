@@ -18,6 +18,7 @@ from secondguess.data.files import columns
 from secondguess.data.files.columns import ColumnSpec, distinct_names
 from secondguess.data.files.reading import open_table
 from secondguess.data.labels import joined_labels, label_key
+from secondguess.data.logs import Log
 from secondguess.data.user import UserFiles
 
 CLASSES = ["billing", "delivery", "account"]
@@ -66,8 +67,8 @@ def write(tmp_path):
 def read(path, **settings):
     """The rows and the notes of a run."""
     notes = []
-    rows = UserFiles(name="file", path=str(path), **settings).unsplit("classification", notes)["train"]
-    return list(zip(rows["text"], rows["label"], strict=True)), " ".join(notes)
+    rows = UserFiles(name="file", path=str(path), **settings).unsplit("classification", notes)[0]["train"]
+    return list(zip(rows.texts, rows.labels, strict=True)), " ".join(notes)
 
 
 def streamed(path, text=TEXT):
@@ -294,17 +295,14 @@ def test_a_folder_of_parquet_parts(write, tmp_path):
         read(tmp_path / "parts")
 
 
-def test_a_subclass_adds_columns_that_follow_their_rows(write):
-    class Logged(UserFiles):
-        def further_columns(self, table):
-            return {"answer": lambda row: table.label(row, table.header.index("said"))}
-
-    rows = [(text, label, text.split()[2]) for text, label in changed(line3=("a b unlabelled", ""))]
-    source = Logged(name="file", path=str(write("a.csv", grid((*HEADER, "said"), *rows))))
-    assert source.unsplit("classification", [])["train"]["line"].tolist() == [2, *range(4, 62)]
-    dataset = source.load("classification")
-    for part in (dataset.train, dataset.dev, dataset.test):
-        assert part["answer"].tolist() == [text.split()[2] for text in part["text"]]
+def test_logged_answers_and_lines_stay_with_their_rows(write):
+    rows = [(text, label, label.upper(), 0.5 + n / 200) for n, (text, label) in enumerate(changed(line3=("a b", "")))]
+    path = write("a.csv", grid((*HEADER, "prediction", "confidence"), *(map(str, row) for row in rows)))
+    dataset = Log(name="file", path=str(path)).load("classification")
+    assert (dataset.unlabelled.texts, len(dataset.train) + len(dataset.test)) == (["a b"], 59)
+    for part in (dataset.train, dataset.test):
+        found = zip(part.texts, part.labels, part.logged.answers, part.logged.confidence, strict=True)
+        assert list(found) == [rows[line - 2] for line in part.columns["line"]]
 
 
 def test_own_columns_get_distinct_and_short_names():

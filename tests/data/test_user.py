@@ -9,6 +9,7 @@ from openpyxl import Workbook
 
 from secondguess import SecondguessError
 from secondguess.data import user
+from secondguess.data.rows import Rows
 from secondguess.data.user import UserFiles
 from secondguess.store.runs import Run
 
@@ -22,7 +23,8 @@ def load(path, **settings):
 
 
 def rows_of(dataset):
-    return sorted(map(tuple, pd.concat([dataset.train, dataset.dev, dataset.test])[["text", "label"]].to_numpy()))
+    rows = Rows.join([dataset.train, dataset.dev, dataset.test])
+    return sorted(zip(rows.texts, rows.labels, strict=True))
 
 
 def delimited(rows=ROWS, header=("text", "label"), **dialect):
@@ -123,10 +125,10 @@ def test_untidy_rows_are_dealt_with_and_reported(tmp_path):
     dataset = load(
         toy.write_csv(tmp_path / "a.csv", [*ROWS, *extra, ("", "no"), ("x", ""), ("y", "rare")]), certify=0.5
     )
-    splits = [set(rows["text"].str.lower()) for rows in (dataset.train, dataset.dev, dataset.certify, dataset.test)]
+    splits = [set(map(str.lower, rows.texts)) for rows in (dataset.train, dataset.dev, dataset.certify, dataset.test)]
     assert sum(map(len, splits)) == len(set.union(*splits)) == 62
     assert dataset.sizes()["certify"] == len(splits[2])
-    assert set(dataset.train["label"]) == {*LABELS, "rare"}
+    assert set(dataset.train.labels) == {*LABELS, "rare"}
     for fact in (
         "left out: line",
         "'ＮO' as 'no'",
@@ -151,7 +153,7 @@ def test_unseen_test_labels_count_as_errors(tmp_path, train):
 def test_rare_classes_reach_the_certification_rows(tmp_path):
     rows = [(f"common {n}", "ab"[n % 2]) for n in range(800)] + [(f"rare {n}", f"r{n % 200}") for n in range(800)]
     dataset = load(toy.write_csv(tmp_path / "a.csv", rows), certify=0.5)
-    assert dataset.certify["text"].str.startswith("rare").mean() == pytest.approx(0.5, abs=0.1)
+    assert dataset.certify.to_frame()["text"].str.startswith("rare").mean() == pytest.approx(0.5, abs=0.1)
 
 
 def test_two_stray_quotes_swallow_no_rows(tmp_path):
@@ -163,7 +165,10 @@ def test_two_stray_quotes_swallow_no_rows(tmp_path):
 def test_texts_from_one_template_stay_in_one_split_unless_there_is_nothing_else(tmp_path):
     rows = [(f"{text} order {n}", label) for text, label in toy.tickets(100) for n in (7, 4711)]
     dataset = load(toy.write_csv(tmp_path / "a.csv", rows), fold_digits=True)
-    assert all(part["text"].str.endswith("4711").mean() == 0.5 for part in (dataset.train, dataset.dev, dataset.test))
+    assert all(
+        part.to_frame()["text"].str.endswith("4711").mean() == 0.5
+        for part in (dataset.train, dataset.dev, dataset.test)
+    )
     assert "differ only in their numbers" in " ".join(
         load(toy.write_csv(tmp_path / "b.csv", ROWS), fold_digits=True).notes
     )
@@ -173,8 +178,8 @@ def test_out_of_scope_texts_from_a_file_and_from_unseen_classes(train, tmp_path)
     (outside := tmp_path / "other.txt").write_text("play a song\n\nis it raining\n")
     file = toy.write_csv(tmp_path / "a.csv", toy.tickets(400))
     whole, dataset = load(file), load(file, unseen_classes=0.3, out_of_scope=str(outside))
-    (gone,) = set(toy.TOPICS) - set(pd.concat([dataset.train, dataset.dev, dataset.test])["label"])
-    held = whole.test["text"][whole.test["label"] == gone].tolist()
+    (gone,) = set(toy.TOPICS) - {label for _, label in rows_of(dataset)}
+    held = whole.test.take([label == gone for label in whole.test.labels]).texts
     assert dataset.out_of_scope["test"] == ["play a song", "is it raining", *held]
     novelty = Run.open(train("dataset.unseen_classes=0.3", "mc.passes=0", file=file)).metrics["novelty"]
     assert novelty["novelty"]["auroc"] > 0.7

@@ -18,6 +18,8 @@ def test_support_is_the_fall_in_log_odds_without_the_word(run):
     assert (found.prediction, found.runner_up) == ("billing", "delivery")
     assert [word.support for word in found.words] == pytest.approx(odds[0] - odds[1:], abs=1e-4)
     assert found.words[0].support > 0 > found.words[2].support
+    asked = explain(pipeline, found.text, "login")  # Only relevance is for the class that is asked for.
+    assert [word.support for word in asked.words] == [word.support for word in found.words]
 
 
 def test_a_long_text_loses_runs_of_words_that_share_their_fall(monkeypatch):

@@ -22,14 +22,14 @@ def changed(settings):
 
 def test_every_setting_of_a_member_is_in_its_key(few_tickets, tmp_path, monkeypatch):
     job, second = toy.jobs(few_tickets, tmp_path)
-    design, recipe = job.architecture, job.recipe
+    design, recipe = job.architecture, job.trainer
     cells = [toy.ARCHITECTURES["gru"][0], *dict(changed(design.cell)).values()]
     others = [
         second,
         *(replace(job, architecture=one) for _, one in changed(design)),
         *(replace(job, architecture=design.model_copy(update={"cell": cell})) for cell in cells),
-        *(replace(job, recipe=one) for _, one in changed(recipe)),
-        *(replace(job, recipe=recipe.model_copy(update=one)) for one in ({"monitor": "loss"}, {"accelerator": "mps"})),
+        *(replace(job, trainer=one) for _, one in changed(recipe)),
+        *(replace(job, trainer=recipe.model_copy(update=one)) for one in ({"monitor": "loss"}, {"accelerator": "mps"})),
         replace(job, train=job.dev),
         replace(job, dev=job.train),
         replace(job, vectors=few_tickets),

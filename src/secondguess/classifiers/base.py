@@ -3,33 +3,49 @@
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Literal, Protocol, Self, runtime_checkable
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self, TypeVar, runtime_checkable
 
 import numpy as np
 
-from secondguess.classifiers.outputs import Outputs
+from secondguess.classifiers.outputs import Outputs, class_numbers
 from secondguess.classifiers.sampling import Sampling
 from secondguess.console import track
 from secondguess.data.lengths import by_length
+from secondguess.data.rows import Rows
 from secondguess.data.tokens import Token
+from secondguess.errors import SecondguessError
 from secondguess.store.component import Component
 
 if TYPE_CHECKING:
     from secondguess.classifiers.variance import PassMeans
 
 
+T = TypeVar("T")
+
+
 class Classifier(Component):
-    """A `TextClassifier` with settings. A subclass implements `classify`, and `fit` if it learns."""
+    """From `Rows` to `Outputs`. A subclass that needs only the texts implements `classify`, and `fit` if it learns."""
 
     task: ClassVar[Literal["classification", "rewriting"]] = "classification"
     role: ClassVar[str] = "model"  # its name among the parts of a fusion, unless it is a second opinion
     chunk: ClassVar[tuple[int, int]] = (2048, 500)  # the most texts at once, and a usual text's characters
 
+    signal_names: ClassVar[tuple[str, ...] | None] = None  # if given, a wrong `novelty.signals` fails before training
     _labels: list[str]
 
     @property
     def labels(self) -> list[str]:
         return self._labels
+
+    @property
+    def fixed_answers(self) -> bool:
+        """Whether its answers are given to us, so that nothing we fit changes them or makes them look better."""
+        return False
+
+    @property
+    def needs_answers(self) -> bool:
+        """Whether rows must bring their logged answers."""
+        return False
 
     def for_labels(self, labels: list[str]) -> Self:
         """A copy, ready to `fit`."""
@@ -38,25 +54,44 @@ class Classifier(Component):
         return copy
 
     def fit(self, texts: Sequence[str], classes: np.ndarray) -> None:
-        """`classes` [N] holds places among `labels`, each at least once."""
+        """`classes` [N] holds indices into `labels`, each at least once."""
 
     @abstractmethod
     def classify(self, texts: Sequence[str]) -> Outputs: ...
+
+    def fit_rows(self, rows: Rows) -> None:
+        self.fit(rows.texts, class_numbers(self.labels, rows.labels))
+
+    def classify_rows(self, rows: Rows, gradients: bool = False, description: str = "") -> Outputs:
+        return self.outputs(rows.texts, gradients, description)
+
+    def with_model(self, model: Any) -> Self:
+        """A copy that gets its answers by calling a user's `model`."""
+        raise SecondguessError("classifier= is for an audit's run, and this run holds a model of its own.")
+
+    def offering(self, ability: Callable[..., T]) -> T | None:
+        """Itself, or the part of it that answers, if that is an instance of `ability`, such as `HasDropout`."""
+        return self if isinstance(self, ability) else None  # type: ignore[arg-type, return-value]
+
+    def summary(self) -> dict[str, Any]:
+        """What it has learnt that belongs in metrics.json."""
+        return {}
 
     def use_device(self, device: str) -> None:
         """Compute on `device` from now on, if that helps."""
 
     def outputs(self, texts: Sequence[str], gradients: bool = False, description: str = "") -> Outputs:
-        """`classify` for any number of texts, in chunks of similar length so that memory stays bounded."""
+        """`classify` for any number of texts, each distinct one once, in chunks so that memory stays bounded."""
         classify: Callable[[Sequence[str]], Outputs] = self.classify
         if gradients and isinstance(self, HasGradients):
             classify = self.classify_with_gradients
         if len(texts) == 1:
             return classify(texts)
-        (most, usual), order = self.chunk, np.argsort([len(text) for text in texts], kind="stable")
-        chunks = by_length([max(len(texts[row]), usual) for row in order], most * usual)
+        (most, usual), distinct = self.chunk, sorted(dict.fromkeys(texts), key=len)
+        chunks = by_length([max(len(text), usual) for text in distinct], most * usual)
         shown = track(chunks, description) if description else chunks
-        return Outputs.join([classify([texts[row] for row in order[chunk]]) for chunk in shown], np.argsort(order))
+        found = [classify([distinct[row] for row in chunk]) for chunk in shown]
+        return Outputs.join(found, class_numbers(distinct, texts))
 
     @classmethod
     def open(cls, folder: Path, labels: list[str], device: str) -> Self:

@@ -1,16 +1,20 @@
 """A classifier with its second opinions. Their consensus is a softmax over a weighted sum of all class scores."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from secondguess.classifiers.base import Classifier
+from secondguess.classifiers.base import Classifier, T
 from secondguess.classifiers.outputs import Columns, Outputs, log_softmax
+from secondguess.data.rows import Rows
+from secondguess.store import migrate
+from secondguess.store.files import write_json
 
 Parts = dict[str, Outputs]  # the main classifier's first
+Weights = dict[tuple[str, ...], dict[str, float]]  # for each set of parts that may be fused, a weight for each score
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,12 @@ class FusedOutputs(Outputs):
     consensus: np.ndarray | None = None  # [N, C] log probabilities
 
     @property
+    def suggestions(self) -> list[str]:
+        """The likeliest labels, which fixed answers need not be."""
+        assert self.log_probabilities is not None
+        return [self.labels[index] for index in self.log_probabilities.argmax(1).tolist()]
+
+    @property
     def probability(self) -> np.ndarray:
         """[N], the best uncalibrated probability of the answer."""
         if self.consensus is None:
@@ -28,23 +38,48 @@ class FusedOutputs(Outputs):
         return np.exp(self.of_answer(self.consensus)) * (self.predicted >= 0)
 
 
-@dataclass(frozen=True)
-class Fused:
-    main: Classifier
-    opinions: dict[str, Classifier] = field(default_factory=dict)
-    weights: dict[str, float] | None = None  # of each of `class_scores`
+class Fused(Classifier):
+    """A main classifier, with any second opinions."""
+
+    kind = "classifiers.fused"
+
     decides: bool = False  # whether the consensus gives the answer
-    opinion_weights: dict[str, float] | None = None  # for the opinions on their own
-    main_weights: dict[str, float] | None = None  # for a main classifier whose class scores are no probabilities
+    _parts: dict[str, Classifier]  # the main classifier first
+    _weights: Weights
+
+    @classmethod
+    def of(cls, parts: dict[str, Classifier], weights: Weights, decides: bool = False) -> Self:
+        fused = cls.model_validate({"decides": decides and len(parts) > 1})
+        fused._parts, fused._weights, fused._labels = parts, weights, next(iter(parts.values())).labels
+        return fused
 
     @property
-    def labels(self) -> list[str]:
-        return self.main.labels
+    def main(self) -> Classifier:
+        return next(iter(self._parts.values()))
 
-    def classify(self, texts: Sequence[str], gradients: bool = False, given: Outputs | None = None) -> FusedOutputs:
-        """`given` stands in for the main classifier's outputs, where they come from a log."""
-        opinions = {name: opinion.outputs(texts) for name, opinion in self.opinions.items()}
-        return self.combine({self.main.role: given or self.main.outputs(texts, gradients)} | opinions)
+    @property
+    def fixed_answers(self) -> bool:
+        return self.main.fixed_answers
+
+    @property
+    def needs_answers(self) -> bool:
+        return self.main.needs_answers
+
+    def offering(self, ability: Callable[..., T]) -> T | None:
+        return self.main.offering(ability)
+
+    def with_model(self, model: Any) -> Self:
+        return self.of(self._parts | {self.main.role: self.main.with_model(model)}, self._weights, self.decides)
+
+    def summary(self) -> dict[str, Any]:
+        weights = self._weights.get(tuple(self._parts))
+        return self.main.summary() | ({"consensus_weights": weights} if weights else {})
+
+    def classify(self, texts: Sequence[str]) -> FusedOutputs:
+        return self.classify_rows(Rows.unlabelled(texts))
+
+    def classify_rows(self, rows: Rows, gradients: bool = False, description: str = "") -> FusedOutputs:
+        return self.combine({name: part.classify_rows(rows, gradients) for name, part in self._parts.items()})
 
     def combine(self, parts: Parts) -> FusedOutputs:
         (role, main), *opinions = parts.items()
@@ -52,41 +87,55 @@ class Fused:
         for name, opinion in opinions:
             signals |= _prefixed(name, opinion.signals)
             typicality |= _prefixed(name, opinion.typicality)
-        answers, deciding, posterior = main.answers, main.log_probabilities, main.own_probability
-        if self.main_weights:
-            deciding = fuse(class_scores({role: main}), self.main_weights)
-        consensus = fuse(class_scores(parts), self.weights) if self.weights else None
-        if consensus is not None and (self.decides or deciding is None):
-            if self.decides:
-                top = consensus.argmax(1)
-                answers = [main.labels[index] for index in top.tolist()]
-                posterior = None if deciding is None else np.exp(deciding[np.arange(len(top)), top])
-            deciding = consensus
+        own, consensus = self.alone(role, main).log_probabilities, self._consensus(parts)
+        answers, posterior = main.answers, main.own_probability
+        if self.decides and consensus is not None:
+            top = consensus.argmax(1)
+            answers = [main.labels[index] for index in top.tolist()]
+            posterior = None if own is None else np.exp(own[np.arange(len(top)), top])
+        final = consensus if self.decides or own is None else own
         return FusedOutputs(
-            answers, main.labels, deciding, main.members, signals, typicality, {}, posterior, parts, consensus
+            answers,
+            main.labels,
+            final,
+            main.members,
+            signals,
+            typicality,
+            {},
+            posterior,
+            main.verbatim,
+            parts,
+            consensus,
         )
 
-    def second_opinion(self, texts: Sequence[str]) -> np.ndarray:
-        """The opinions' log probabilities without the main classifier, [N, C]."""
-        assert self.opinion_weights
-        parts = {name: opinion.outputs(texts) for name, opinion in self.opinions.items()}
-        return fuse(class_scores(parts), self.opinion_weights)
+    def alone(self, name: str, outputs: Outputs) -> Outputs:
+        """One part's own answers, with probabilities if it gives only scores."""
+        if outputs.log_probabilities is not None:
+            return outputs
+        return replace(outputs, log_probabilities=self._consensus({name: outputs}))
 
-    def save(self, folder: Path) -> dict[str, Any]:
-        """Write the parts, and return what `load` needs besides."""
+    def second_opinion(self, texts: Sequence[str]) -> np.ndarray | None:
+        """The opinions' log probabilities without the main classifier, [N, C]."""
+        return self._consensus({name: part.outputs(texts) for name, part in list(self._parts.items())[1:]})
+
+    def _consensus(self, parts: Parts) -> np.ndarray | None:
+        weights = self._weights.get(tuple(parts))
+        return fuse(class_scores(parts), weights) if weights else None
+
+    def save(self, folder: Path) -> None:
+        """The main classifier's files lie in `folder` itself."""
         self.main.save(folder)
-        for name, opinion in self.opinions.items():
-            opinion.save(folder / "opinions" / name)
-        weights = {"weights": self.weights, "opinion_weights": self.opinion_weights, "main_weights": self.main_weights}
-        return {"opinions": [*self.opinions], "fusion": self.decides} | weights
+        for name in (opinions := list(self._parts)[1:]):
+            self._parts[name].save(folder / "opinions" / name)
+        weights = list(self._weights.items())
+        write_json(folder / "fusion.json", {"opinions": opinions, "decides": self.decides, "weights": weights})
 
     @classmethod
-    def load(cls, folder: Path, saved: dict[str, Any], labels: list[str], device: str) -> Self:
+    def open(cls, folder: Path, labels: list[str], device: str) -> Self:
+        saved, main = migrate.read(folder / "fusion.json"), Classifier.open(folder, labels, device)
         opinions = {name: Classifier.open(folder / "opinions" / name, labels, device) for name in saved["opinions"]}
-        main = Classifier.open(folder, labels, device)
-        return cls(
-            main, opinions, saved["weights"], saved["fusion"], saved.get("opinion_weights"), saved.get("main_weights")
-        )
+        weights = {tuple(name or main.role for name in names): values for names, values in saved["weights"]}
+        return cls.of({main.role: main} | opinions, weights, saved["decides"])
 
 
 def class_scores(parts: Parts) -> Columns:

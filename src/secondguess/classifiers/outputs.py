@@ -1,10 +1,10 @@
-"""The seam: what any classifier makes of some texts. All that comes after it is NumPy."""
+"""What any classifier returns. All that comes after it is NumPy."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 import numpy as np
 from safetensors.numpy import load_file, save
@@ -21,9 +21,10 @@ class Outputs:
     log_probabilities: np.ndarray | None = None  # [N, C]
     members: np.ndarray | None = None  # [M, N, C], each member's log probabilities
     signals: Columns = field(default_factory=dict)  # each [N]: gradient statistics, a decoder's pooled steps, ...
-    typicality: Columns = field(default_factory=dict)  # each [N]: signals that fall on text unlike the training texts
+    typicality: Columns = field(default_factory=dict)  # each [N]: in-distribution scores, low for unfamiliar text
     class_scores: Columns = field(default_factory=dict)  # each [N, C]: what a fusion weighs, if not log_probabilities
     own_probability: np.ndarray | None = None  # [N], of the answer, if log_probabilities does not give it
+    verbatim: np.ndarray | None = None  # [N], fixed answers as they were given, before they took our spelling
 
     @classmethod
     def of_scores(cls, labels: list[str], scores: np.ndarray, **others: Any) -> Self:
@@ -42,7 +43,7 @@ class Outputs:
 
     @cached_property
     def predicted(self) -> np.ndarray:
-        """[N], each answer's place among the labels, or -1."""
+        """[N], each answer's index among the labels, or -1."""
         return class_numbers(self.labels, self.answers)
 
     @property
@@ -104,12 +105,8 @@ class Outputs:
         return Outputs(answers, labels, **values)
 
 
-class TextClassifier(Protocol):
-    def classify(self, texts: Sequence[str]) -> Outputs: ...
-
-
 def class_numbers(labels: list[str], answers: Sequence[str]) -> np.ndarray:
-    """Each answer's place among `labels`, or -1."""
+    """Each answer's index among `labels`, or -1."""
     indices = {label: index for index, label in enumerate(labels)}
     return np.array([indices.get(answer, -1) for answer in answers], dtype=np.int64)
 

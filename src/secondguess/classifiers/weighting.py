@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import minimize
 
-from secondguess.classifiers.fused import fuse
+from secondguess.classifiers.fused import Parts, Weights, class_scores, fuse
 from secondguess.classifiers.outputs import Columns, log_softmax
 
 MOST_ROWS = 5000  # plenty for a handful of weights
@@ -33,9 +33,20 @@ def fit_weights(named: Columns, classes: np.ndarray) -> dict[str, float]:
     return dict(zip(named, (weights / spread).tolist(), strict=True))
 
 
-def worth_fusing(named: Columns, classes: np.ndarray, weights: dict[str, float], simpler: dict[str, float]) -> bool:
-    """A likelihood-ratio test. On a few dozen rows, a weak part earns a weight by luck."""
-    if len(classes) >= FEW_ROWS:
-        return True
-    known = np.flatnonzero(classes >= 0)
-    return bool((fuse(named, weights) - fuse(named, simpler))[known, classes[known]].sum() > CLEAR_GAIN)
+def fit_fusion(dev: Parts, classes: np.ndarray, may_fall_back: bool) -> tuple[Weights, list[str]]:
+    """Weights for all the parts, for the opinions, and for each part that gives only scores; and any note."""
+    names, opinions = tuple(dev), tuple(dev)[1:]
+    sets: list[tuple[str, ...]] = [
+        (name,) for name, one in dev.items() if one.labels and one.log_probabilities is None and one.verbatim is None
+    ]
+    sets += [names, opinions] if opinions else [names] * (dev[names[0]].verbatim is not None)
+    weights = {
+        one: fit_weights(class_scores({name: dev[name] for name in one}), classes) for one in dict.fromkeys(sets)
+    }
+    if opinions and may_fall_back and len(classes) < FEW_ROWS:  # On so few rows, a weak part earns a weight by luck.
+        scores, known = class_scores(dev), np.flatnonzero(classes >= 0)
+        if (fuse(scores, weights[names]) - fuse(scores, weights[opinions]))[known, classes[known]].sum() <= CLEAR_GAIN:
+            weights[names] = dict.fromkeys(weights[names], 0.0) | weights[opinions]
+            note = f"On the {len(classes):,} dev rows the networks add nothing clear, so the second opinion decides."
+            return weights, [note]
+    return weights, []

@@ -29,15 +29,15 @@ def main(arguments: Namespace) -> None:
     experiment = build_experiment(composed("dataset=file", f"dataset.path={quote(str(path))}", *arguments.overrides))
     source = experiment.dataset
     assert isinstance(source, UserFiles)
-    rows = source.unsplit("classification", notes)["train"]
+    rows = source.unsplit("classification", notes)[0]["train"]
     for message in notes:
         note(message)
     labels, probabilities = out_of_fold_probabilities(experiment, rows)
-    classes, suggested = class_numbers(labels, rows["label"].tolist()), probabilities.argmax(1)
+    classes, suggested = class_numbers(labels, rows.labels), probabilities.argmax(1)
     own = probabilities[np.arange(len(rows)), classes]
 
-    with open_table(path, source.column_specs("classification")) as table:
-        cells, lines = {row.number: row.cells for row in table.rows}, rows["line"].tolist()
+    with open_table(path, source.layout("classification").specs) as table:
+        cells, lines = {row.number: row.cells for row in table.rows}, rows.columns["line"].tolist()
     types = dict(zip(distinct_names(table.header, ADDED), table.types or [str] * len(table.header), strict=True))
     ranked = [
         [*cells[lines[row]], lines[row], labels[suggested[row]], float(own[row])]

@@ -10,9 +10,9 @@ from secondguess.console import note
 from secondguess.report import evaluation_report
 from secondguess.report.guarantee_text import answers
 from secondguess.report.terminal import show
-from secondguess.serving.batches import label_column, text_column
 from secondguess.serving.certifying import certified_copy, check_new_folder
 from secondguess.serving.evaluating import evaluate_table
+from secondguess.serving.layouts import label_column, run_layout, run_reader
 from secondguess.store.files import replacing
 from secondguess.store.runs import Run, check_output
 
@@ -24,10 +24,9 @@ def main(arguments: Namespace) -> None:
     if arguments.certify:
         check_new_folder(run, arguments.certify)
     pipeline = Pipeline.load(run, arguments.device)
-    text, label = text_column(run, arguments.text), label_column(run, arguments.label)
-    with input_table(arguments, [text, label]) as table:
-        indices = text.index_in(table.header, table.name), label.find(table.header, table.name)
-        summary, monitor = evaluate_table(run, pipeline, table, *indices)
+    layout = run_layout(run, pipeline, arguments.text, label_column(run, arguments.label))
+    with input_table(arguments, layout.specs) as table:
+        summary, monitor = evaluate_table(run, pipeline, run_reader(table, layout))
     name = Path(table.name).name
 
     if arguments.json:

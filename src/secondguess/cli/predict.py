@@ -8,7 +8,7 @@ from secondguess.confidence.pipeline import Pipeline
 from secondguess.console import note
 from secondguess.data.files.writing import output_format
 from secondguess.report.guarantee_text import contradictions
-from secondguess.serving.batches import text_column
+from secondguess.serving.layouts import run_layout, run_reader
 from secondguess.serving.predicting import Request, predict_table
 from secondguess.store.runs import Run, check_output
 
@@ -26,9 +26,8 @@ def main(arguments: Namespace) -> None:
         for sentence in contradictions(run.metrics.get("guarantee")):
             note(sentence)
 
-    wanted = text_column(run, arguments.text)
-    with input_table(arguments, [wanted]) as table:
-        types, chunks = predict_table(run, request, table, wanted.index_in(table.header, table.name))
-        write_rows(arguments, types, chunks)
+    layout = run_layout(run, pipeline, arguments.text)
+    with input_table(arguments, layout.specs) as table:
+        write_rows(arguments, *predict_table(request, run_reader(table, layout)))
     for message in table.notes:
         note(message)

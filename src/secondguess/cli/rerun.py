@@ -11,9 +11,10 @@ from typing import Any
 from secondguess.errors import SecondguessError
 from secondguess.experiment.compose import composed
 from secondguess.experiment.run import Launch, run
-from secondguess.experiment.saved import saved_config, to_repeat
+from secondguess.experiment.saved import to_repeat
 from secondguess.report.table import MISSING, Table
 from secondguess.report.terminal import show
+from secondguess.store import migrate
 from secondguess.store.cache import Cache
 from secondguess.store.files import flatten
 from secondguess.store.runs import MANIFEST, Run
@@ -24,7 +25,7 @@ def main(arguments: Namespace) -> None:
     if arguments.output and (arguments.output / MANIFEST).exists():
         raise SecondguessError(f"{arguments.output} already holds a finished run. Choose another --output.")
     with before.reading():
-        config = to_repeat(saved_config(before), Path(before.manifest["directory"]), arguments.modules)
+        config = to_repeat(before.config, Path(before.manifest["directory"]), arguments.modules)
         old = _facts(before) | {"Metrics": _comparable(before)}
     os.environ["PYTHONSAFEPATH"] = "1"  # A worker would import from the current folder, which may be the stranger's.
     launch = Launch(before.manifest["overrides"], before.manifest["choices"])
@@ -53,9 +54,9 @@ def _facts(finished: Run) -> dict[str, dict[str, Any]]:
 
 
 def _comparable(finished: Run) -> dict[str, Any]:
-    """Without the metrics that format 1 defined otherwise, or a guarantee that came from another file."""
-    skipped: tuple[str, ...] = ("guarantee.",) if "certified_on" in finished.metrics.get("guarantee", {}) else ()
-    skipped += ("guarantee.", "word_level.claims.") if finished.manifest["format"] == 1 else ()
+    """Without the metrics that are defined otherwise today, or a guarantee that came from another file."""
+    skipped = migrate.redefined_metrics(finished.manifest["format"])
+    skipped += ("guarantee.",) * ("certified_on" in finished.metrics.get("guarantee", {}))
     return {key: value for key, value in flatten(finished.metrics).items() if not key.startswith(skipped)}
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import ks_2samp, pearson3, rankdata
 
-from secondguess.confidence.held_out import Scored
+from secondguess.confidence.scored import Scored
 from secondguess.data.copies import copy_counts
 
 FALSE_ALARMS = 0.05
@@ -19,7 +19,7 @@ def drift(held_out: Scored, batch: Scored) -> dict[str, Any]:
 
     Each text counts once, since repeats alone would set off the alarm. With too few texts `p_value` is None.
     """
-    old, new = held_out.once(), batch.once()
+    old, new = held_out.deduplicated(), batch.deduplicated()
     if min(len(old), len(new)) < MIN_TEXTS:
         return {"found": False, "p_value": None, "signals": {}}
     signals = {"confidence": float(ks_2samp(old.confidence, new.confidence, method="asymp").pvalue)}
@@ -50,11 +50,11 @@ def upper_tail(old: np.ndarray, new: np.ndarray) -> float:
 def estimated_accuracy(held_out: Scored, batch: Scored) -> tuple[float, list[float]]:
     """The mean confidence, less what it overstated on the held-out rows, and a 95% interval. Too high under drift.
 
-    The interval has the error of that correction, and the luck of the batch, in which copies fare alike.
+    The interval covers the error of that correction and the batch's own variance, with copies as clusters.
     """
     text, copies = np.unique(held_out.hashes, return_inverse=True, return_counts=True)[1:]
     gaps = np.bincount(text, held_out.correct - held_out.confidence) / copies
-    weights = np.minimum(copies, max(10, 0.01 * len(held_out)))  # so that no stock text sets the correction
+    weights = np.minimum(copies, max(10, 0.01 * len(held_out)))  # so that no frequent duplicate sets the correction
     correction = np.average(gaps, weights=weights)
     # The 1 is for the error that a few held-out rows may have missed.
     variance = (np.sum((weights * (gaps - correction)) ** 2) + 1) / weights.sum() ** 2

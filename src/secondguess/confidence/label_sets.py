@@ -8,32 +8,30 @@ from typing import Self
 import numpy as np
 from safetensors.numpy import load_file, save
 
-from secondguess.confidence.held_out import Evidence
-from secondguess.confidence.repeats import ROUNDING
+from secondguess.confidence.certification import CertificationSet
+from secondguess.confidence.duplicates import ROUNDING
 from secondguess.data.copies import copy_counts, text_hashes
 from secondguess.errors import SecondguessError
+from secondguess.risk.conformal import cutoff
 
 
 @dataclass(frozen=True)
 class LabelSets:
-    """The true labels' probabilities, highest first. A set holds every label at or above a low quantile of them.
-
-    That is the score 1 − p(label), without its rounding near 1.
-    """
+    """The true labels' probabilities on the certification rows. The fields' names are those of the saved file."""
 
     once: np.ndarray  # one copy of each held-out text
     every: np.ndarray  # all their copies
     weight: np.ndarray  # [1]: the copies that a new row's text is expected to have, Σw² / Σw
-    stock: np.ndarray  # of the stock texts' copies, which are calibrated each on its own
+    stock: np.ndarray  # of the frequent duplicates' copies, which are calibrated each on its own
     stock_hashes: np.ndarray
     _cutoffs: dict[float, tuple[float, dict[int, float]]] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def fit(cls, evidence: Evidence) -> Self:
-        sample, stock = evidence.sample, evidence.stock.take(np.argsort(-evidence.stock.label_probability))
-        once, every = (-np.sort(-rows.label_probability) for rows in (sample.once(), sample))
+    def fit(cls, rows: CertificationSet) -> Self:
+        sample, frequent = rows.sample, rows.frequent
+        once, every = sample.deduplicated().label_probability, sample.label_probability
         weight = copy_counts(sample.hashes).mean() if len(sample) else 1.0
-        return cls(once, every, np.array([weight]), stock.label_probability, stock.hashes)
+        return cls(once, every, np.array([weight]), frequent.label_probability, frequent.hashes)
 
     def members(self, texts: Sequence[str], probabilities: np.ndarray, cover: float) -> np.ndarray:
         """[N, C]: whether each label is in each text's set. The likeliest label always is."""
@@ -54,9 +52,9 @@ class LabelSets:
         if not 0 < cover < 1:
             raise SecondguessError(f"The coverage must lie between 0 and 1, such as 0.95 for 95%; got {cover}.")
         if cover not in self._cutoffs:
-            usual = min(_quantile(self.once, cover), _quantile(self.every, cover, self.weight[0]))
+            usual = min(cutoff(self.once, cover), cutoff(self.every, cover, self.weight[0]))
             own = {
-                int(key): _quantile(self.stock[self.stock_hashes == key], cover) * (1 - ROUNDING)
+                int(key): cutoff(self.stock[self.stock_hashes == key], cover) * (1 - ROUNDING)
                 for key in np.unique(self.stock_hashes)
             }
             self._cutoffs[cover] = usual, own
@@ -70,9 +68,3 @@ class LabelSets:
     def load(cls, folder: Path) -> Self | None:
         path = folder / "label_sets.safetensors"
         return cls(**load_file(path)) if path.exists() else None
-
-
-def _quantile(falling: np.ndarray, cover: float, weight: float = 1) -> float:
-    """The ⌈(n + 1)P⌉-th value, where the new row counts `weight`. With too few rows, 0 lets every label in."""
-    index = max(1, int(np.ceil((len(falling) + weight) * cover - 1e-9)))
-    return float(falling[index - 1]) if index <= len(falling) else 0.0

@@ -18,7 +18,7 @@ LEVELS = np.linspace(0, 1, 201)
 
 @dataclass(frozen=True)
 class Novelty:
-    """Signals of typicality, each in units of its spread on dev, are added up and ranked among dev's.
+    """In-distribution scores, each in units of its spread on dev, are added up and ranked among dev's.
 
     So 0.95 means stranger than 95% of the dev texts.
     """
@@ -53,7 +53,7 @@ class Novelty:
 class KnownWords:
     """The training texts' words. A model is often sure of a text that has none of them, and has no right to be."""
 
-    words: frozenset[str] | None  # None in format 1, where only a blank text counts as empty
+    words: frozenset[str] | None  # If they were not recorded, only a blank text counts as unknown.
 
     @classmethod
     def fit(cls, texts: Iterable[str]) -> Self:

@@ -1,5 +1,6 @@
 """All that a run has fitted, in the order that a text passes through it."""
 
+import importlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,21 +8,24 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from secondguess.classifiers.external import External
 from secondguess.classifiers.fused import Fused, FusedOutputs
-from secondguess.classifiers.outputs import Columns, Outputs, class_numbers
+from secondguess.classifiers.outputs import Columns, class_numbers
 from secondguess.classifiers.sampling import Sampling
 from secondguess.confidence.calibrators.base import Calibrator, Inputs
 from secondguess.confidence.features import Feature
 from secondguess.confidence.guarantee import Guarantee
-from secondguess.confidence.held_out import Scored
 from secondguess.confidence.label_sets import LabelSets
 from secondguess.confidence.novelty import KnownWords, Novelty
+from secondguess.confidence.scored import Scored
+from secondguess.data.rows import Rows
+from secondguess.errors import SecondguessError
 from secondguess.store.files import read_json, write_json
 from secondguess.store.runs import Run
 
 
-class Assessment(NamedTuple):
+class Results(NamedTuple):
+    """What a pipeline makes of some rows."""
+
     outputs: FusedOutputs
     features: Columns
     confidence: np.ndarray  # [N]
@@ -34,13 +38,17 @@ class Assessment(NamedTuple):
         assert self.outputs.log_probabilities is not None
         return np.exp(self.outputs.log_probabilities)
 
-    def scored(self, texts: Sequence[str], labels: Sequence[str], correct: np.ndarray) -> Scored:
-        """With the rows' true `labels`."""
+    @property
+    def shown(self) -> list[str]:
+        """The answers. Fixed ones stay as they were given."""
+        return self.outputs.answers if self.outputs.verbatim is None else self.outputs.verbatim.tolist()
+
+    def scored(self, rows: Rows, correct: np.ndarray) -> Scored:
         of_label = None
         if self.outputs.labels:
-            classes = class_numbers(self.outputs.labels, labels)
+            classes = class_numbers(self.outputs.labels, rows.labels)
             of_label = self.probabilities[np.arange(len(classes)), classes] * (classes >= 0)
-        return Scored.of(texts, self.confidence, correct, self.eligible, self.novelty, of_label)
+        return Scored.of(rows.texts, self.confidence, correct, self.eligible, self.novelty, of_label)
 
 
 @dataclass(frozen=True)
@@ -59,21 +67,22 @@ class Pipeline:
     def labels(self) -> list[str]:
         return self.classifier.labels
 
-    def assess(self, texts: Sequence[str], given: Outputs | None = None) -> Assessment:
+    def score(self, rows: Rows) -> Results:
         gradients = any(feature.needs_gradients for feature in self.features)
-        return self.assess_outputs(texts, self.classifier.classify(texts, gradients, given))
+        return self.score_outputs(rows.texts, self.classifier.classify_rows(rows, gradients))
 
-    def assess_outputs(self, texts: Sequence[str], outputs: FusedOutputs) -> Assessment:
+    def score_outputs(self, texts: Sequence[str], outputs: FusedOutputs) -> Results:
         inputs, known = Inputs.of(texts, outputs, self.features), self.words.found_in(texts)
         novelty = self.novelty.predict(outputs.signals | outputs.typicality) if self.novelty else None
         if novelty is not None and self.words.words is not None:
             novelty[~known] = 1
         eligible = known & (outputs.predicted >= 0) if self.labels else known
-        return Assessment(outputs, inputs.features, self.calibrator.confidence(inputs), novelty, eligible)
+        return Results(outputs, inputs.features, self.calibrator.confidence(inputs), novelty, eligible)
 
     def save(self, folder: Path) -> None:
         features = [feature.describe() for feature in self.features]
-        write_json(folder / "scorer.json", {"features": features} | self.classifier.save(folder))
+        self.classifier.save(folder)
+        write_json(folder / "scorer.json", {"features": features})
         write_json(folder / "labels.json", self.labels)
         write_json(folder / "sampling.json", {"settings": self.sampling.model_dump(), "seed": self.seed})
         self.calibrator.save(folder / "calibrator")
@@ -84,10 +93,14 @@ class Pipeline:
     @classmethod
     def load(cls, run: Run, device: str = "cpu") -> Self:
         folder = run.folder / "model"
+        if str(device).partition(":")[0] not in ("cpu", "cuda"):
+            raise SecondguessError(f"The device must be cpu or cuda, not {device}.")
+        if str(device) != "cpu" and not importlib.import_module("torch").cuda.is_available():
+            raise SecondguessError("No GPU is visible. Use the device cpu.")
         with run.reading():
             saved, sampling = read_json(folder / "scorer.json"), read_json(folder / "sampling.json")
             pipeline = cls(
-                Fused.load(folder, saved, read_json(folder / "labels.json"), device),
+                Fused.open(folder, read_json(folder / "labels.json"), device),
                 [Feature.model_validate(description) for description in saved["features"]],
                 Calibrator.load(folder / "calibrator"),
                 Novelty.load(folder),
@@ -97,6 +110,8 @@ class Pipeline:
                 Guarantee.load(folder),
                 LabelSets.load(folder),
             )
-            if not isinstance(pipeline.classifier.main, External):
-                pipeline.assess(["a trial"])  # Parts that do not fit each other fail here, with a message.
+            if not pipeline.classifier.needs_answers:
+                pipeline.score(
+                    Rows.unlabelled(["a trial"])
+                )  # Parts that do not fit each other fail here, with a message.
         return pipeline

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -19,6 +19,10 @@ PREDICTION += tuple(
 )
 CONFIDENCE = ("confidence", "score", "probability", "prob", "proba", "conf", "certainty", "logprob", "logit")
 TRUTH = ("true label", "gold", "gold label", "truth", "ground truth", "y true", "actual", "expected", "true intent")
+NEEDS_ANSWERS = (
+    "This run judges another model, so it needs that model's answers: give them beside the texts, in the columns that "
+    "the audited file had. In Python, load(run, classifier=model) can ask the model instead."
+)
 _NO_NUMBER = {"", "na", "n/a", "nan", "none", "null", "-"} | {error.casefold() for error in FORMULA_ERRORS}
 
 
@@ -30,27 +34,28 @@ class Answers:
     confidence: np.ndarray | None  # [N]
     classes: list[str]  # the model's own names
     scores: np.ndarray | None  # [N, K]
-    places: Sequence[str] = ()  # where each row stands, for messages; none for a live model
+    locations: Sequence[str] = ()  # where each row stands in its file, for messages; none for a live model
 
     @classmethod
     def of_scores(cls, classes: list[str], scores: np.ndarray) -> Self:
-        return cls([classes[place] for place in scores.argmax(1)], None, classes, scores)
+        return cls([classes[index] for index in scores.argmax(1)], None, classes, scores)
 
+    def take(self, indices: np.ndarray) -> "Answers":
+        answers, locations = (one and [one[index] for index in indices] for one in (self.answers, [*self.locations]))
+        confidence, scores = (None if one is None else one[indices] for one in (self.confidence, self.scores))
+        return Answers(answers, confidence, self.classes, scores, locations)
 
-class Logged(NamedTuple):
-    """One row's part of `Answers`."""
-
-    answer: str
-    confidence: float | None
-    classes: list[str]
-    scores: np.ndarray | None
-    place: str
-
-
-def gather(rows: Sequence[Logged]) -> Answers:
-    answers, confidence, classes, scores, places = zip(*rows, strict=True)
-    rated, scored = (None if column[0] is None else np.array(column, dtype=float) for column in (confidence, scores))
-    return Answers(list(answers), rated, classes[0], scored, places)
+    @staticmethod
+    def join(parts: Sequence["Answers"]) -> "Answers | None":
+        """None unless they all have the same columns."""
+        if len({(part.confidence is None, *part.classes) for part in parts}) > 1:
+            return None
+        columns: Any = zip(*((part.confidence, part.scores) for part in parts), strict=True)
+        confidence, scores = (None if column[0] is None else np.concatenate(column) for column in columns)
+        answers, locations = (
+            [one for part in parts for one in getattr(part, name)] for name in ("answers", "locations")
+        )
+        return Answers(answers, confidence, parts[0].classes, scores, locations)
 
 
 class AnswerColumns(NamedTuple):
@@ -71,31 +76,31 @@ class AnswerColumns(NamedTuple):
     def found_in(self, table: InputTable) -> bool:
         return bool(self.column_specs()[0].matches(table.header) or self._scored(table, ()))
 
-    def reader(self, table: InputTable, taken: Sequence[int] = ()) -> Callable[[Row], Logged]:
+    def reader(self, table: InputTable, taken: Sequence[int] = ()) -> Callable[[list[Row]], Answers]:
         """`taken` are the columns of the text and the label."""
-        answer, rating, scored = self._places(table, taken)
+        answer, rating, scored = self._indices(table, taken)
         if (answer is None and self.scores is None) or (self.scores is not None and len(scored) < 2):
             raise SecondguessError(self._refusal(table))
         if answer in taken:
             raise SecondguessError(f"{table.name}: the answers must be in a column of their own. Check dataset.label.")
-        classes = list(scored.values())
         names = next(iter(table.class_names.values()), [])  # Hugging Face names the numbers of the labels only.
         named = {str(number): name for number, name in enumerate(names) if str(number) not in names}
+        classes = [named.get(name, name) for name in scored.values()]
 
-        def read(row: Row) -> Logged:
-            scores = _numbers(table, row, list(scored)) if scored else None
+        def read(rows: list[Row]) -> Answers:
+            scores = _numbers(table, rows, list(scored)) if scored else None
             if answer is not None:
-                given = table.label(row, answer)
+                given = [named.get(one := table.label(row, answer), one) for row in rows]
             else:
-                given = "" if scores is None or np.isnan(scores).all() else classes[np.nanargmax(scores)]
-            confidence = None if rating is None else float(_numbers(table, row, [rating])[0])
-            return Logged(named.get(given, given), confidence, classes, scores, f"{table.name}, {row.where}")
+                assert scores is not None
+                given = ["" if np.isnan(row).all() else classes[np.nanargmax(row)] for row in scores]
+            confidence = None if rating is None else _numbers(table, rows, [rating])[:, 0]
+            return Answers(given, confidence, classes, scores, [f"{table.name}, {row.where}" for row in rows])
 
-        classes[:] = [named.get(name, name) for name in classes]
         return read
 
     def account(self, table: InputTable, taken: Sequence[int]) -> str:
-        answer, rating, scored = self._places(table, taken)
+        answer, rating, scored = self._indices(table, taken)
         parts = [f"the answers are in '{table.header[answer]}'"] if answer is not None else []
         if rating is not None:
             parts.append(f"the model's confidence is in '{table.header[rating]}' (dataset.confidence='' ignores it)")
@@ -103,7 +108,7 @@ class AnswerColumns(NamedTuple):
             parts.append(f"{len(scored):,} columns that start with '{self.scores}' hold the model's scores")
         return f"{table.name}: {', and '.join(parts)}."
 
-    def _places(self, table: InputTable, taken: Sequence[int]) -> tuple[int | None, int | None, dict[int, str]]:
+    def _indices(self, table: InputTable, taken: Sequence[int]) -> tuple[int | None, int | None, dict[int, str]]:
         """The columns of the answer, of the confidence, and of each class's score."""
         answer, rating = (column.find(table.header, table.name) for column in self.column_specs())
         rating = None if rating in (*taken, answer) else rating  # A `score` may be the label, as with star ratings.
@@ -113,9 +118,9 @@ class AnswerColumns(NamedTuple):
         if (prefix := self.scores) is None:
             return {}
         return {
-            place: name[len(prefix) :]
-            for place, name in enumerate(table.header)
-            if place not in taken and name.casefold().startswith(prefix.casefold()) and name[len(prefix) :].strip()
+            index: name[len(prefix) :]
+            for index, name in enumerate(table.header)
+            if index not in taken and name.casefold().startswith(prefix.casefold()) and name[len(prefix) :].strip()
         }
 
     def _refusal(self, table: InputTable) -> str:
@@ -131,14 +136,16 @@ class AnswerColumns(NamedTuple):
         )
 
 
-def _numbers(table: InputTable, row: Row, columns: list[int]) -> np.ndarray:
-    cells = [row.cells[column] for column in columns]
+def _numbers(table: InputTable, rows: list[Row], columns: list[int]) -> np.ndarray:
+    """[N, K]"""
     try:
-        numbers = np.array(cells, dtype=float).reshape(len(cells))
+        cells = [[row.cells[column] for column in columns] for row in rows]
+        numbers = np.array(cells, dtype=float).reshape(len(rows), len(columns))
     except (ValueError, TypeError, OverflowError):
-        numbers = np.array([_number(table, row, column) for column in columns])
-    if (numbers == np.inf).any():
-        raise SecondguessError(f"{table.name}, {row.where}: a score is infinite. Give a number, or leave it empty.")
+        numbers = np.array([[_number(table, row, column) for column in columns] for row in rows])
+    if (infinite := (numbers == np.inf).any(1)).any():
+        where = rows[infinite.argmax()].where
+        raise SecondguessError(f"{table.name}, {where}: a score is infinite. Give a number, or leave it empty.")
     return numbers
 
 

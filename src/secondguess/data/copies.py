@@ -34,7 +34,7 @@ def copy_counts(hashes: np.ndarray) -> np.ndarray:
 def one_copy(hashes: np.ndarray, *content: np.ndarray) -> np.ndarray:
     """The index of one row of each text. Every copy is as likely, and the order of the rows plays no part.
 
-    The copies are sorted by `content`, and the text's hash picks a place among them.
+    The copies are sorted by `content`, and the text's hash picks one of them.
     """
     order = np.lexsort((*content, hashes))
     texts, first, counts = np.unique(hashes[order], return_index=True, return_counts=True)
@@ -46,6 +46,6 @@ def is_repeated(copies: np.ndarray, file_rows: int) -> np.ndarray:
     return copies >= max(3, 0.001 * file_rows)
 
 
-def is_stock(copies: np.ndarray, file_rows: int) -> np.ndarray:
-    """Whether one such text would decide the figures of the split that it falls in."""
+def is_frequent(copies: np.ndarray, file_rows: int) -> np.ndarray:
+    """Whether a text is a frequent duplicate: one that would decide the figures of the split that it falls in."""
     return copies >= max(10, 0.01 * file_rows)

@@ -1,21 +1,19 @@
 """A user's file that also holds another model's answers: the dataset of an audit."""
 
-from collections.abc import Callable
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from secondguess.data.answers import TRUTH, AnswerColumns, Logged
-from secondguess.data.copies import text_hashes
+from secondguess.data.answers import TRUTH, AnswerColumns
 from secondguess.data.dataset import Dataset, Task
-from secondguess.data.files.columns import ColumnSpec
 from secondguess.data.files.folders import data_checksum
-from secondguess.data.files.table import InputTable, Row, truncate_list
+from secondguess.data.files.table import truncate_list
 from secondguess.data.labels import as_label, label_key, spellings
-from secondguess.data.splits import Key, split
+from secondguess.data.layout import Layout
+from secondguess.data.rows import Rows
+from secondguess.data.splits import Key
 from secondguess.data.user import UserFiles
 from secondguess.errors import SecondguessError
 
@@ -27,9 +25,10 @@ MIN_TEXTS = 15  # to cross-fit on
 
 
 class Log(UserFiles):
-    """Its frames have a column `logged`. There is no dev split: the second opinions are cross-fitted instead."""
+    """There is no dev split: the second opinions are cross-fitted instead."""
 
     tasks = ("classification",)
+    has_answers = True
 
     prediction: str | None = None
     confidence: str | None = None
@@ -38,74 +37,63 @@ class Log(UserFiles):
     dev: None = None
     dev_share: float = 0
 
-    def column_specs(self, task: Task) -> list[ColumnSpec]:
-        text, label = super().column_specs(task)
-        return [text, label._replace(obvious=(*label.obvious, *TRUTH)), *self._columns.column_specs()]
-
-    def further_columns(self, table: InputTable) -> dict[str, Callable[[Row], Any]]:
-        taken = [column.index_in(table.header, table.name) for column in self.column_specs("classification")[:2]]
-        read = self._columns.reader(table, taken)
-        table.notes.append(self._columns.account(table, taken))
-        return {"logged": read}
+    def layout(self, task: Task) -> Layout:
+        plain = super().layout(task)
+        label = plain.label and plain.label._replace(obvious=(*plain.label.obvious, *TRUTH))
+        return replace(plain, label=label, answers=AnswerColumns(self.prediction, self.confidence, self.scores))
 
     def read(self, task: Task) -> Dataset:
         dataset = super().read(task)
-        rows = pd.concat([part for part in (dataset.train, dataset.certify, dataset.test) if len(part)])
-        dataset.notes.extend([*_account(rows["logged"].tolist(), rows["label"].tolist()), NEW_TO_THE_MODEL])
+        parts = [rows for rows in (dataset.train, dataset.certify, dataset.test) if len(rows)]
+        dataset.notes.extend([*_account(parts), NEW_TO_THE_MODEL])
         if self.train is None:
             return dataset
-        plain = UserFiles(name=self.name, path=self.train, text=self.text, label=self.label)
-        extra = plain.rows(path := Path(self.train).expanduser(), task, dataset.notes)[["text", "label"]]
-        if (shared := np.isin(text_hashes(extra["text"]), text_hashes(rows["text"]))).any():
+        extra, audited = (
+            self.rows(path := Path(self.train).expanduser(), super().layout(task), dataset.notes),
+            Rows.join(parts),
+        )
+        if (shared := np.isin(extra.hashes, audited.hashes) & extra.labelled).any():
             dataset.notes.append(
                 f"Texts of {self.train} that are also in the audited file were left out: {shared.sum():,}. "
                 "If the model was trained on them, this audit flatters it."
             )
-        spelling = spellings(rows["label"])
-        extra = extra[~shared].assign(
-            label=lambda it: [spelling.setdefault(label_key(one), one) for one in it["label"]]
-        )
+        extra, spelling = extra.take(extra.labelled & ~shared), spellings(audited.labels)
+        extra = Rows(extra.texts, [spelling.setdefault(label_key(one), one) for one in extra.labels])
         return replace(dataset, extra=extra, checksums=dataset.checksums | {"extra": data_checksum(path)})
 
-    def _split(self, parts: dict[str, pd.DataFrame], classifying: bool, key: Key) -> Dataset:
+    def _split(self, parts: dict[str, Rows], classifying: bool, key: Key) -> Dataset:
         """Not by class: the model needs none of our rows to know a class, so rare ones are held out like any other."""
         dataset = Dataset.from_files(parts, self.test_share, 0, False, key)
-        if dataset.test_drawn or not self.certify:
-            return dataset
-        train, certify = split(dataset.train, self.test_share, False, key)
-        return replace(dataset, train=train, certify=certify)
+        return dataset if dataset.test_drawn or not self.certify else dataset.set_aside(self.test_share, of="train")
 
     def _enough(self, dataset: Dataset) -> bool:
-        texts, labels = set(map(dataset.key, dataset.train["text"])), set(dataset.train["label"])
-        return len(texts) >= MIN_TEXTS and len(labels) > 1 and not dataset.test.empty
-
-    @property
-    def _columns(self) -> AnswerColumns:
-        return AnswerColumns(self.prediction, self.confidence, self.scores)
+        texts, labels = set(map(dataset.key, dataset.train.texts)), set(dataset.train.labels)
+        return len(texts) >= MIN_TEXTS and len(labels) > 1 and len(dataset.test) > 0
 
 
-def _account(logged: list[Logged], labels: list[str]) -> list[str]:
+def _account(parts: list[Rows]) -> list[str]:
     """What is odd about the answers. Where they seem to use other names than the labels, nothing can be judged."""
-    known = spellings(labels)
-    keys = [label_key(as_label(row.answer, known)) for row in logged]
-    strange = pd.Series([row.answer[:40] for row, key in zip(logged, keys, strict=True) if key and key not in known])
-    named = {*keys, *map(label_key, logged[0].classes)}
+    labels, logged = [label for rows in parts for label in rows.labels], [rows.logged for rows in parts if rows.logged]
+    known, answers, classes = spellings(labels), [one for part in logged for one in part.answers], logged[0].classes
+    keys = [label_key(as_label(answer, known)) for answer in answers]
+    strange = [answer[:40] for answer, key in zip(answers, keys, strict=True) if key and key not in known]
+    named = {*keys, *map(label_key, classes)}
     unnamed = [f"'{label}'" for key, label in sorted(known.items()) if key not in named]
     if not any(keys):
         raise SecondguessError("Every answer is empty. Check dataset.prediction.")
-    theirs = truncate_list((f"'{name}'" for name in strange.value_counts().index), 10)
+    theirs = truncate_list((f"'{name}'" for name, _ in Counter(strange).most_common()), 10)
     if unnamed and 2 * len(strange) >= sum(map(bool, keys)) and 2 * len(unnamed) >= len(known):
         raise SecondguessError(
             f"The model's names for the classes differ from the data's. The model says {theirs}; the data has "
             f"{truncate_list(unnamed, 10)}. Rename those on one side."
         )
-    if logged[0].classes and known.keys().isdisjoint(map(label_key, logged[0].classes)):
+    if classes and known.keys().isdisjoint(map(label_key, classes)):
         raise SecondguessError(
-            f"The columns of scores are for {truncate_list(logged[0].classes, 10)}; the data has "
+            f"The columns of scores are for {truncate_list(classes, 10)}; the data has "
             f"{truncate_list(known.values(), 10)}. Each must be named by dataset.scores and a label."
         )
     notes = []
-    if len(strange):
+    if strange:
         notes.append(f"Answers that are no label count as errors: {len(strange):,} ({theirs}).")
         notes[-1] += f" The model never says {truncate_list(unnamed, 10)}; is one another name for these?" * bool(
             unnamed

@@ -10,7 +10,8 @@ import pandas as pd
 
 from secondguess.data.dataset import Dataset, Source, Task
 from secondguess.data.downloads import Remote, fetch
-from secondguess.data.splits import split
+from secondguess.data.rows import Rows
+from secondguess.data.splits import split, split_by_row
 from secondguess.store.files import checksum, read_json
 
 DEV_SHARE = 0.2
@@ -63,7 +64,7 @@ class Imdb(Source):
                     reviews.append((match[1], file.read().decode(), label))
         rows = pd.DataFrame(sorted(reviews), columns=["name", "text", "label"])
         training = rows["name"].str.startswith("train")
-        return Dataset(*split(rows[training], DEV_SHARE), rows[~training].reset_index(drop=True), files.checksums)
+        return Dataset(*split(rows[training], DEV_SHARE), rows[~training], files.checksums)
 
 
 class Clinc150(Source):
@@ -122,9 +123,8 @@ class SnipsAsr(Source):
             return pd.DataFrame({"text": heard["text"], "label": gold["text"], "intent": gold["label"], "slots": slots})
 
         train = rows("train")
-        test = pd.concat([rows("valid"), rows("test")], ignore_index=True)
-        dev = train.sample(min(2000, len(train) // 5), random_state=0).sort_index()
-        return Dataset(train.drop(dev.index).reset_index(drop=True), dev.reset_index(drop=True), test, files.checksums)
+        test = Rows.of(pd.concat([rows("valid"), rows("test")]))
+        return Dataset(*split_by_row(Rows.of(train), min(2000, len(train) // 5)), test, files.checksums)
 
 
 class DisflQa(Source):

@@ -1,55 +1,185 @@
-"""Splits that only the rows' content decides, with the copies of a text on one side."""
+"""The only code that assigns rows to splits and folds.
+
+Only the rows' content decides: neither a seed nor the order of a file does. A group, or else the copies of a text,
+stays on one side. Rows that have times are split by them.
+"""
 
 import hashlib
 import json
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
-from secondguess.data.copies import duplicate_key
+from secondguess.data.copies import copy_key, duplicate_key, text_hashes
+from secondguess.data.rows import Rows
+from secondguess.errors import SecondguessError
+from secondguess.store.files import digest
 
 Key = Callable[[str], str]  # the same for the copies of a text
 
 
-def slots(rows: pd.DataFrame, stratify: bool, key: Key) -> tuple[np.ndarray, np.ndarray]:
-    """Spread the texts of each class evenly over [0, 1). Each row's place, and whether it is its class's first.
+@dataclass(frozen=True)
+class Splits:
+    train: Rows
+    dev: Rows  # stops the training, and fits the fusion and the calibrator
+    test: Rows
+    _: KW_ONLY
+    certify: Rows = field(default_factory=Rows.unlabelled)
+    extra: Rows = field(default_factory=Rows.unlabelled)  # more rows for an audit's second opinions to train on
+    early_stopping: Rows | None = None  # the rows that training stops early on, if not dev
+    out_of_scope: dict[str, list[str]] = field(default_factory=dict)  # texts of no class, for dev and for test
+    key: Key = duplicate_key
+    test_drawn: bool = False  # by us, from a user's file
+    test_certifies: bool = False
+    singletons: dict[str, list[str]] = field(default_factory=dict)  # by the split that drew them; see `draw`
 
-    The order depends neither on a seed nor on the order of a file. Changing it would change every dataset's splits.
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if hasattr(value, "columns"):  # Any split may be given as a data frame.
+                object.__setattr__(self, name, Rows.of(value))
+
+    @classmethod
+    def from_files(
+        cls, parts: dict[str, Rows], test_share: float, dev_share: float, stratify: bool, key: Key = copy_key
+    ) -> Self:
+        """`parts` has train. Test and dev are drawn from it, unless it has them too."""
+        splits, singletons, seen = dict(parts), {}, set[str]()
+        for name, share in (("test", test_share), ("dev", dev_share)):
+            if name not in parts:
+                splits["train"], splits[name], texts = draw(splits["train"], share, stratify, key)
+                singletons[name] = [text for text in texts if text not in seen]
+                seen.update(texts)
+        train, dev, test = (splits[name] for name in ("train", "dev", "test"))
+        return cls(train, dev, test, key=key, test_drawn="test" not in parts, singletons=singletons)
+
+    def set_aside(self, share: float, of: str = "dev") -> Self:
+        """Take that share of a split as certification rows. A test split that we drew certifies too."""
+        if not len(rows := getattr(self, of)):
+            return replace(self, test_certifies=self.test_drawn)
+        # Stratifying would keep a rare class's only row, and so its errors, out of the guarantee.
+        kept, certify = split(rows, share, stratify=False, key=self.key)
+        if not len(kept):
+            raise SecondguessError(f"dataset.certify={share} leaves no {of} rows. Lower it.")
+        texts = np.array(self.singletons.get(of, []), dtype=object)
+        drawn = text_hashes(texts) / 2**64 < share
+        singletons = self.singletons | {of: texts[~drawn].tolist(), "certify": texts[drawn].tolist()}
+        changes: dict[str, Any] = {of: kept, "certify": certify}
+        return replace(self, **changes, test_certifies=self.test_drawn, singletons=singletons)
+
+    def without_classes(self, share: float) -> Self:
+        """Those classes' dev and test texts become out-of-scope ones. Only the names decide which classes go."""
+        labels = sorted(set(self.train.labels), key=digest)
+        if not 1 <= (count := round(share * len(labels))) <= len(labels) - 2:
+            raise SecondguessError(
+                f"dataset.unseen_classes={share} holds out {count} of the {len(labels)} classes. "
+                "At least one must go, and two must stay."
+            )
+        gone = {name: np.isin(getattr(self, name).labels, labels[:count]) for name in ("train", "dev", "test")}
+        kept = {name: getattr(self, name).take(~mask) for name, mask in gone.items()}
+        if not (len(kept["dev"]) and len(kept["test"])):
+            raise SecondguessError(f"dataset.unseen_classes={share} leaves no dev or no test rows. Lower it.")
+        outside = {name: getattr(self, name).take(gone[name]).texts for name in ("dev", "test")}
+        return replace(self, **kept, out_of_scope=outside)
+
+    def sizes(self) -> dict[str, int]:
+        """In rows, except that the certification rows' duplicates count once."""
+        sizes = {name: len(getattr(self, name)) for name in ("train", "dev", "certify", "test")}
+        return sizes | {"certify": len(set(map(duplicate_key, self.certify.texts)))}
+
+    @property
+    def certifies(self) -> bool:
+        """Whether any rows were set aside for a guarantee."""
+        return self.test_certifies or len(self.certify) > 0
+
+    @cached_property
+    def fitted(self) -> np.ndarray:
+        """The sorted hashes of the texts and groups that anything is fitted on."""
+        parts = self.train, self.dev, self.extra
+        return np.unique(np.concatenate([hashes for rows in parts for hashes in (rows.hashes, rows.clusters)]))
+
+    @cached_property
+    def held_out(self) -> Rows:
+        """The rows that were set aside to certify. Some may share a text or a group with a fitted row."""
+        return Rows.join([self.certify, *[self.test] * self.test_certifies])
+
+
+def split(rows: Any, share: float, stratify: bool = True, key: Key = duplicate_key) -> tuple[Rows, Rows]:
+    """The rows that stay, and about `share` of each class. Every class keeps a row. `rows` may be a data frame."""
+    return draw(Rows.of(rows), share, stratify, key)[:2]
+
+
+def split_by_row(rows: Rows, count: int) -> tuple[Rows, Rows]:
+    """The rows that stay, and `count` others, for a public dataset whose rows come in a fixed order."""
+    taken = np.isin(np.arange(len(rows)), rows.sample(count))
+    return rows.take(~taken), rows.take(taken)
+
+
+def draw(rows: Rows, share: float, stratify: bool, key: Key) -> tuple[Rows, Rows, list[str]]:
+    """`split`, and the texts of singleton classes that were drawn but stay, since training would lose their class."""
+    stratify = stratify and rows.groups is None and rows.times is None  # A group has no one class.
+    position, first = _positions(rows, stratify, key)
+    if rows.times is not None:
+        position, first = _positions_in_time(rows, position), np.zeros_like(first)
+    drawn = position >= 1 - share
+    taken = drawn & ~first
+    return rows.take(~taken), rows.take(taken), rows.take(drawn & first).texts if stratify else []
+
+
+def folds(rows: Rows, count: int, stratify: bool, key: Key) -> list[np.ndarray]:
+    """A mask for each fold that has rows. Every row is in one."""
+    fold = (_positions(rows, stratify, key)[0] * count).astype(int)
+    return [fold == number for number in np.unique(fold)]
+
+
+def cross_fitting_folds(rows: Rows, count: int, stratify: bool, key: Key) -> list[np.ndarray]:
+    """A mask for each fold. Each class's first text is in none, so that every fold's model knows every class."""
+    if not count:
+        return []
+    (position, first), classes = _positions(rows, stratify, key), _classes(rows)
+    position = np.where(first, 0.0, position)
+    fold = np.where(position > 0, (position * count).astype(int), -1)
+    for number in range(count if stratify else 0):  # A class may occur only beside others, in one text or group.
+        lost = ~np.isin(classes, classes[fold != number])
+        fold[np.isin(position, position[lost])] = -1
+    if not (filled := sorted(set(fold) - {-1})):
+        raise SecondguessError("There is nothing to cross-fit: no class has a second text or group. Give more rows.")
+    return [fold == number for number in filled]
+
+
+def _positions(rows: Rows, stratify: bool, key: Key) -> tuple[np.ndarray, np.ndarray]:
+    """Spread each class's clusters evenly over [0, 1), by hash.
+
+    Returns each row's position, and whether it is its class's first. A change here changes every dataset's splits.
     """
-    numbers: dict[str, int] = {}
-    text = np.array([numbers.setdefault(key(one), len(numbers)) for one in rows["text"].tolist()], dtype=int)
-    salt = len(rows)
-    digests = b"".join(hashlib.sha256(f"[{salt}, {json.dumps(one)}]".encode()).digest()[:16] for one in numbers)
+    names = map(key, rows.texts) if rows.groups is None else rows.groups.tolist()
+    numbers: dict[Any, int] = {}
+    cluster = np.array([numbers.setdefault(name, len(numbers)) for name in names], dtype=int)
+    digests = b"".join(hashlib.sha256(f"[{len(rows)}, {json.dumps(one)}]".encode()).digest()[:16] for one in numbers)
     hashes = np.frombuffer(digests, dtype=">u8").astype(np.uint64).reshape(-1, 2)
-    stratum = np.full(len(numbers), len(rows))  # of a text with several labels, the first in the alphabet
-    np.minimum.at(stratum, text, pd.factorize(rows["label"], sort=True)[0] if stratify else 0)
-
+    stratum = np.full(len(numbers), len(rows))  # A cluster with several labels goes by the first in the alphabet.
+    np.minimum.at(stratum, cluster, _classes(rows) if stratify else 0)
     order = np.lexsort((hashes[:, 0], stratum))
     first, end = np.searchsorted(stratum[order], stratum), np.searchsorted(stratum[order], stratum, side="right")
     rank = np.argsort(order) - first
-    # A random offset for each class keeps small classes from all rounding the same way.
-    offset = hashes[order[end - 1], 1] % 2**32 / 2**32
-    return ((rank + offset) / (end - first))[text], (rank == 0)[text]
+    offset = hashes[order[end - 1], 1] % 2**32 / 2**32  # Without it, small classes would all round the same way.
+    return ((rank + offset) / (end - first))[cluster], (rank == 0)[cluster]
 
 
-def positions(rows: pd.DataFrame, stratify: bool, key: Key = duplicate_key) -> np.ndarray:
-    """The rows' places, with 0 for the first text of each class."""
-    place, first = slots(rows, stratify, key)
-    return np.where(first, 0.0, place)
+def _positions_in_time(rows: Rows, tie_break: np.ndarray) -> np.ndarray:
+    """The share of the rows that come before each one. A group goes by its latest row."""
+    assert rows.times is not None
+    time = np.unique(rows.times, return_inverse=True)[1]
+    if rows.groups is not None:
+        group = np.unique(rows.groups, return_inverse=True)[1]
+        np.maximum.at(latest := np.zeros_like(time), group, time)
+        time = latest[group]
+    order = time + tie_break
+    return np.searchsorted(np.sort(order), order) / len(rows)
 
 
-def split(
-    rows: pd.DataFrame, share: float, stratify: bool = True, key: Key = duplicate_key
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The rows that stay, and about `share` of each class. Every class keeps a row."""
-    return draw(rows, share, stratify, key)[:2]
-
-
-def draw(rows: pd.DataFrame, share: float, stratify: bool, key: Key) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
-    """`split`, and the texts that were drawn but stay, because their class would be left without a row."""
-    place, first = slots(rows, stratify, key)
-    drawn = place >= 1 - share
-    taken = drawn & ~first
-    spared = rows["text"][drawn & first].tolist() if stratify else []
-    return rows[~taken].reset_index(drop=True), rows[taken].reset_index(drop=True), spared
+def _classes(rows: Rows) -> np.ndarray:
+    numbers = {label: number for number, label in enumerate(sorted(set(rows.labels)))}
+    return np.array([numbers[label] for label in rows.labels], dtype=int)

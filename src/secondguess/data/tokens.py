@@ -1,4 +1,4 @@
-"""Words of any script, with their places in the original text."""
+"""Words of any script, with their positions in the original text."""
 
 import re
 import unicodedata
@@ -83,7 +83,7 @@ class Tokenizer(Component):
         return list(map(fold, self._pattern.findall(text)[self.window()]))
 
     def respell(self, text: str) -> str:
-        """Every character keeps its place."""
+        """Every character keeps its position."""
         if self.fold_apostrophes and ("`" in text or "´" in text or "ʼ" in text):
             return _APOSTROPHE.sub("'", text)
         return text

@@ -1,11 +1,10 @@
 """A dataset from the user's own files, with an account of what was done to them."""
 
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar
-
-import pandas as pd
+from typing import ClassVar
 
 from secondguess.data.copies import copy_key, duplicate_key
 from secondguess.data.dataset import Dataset, Source, Task
@@ -14,8 +13,10 @@ from secondguess.data.files.columns import ColumnSpec
 from secondguess.data.files.folders import data_checksum, data_files
 from secondguess.data.files.reading import open_table
 from secondguess.data.files.streams import unpacks_to_more_than
-from secondguess.data.files.table import InputTable, Row, literal, truncate_list
+from secondguess.data.files.table import Row, literal, truncate_list
 from secondguess.data.labels import joined_labels, usual_spellings
+from secondguess.data.layout import Layout, RowReader
+from secondguess.data.rows import Rows
 from secondguess.data.splits import Key
 from secondguess.errors import SecondguessError
 from secondguess.store.component import Share
@@ -24,6 +25,7 @@ MAX_BYTES = 1 << 30
 MAX_ROWS = 1_000_000
 MAX_CLASSES = 1000
 MIN_DEV_ROWS = 4  # before `certify` takes its share
+SURVEYED = 20_000  # rows, by which the columns that were not taken are judged
 
 
 class UserFiles(Source):
@@ -41,9 +43,7 @@ class UserFiles(Source):
 
     def read(self, task: Task) -> Dataset:
         notes: list[str] = []
-        parts, classifying = self.unsplit(task, notes), task == "classification"
-        if classifying and self.dev_share:
-            _note_single_examples(parts["train"], notes)
+        (parts, unlabelled), classifying = self.unsplit(task, notes), task == "classification"
         dataset = self._split(parts, classifying, copy_key if self.fold_digits and classifying else duplicate_key)
         if not self._enough(dataset) and dataset.key is copy_key:
             dataset = self._split(parts, classifying, duplicate_key)
@@ -56,90 +56,80 @@ class UserFiles(Source):
             )
         _note_duplicates(parts, dataset.key, notes)
         if classifying and self.dev_share:
-            _note_unseen(dataset, notes)
+            _note_rare_classes(parts["train"], dataset, notes)
         sums = {name: data_checksum(path) for name, path in self.paths().items()}
-        return replace(dataset, checksums=sums, notes=notes)
+        return replace(dataset, checksums=sums, notes=notes, unlabelled=unlabelled)
 
-    def _split(self, parts: dict[str, pd.DataFrame], classifying: bool, key: Key) -> Dataset:
+    def _split(self, parts: dict[str, Rows], classifying: bool, key: Key) -> Dataset:
         return Dataset.from_files(parts, self.test_share, self.dev_share, classifying, key)
 
     def _enough(self, dataset: Dataset) -> bool:
-        return len(dataset.dev) >= MIN_DEV_ROWS and not dataset.test.empty
+        return len(dataset.dev) >= MIN_DEV_ROWS and len(dataset.test) > 0
 
     def paths(self) -> dict[str, Path]:
         given = {"train": self.path, "dev": self.dev, "test": self.test}
         return {name: Path(path).expanduser() for name, path in given.items() if path}
 
-    def unsplit(self, task: Task, notes: list[str]) -> dict[str, pd.DataFrame]:
-        """The usable rows of each file in `paths`, with one spelling for each label."""
-        parts = {name: self.rows(path, task, notes) for name, path in self.paths().items()}
+    def unsplit(self, task: Task, notes: list[str]) -> tuple[dict[str, Rows], Rows]:
+        """The labelled rows of each file in `paths`, with one spelling for each label; and the main file's others."""
+        whole = {name: self.rows(path, self.layout(task), notes) for name, path in self.paths().items()}
+        parts = {name: rows.take(rows.labelled) for name, rows in whole.items()}
         if task == "classification":
             _merge_spellings(parts, notes)
             _check_classes(parts["train"], notes)
-        return parts
+        return parts, whole["train"].take(~whole["train"].labelled)
 
-    def column_specs(self, task: Task) -> list[ColumnSpec]:
-        """The columns that mark the header: the text, the label, and then any that a subclass adds."""
-        obvious = (columns.TEXT, columns.LABEL) if task == "classification" else (columns.SOURCE, columns.TARGET)
-        return [
-            ColumnSpec("dataset.text=", self.text, obvious[0]),
-            ColumnSpec("dataset.label=", self.label, obvious[1]),
-        ]
+    def layout(self, task: Task) -> Layout:
+        text, label = (columns.TEXT, columns.LABEL) if task == "classification" else (columns.SOURCE, columns.TARGET)
+        specs = ColumnSpec("dataset.text=", self.text, text), ColumnSpec("dataset.label=", self.label, label)
+        return Layout(*specs, classifying=task == "classification")
 
-    def further_columns(self, table: InputTable) -> dict[str, Callable[[Row], Any]]:
-        """For a subclass: more columns of the frames, each with the function that reads it from a usable row."""
-        return {}
-
-    def rows(self, path: Path, task: Task, notes: list[str]) -> pd.DataFrame:
-        """The rows of one file that have a text and a label: `text`, `label`, `line` and any further columns."""
+    def rows(self, path: Path, layout: Layout, notes: list[str]) -> Rows:
+        """The rows of one file that have a text. Some must have a label too, unless that column is optional."""
         _check_size(path)
-        specs, classifying = self.column_specs(task), task == "classification"
-        records, incomplete = [], []
-        with open_table(path, specs, name=self.title if path == Path(self.path) else None) as table:
-            text, label = (column.index_in(table.header, table.name, specs[:2]) for column in specs[:2])
-            if text == label:
-                raise SecondguessError(f"dataset.text and dataset.label both mean the column '{table.header[text]}'.")
-            further, read_label = self.further_columns(table), table.label if classifying else table.text
-            taken = {text, label, *(index for column in specs[2:] for index in column.matches(table.header))}
-            others = _OtherColumns(table, taken)
-            for row in table.rows:
-                pair = table.text(row, text), read_label(row, label)
-                if all(pair):
-                    records.append((*pair, row.number, *[read(row) for read in further.values()]))
-                    others.see(row)
-                else:
-                    incomplete.append(row.where)
-                if len(records) > MAX_ROWS:
+        needs_labels, batches, sample, left_out = bool(layout.label and not layout.label.optional), [], list[Row](), []
+        with open_table(path, layout.specs, name=self.title if path == Path(self.path) else None) as table:
+            reader, count = RowReader(table, layout), 0
+
+            def with_text() -> Iterator[Row]:
+                for record in table.rows:
+                    if table.text(record, reader.text):
+                        yield record
+                    else:
+                        left_out.append(record.where)
+
+            for rows, records in reader.batches(with_text()):
+                batches.append(rows)
+                sample += records[: SURVEYED - len(sample)]
+                missing = [one.where for one, label in zip(records, rows.labels, strict=True) if not label]
+                left_out += missing * needs_labels
+                if (count := count + len(rows) - len(missing) * needs_labels) > MAX_ROWS:
                     raise SecondguessError(f"{table.name} has more than the limit of {MAX_ROWS:,} rows. Use a sample.")
-        if not records:
-            raise SecondguessError(f"{table.name} has no row with both a text and a label.")
-        role = "labels" if classifying else "targets"
-        notes.append(
-            f"{table.name}: the texts are in '{table.header[text]}' and the {role} in '{table.header[label]}'."
-        )
-        if classifying and (names := others.possible_labels(len(records))):
-            notes[-1] += f" Other columns that could be labels: {_quoted(names)}. dataset.label= chooses one."
-        notes += table.notes
-        if incomplete:
-            notes.append(f"{table.name}: rows with an empty text or label were left out: {truncate_list(incomplete)}.")
-        return pd.DataFrame(records, columns=["text", "label", "line", *further])
+        if not count:
+            raise SecondguessError(
+                f"{table.name} has no row with {'both a text and a label' if needs_labels else 'a text'}."
+            )
+        notes += [*_account(reader, sample), *table.notes]
+        if left_out:
+            notes.append(f"{table.name}: rows with an empty text or label were left out: {truncate_list(left_out)}.")
+        return Rows.join(batches)
 
 
-class _OtherColumns:
-    """The values of the columns that were not taken, for as long as they are few enough to be classes."""
-
-    def __init__(self, table: InputTable, taken: set[int]) -> None:
-        self.header = table.header
-        self.values = {index: set[str]() for index, name in enumerate(table.header) if name and index not in taken}
-
-    def see(self, row: Row) -> None:
-        for index, values in list(self.values.items()):
-            values.add(literal(row.cells[index])[:100])
-            if len(values) > MAX_CLASSES:
-                del self.values[index]
-
-    def possible_labels(self, rows: int) -> list[str]:
-        return [self.header[index] for index, values in self.values.items() if 2 <= len(values - {""}) <= rows / 2]
+def _account(reader: RowReader, sample: list[Row]) -> list[str]:
+    """Which columns were taken, and which others could be the labels."""
+    table, layout = reader.table, reader.layout
+    note = f"{table.name}: the texts are in '{table.header[reader.text]}'"
+    if reader.label is not None:
+        note += f" and the {'labels' if layout.classifying else 'targets'} in '{table.header[reader.label]}'"
+    taken = {*reader.taken, *(index for spec in layout.specs[2:] for index in spec.matches(table.header))}
+    others = [
+        name
+        for index, name in enumerate(table.header)
+        if name and index not in taken and layout.classifying
+        if 2 <= len({literal(row.cells[index]) for row in sample} - {""}) <= min(len(sample) / 2, MAX_CLASSES)
+    ]
+    note += f". Other columns that could be labels: {_quoted(others)}. dataset.label= chooses one." if others else "."
+    return [note, *([layout.answers.account(table, reader.taken)] if layout.answers else [])]
 
 
 def _check_size(path: Path) -> None:
@@ -154,25 +144,23 @@ def _quoted(names: Iterable[str], shown: int = 5) -> str:
     return truncate_list((f"'{name[:60]}'" for name in names), shown)
 
 
-def _merge_spellings(parts: dict[str, pd.DataFrame], notes: list[str]) -> None:
-    merged = usual_spellings(pd.concat(rows["label"] for rows in parts.values()).value_counts().to_dict())
-    if changes := [f"'{old}' as '{new}'" for old, new in merged.items() if old != new]:
-        notes.append(
-            f"Labels that differ only in case, spacing or a final .0 were merged, reading {truncate_list(changes)}."
-        )
-        parts.update({name: rows.assign(label=rows["label"].map(merged)) for name, rows in parts.items()})
+def _merge_spellings(parts: dict[str, Rows], notes: list[str]) -> None:
+    merged = usual_spellings(Counter(label for rows in parts.values() for label in rows.labels))
+    if changes := truncate_list(f"'{old}' as '{new}'" for old, new in merged.items() if old != new):
+        notes.append(f"Labels that differ only in case, spacing or a final .0 were merged, reading {changes}.")
+        parts |= {name: replace(rows, labels=[merged[one] for one in rows.labels]) for name, rows in parts.items()}
 
 
-def _check_classes(rows: pd.DataFrame, notes: list[str]) -> None:
-    counts = rows["label"].value_counts()
+def _check_classes(rows: Rows, notes: list[str]) -> None:
+    counts = Counter(rows.labels)
     if len(counts) < 2:
-        raise SecondguessError(f"Every row has the label '{counts.index[0]}'. A classifier needs at least two.")
+        raise SecondguessError(f"Every row has the label '{rows.labels[0]}'. A classifier needs at least two.")
     if len(counts) > MAX_CLASSES:
         raise SecondguessError(
             f"There are {len(counts):,} different labels, and the limit is {MAX_CLASSES:,}. Check dataset.label, "
             "or use model=pointer_generator if the column holds rewritten texts."
         )
-    labels = sorted(counts.index, key=lambda label: (-counts[label], label))
+    labels = sorted(counts, key=lambda label: (-counts[label], label))
     notes.append(f"Found {len(labels):,} classes: {_quoted(labels, 10)}.")
     if joined := joined_labels(labels):
         notes.append(
@@ -181,32 +169,30 @@ def _check_classes(rows: pd.DataFrame, notes: list[str]) -> None:
         )
 
 
-def _note_single_examples(rows: pd.DataFrame, notes: list[str]) -> None:
-    counts = rows["label"].value_counts()
-    if single := list(counts.index[counts == 1]):
-        notes.append(f"Classes with one example go to the training split, and are not tested: {_quoted(single)}.")
-
-
-def _note_duplicates(parts: dict[str, pd.DataFrame], key: Key, notes: list[str]) -> None:
-    keys = {name: rows["text"].map(key) for name, rows in parts.items()}
-    if repeats := keys["train"].duplicated().sum():
-        conflicts = (parts["train"]["label"].groupby(keys["train"]).nunique() > 1).sum()
+def _note_duplicates(parts: dict[str, Rows], key: Key, notes: list[str]) -> None:
+    keys = {name: list(map(key, rows.texts)) for name, rows in parts.items()}
+    if repeats := len(keys["train"]) - len(trained := set(keys["train"])):
+        labellings = Counter(text for text, _ in set(zip(keys["train"], parts["train"].labels, strict=True)))
         notes.append(
-            f"Rows that repeat an earlier text{', numbers aside' * (key is copy_key)}: {repeats:,}; "
-            f"texts with conflicting labels: {conflicts:,}. All were kept, and the copies of a text stay in one split."
+            f"Rows that repeat an earlier text{', numbers aside' * (key is copy_key)}: {repeats:,}; texts with "
+            f"conflicting labels: {sum(count > 1 for count in labellings.values()):,}. All were kept, and the copies "
+            "of a text stay in one split."
         )
     for name in sorted(keys.keys() - {"train"}):
-        if shared := keys[name].isin(keys["train"]).sum():
+        if shared := sum(text in trained for text in keys[name]):
             notes.append(f"Texts of your {name} file that are also in the training file: {shared:,}. They flatter it.")
 
 
-def _note_unseen(dataset: Dataset, notes: list[str]) -> None:
+def _note_rare_classes(file: Rows, dataset: Dataset, notes: list[str]) -> None:
+    if single := [label for label, count in Counter(file.labels).items() if count == 1]:
+        notes.append(f"Classes with one example go to the training split, and are not tested: {_quoted(single)}.")
+    trained = set(dataset.train.labels)
     for name, rows in (("dev", dataset.dev), ("test", dataset.test)):
-        unseen = rows["label"][~rows["label"].isin(dataset.train["label"])]
+        unseen = [label for label in rows.labels if label not in trained]
         if len(unseen) == len(rows):
             raise SecondguessError(f"No label of the {name} rows occurs in the training rows. Check dataset.label.")
-        if len(unseen):
-            labels = _quoted(unseen.unique())
+        if unseen:
+            labels = _quoted(dict.fromkeys(unseen))
             notes.append(
                 f"{name.title()} rows with a label unseen in training count as errors: {len(unseen):,} ({labels})."
             )

@@ -1,7 +1,7 @@
 """Lightning callbacks that feed torchmetrics metrics, and add their values to the results."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from torch import Tensor
 from torchmetrics import Metric
 from torchmetrics.utilities import dim_zero_cat
 
+from secondguess.data.dataset import Dataset
 from secondguess.evaluation import metrics
 from secondguess.store.component import Settings
 
@@ -43,6 +44,15 @@ class ConfidenceMetric(Metric):
 
 
 class Evaluator(Settings, Callback):
+    """A callback of the test loop. `evaluation.loop.Evaluation` says what it can read and add."""
+
+    def problems(self, experiment: Any) -> Iterable[str]:
+        """Why it cannot serve this experiment, before anything is trained."""
+        return ()
+
+    def check_data(self, dataset: Dataset) -> None:
+        """Likewise, once the data is read."""
+
     def __setattr__(self, name: str, value: Any) -> None:
         """Lightning hands each callback its logging functions, which frozen settings would refuse."""
         (object.__setattr__ if name in ("log", "log_dict") else Settings.__setattr__)(self, name, value)

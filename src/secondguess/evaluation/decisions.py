@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.confidence.bounds import lower_bound, upper_bound
 from secondguess.confidence.guarantee import Guarantee, Rule
-from secondguess.confidence.held_out import Scored
-from secondguess.confidence.outlook import outlook
+from secondguess.confidence.sample_size import estimate_sample_size
+from secondguess.confidence.scored import Scored
+from secondguess.risk.bounds import lower_bound, upper_bound
 
 RATES = (0.01, 0.02, 0.05)
 
@@ -31,14 +31,14 @@ def decisions(guarantee: Guarantee, test: Scored, test_certified: bool, fitted: 
 
     A test split that did not certify is a check, by its texts that are not among the hashes `fitted`.
     """
-    lowest, new = guarantee.lowest_rate(), test.take(~np.isin(test.hashes, fitted)).once()
+    lowest, new = guarantee.lowest_rate(), test.take(~np.isin(test.hashes, fitted)).deduplicated()
     none = all(guarantee.threshold(rate) is None for rate in RATES)
     outcomes = []
     for rate in (*RATES, *([lowest] if none and lowest < 1 else [])):
         rule = guarantee.rule(rate)
         outcome: dict[str, Any] = {"max_error": rate, "threshold": rule.threshold}
         if rule.threshold is None:
-            outcome |= outlook(guarantee, rate)
+            outcome |= estimate_sample_size(guarantee, rate)
         else:
             correct = test.correct[rule.accepts(test.hashes, test.score)]
             outcome |= {
@@ -57,7 +57,7 @@ def decisions(guarantee: Guarantee, test: Scored, test_certified: bool, fitted: 
         "rates": outcomes,
         "texts": guarantee.texts,
         "test_certified": test_certified,
-        "stock_texts": sum(text.stock for text in guarantee.repeats),
-        "spared": guarantee.spared,
+        "stock_texts": sum(text.frequent for text in guarantee.duplicates),
+        "spared": guarantee.singletons,
         "reason": guarantee.reason,
     }

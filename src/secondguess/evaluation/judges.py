@@ -8,6 +8,7 @@ import pandas as pd
 import regex
 
 from secondguess.data.labels import label_key
+from secondguess.data.rows import Rows
 from secondguess.data.tokens import Tokenizer
 
 _QUANTITY = regex.compile(r"(?<![\w-])-(?=\p{Sc}?\.?\d)|(?<=\d)\.(?=\d)|[\p{Sc}%]")  # marks that change a number
@@ -21,7 +22,7 @@ class SameLabel:
     def correct(self, predictions: Sequence[str], references: Sequence[str]) -> np.ndarray:
         return np.array([a == b for a, b in zip(self.readings(predictions), self.readings(references), strict=True)])
 
-    def summary(self, predictions: pd.DataFrame, test: pd.DataFrame) -> dict[str, Any]:
+    def summary(self, predictions: pd.DataFrame, test: Rows) -> dict[str, Any]:
         """Further entries for metrics.json."""
         return {}
 
@@ -33,7 +34,7 @@ class SameWords(SameLabel):
         spelt = (_QUANTITY.sub(lambda mark: f" _{ord(mark[0])} ", one.replace("−", "-")) for one in answers)
         return list(map(Tokenizer(punctuation=False, fold_apostrophes=True).words, spelt))
 
-    def summary(self, predictions: pd.DataFrame, test: pd.DataFrame) -> dict[str, Any]:
+    def summary(self, predictions: pd.DataFrame, test: Rows) -> dict[str, Any]:
         rewrites, sources, references = (predictions[name].tolist() for name in ("prediction", "text", "label"))
         return {
             "exact_match": float(SameWords().correct(rewrites, references).mean()),

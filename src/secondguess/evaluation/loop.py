@@ -16,10 +16,14 @@ from secondguess.training.fit import quiet_lightning
 
 
 class Evaluation(LightningModule):
-    def __init__(self, predictions: pd.DataFrame, folder: Path) -> None:
+    """A callback may write into `folder`, add to `results` for metrics.json, and add HTML `sections` to the report."""
+
+    def __init__(
+        self, predictions: pd.DataFrame, folder: Path, dataset: Any = None, fitted: Any = None, sections: Any = None
+    ) -> None:
         super().__init__()
-        self.predictions = predictions
-        self.folder = folder
+        self.predictions, self.folder, self.dataset, self.fitted = predictions, folder, dataset, fitted
+        self.sections: list[str] = [] if sections is None else sections
         self.scores = {name: score.rated() for name, score in confidence_scores(predictions).items()}
         self.results: dict[str, Any] = {"accuracy": float(predictions["correct"].mean())}
         for name, score in self.scores.items():
@@ -40,9 +44,9 @@ class Evaluation(LightningModule):
         return {name: (torch.tensor(c[part]), torch.tensor(y[part])) for name, (c, y, _) in self.scores.items()}
 
 
-def evaluate(predictions: pd.DataFrame, callbacks: Sequence[Callback], folder: Path) -> dict[str, Any]:
+def evaluate(predictions: pd.DataFrame, callbacks: Sequence[Callback], folder: Path, **context: Any) -> dict[str, Any]:
     """On one device, since DDP would pad the split with repeated rows."""
-    evaluation = Evaluation(predictions, folder)
+    evaluation = Evaluation(predictions, folder, **context)
     with quiet_lightning():
         Trainer(
             accelerator="cpu",

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from secondguess.confidence.certification import Reference
 from secondguess.confidence.drift import MIN_TEXTS, drift, estimated_accuracy
 from secondguess.confidence.guarantee import RECERTIFY, Guarantee, Rule
-from secondguess.confidence.held_out import Reference, Scored
+from secondguess.confidence.scored import Scored
 from secondguess.evaluation.decisions import RATES, check
 
 STRANGEST = 10
@@ -34,7 +35,7 @@ class Monitor:
     ) -> None:
         """`rows` scores `texts`. A row without a label has NaN for `correct`. `lines` are their places in the file."""
         self._chunks.append(rows)
-        counted = ~self.reference.was_fitted(rows.hashes)
+        counted = ~self.reference.was_fitted(rows)
         if labels is not None and self.classes:
             given = [labels[row] for row in np.flatnonzero(counted & ~np.isnan(rows.correct)).tolist()]
             self._classes_seen |= self.classes.intersection(given)
@@ -67,7 +68,7 @@ class Monitor:
     @cached_property
     def counted(self) -> Scored:
         """The rows that the run was not fitted on."""
-        return _where(self.rows, ~self.reference.was_fitted(self.rows.hashes))
+        return _where(self.rows, ~self.reference.was_fitted(self.rows))
 
     @cached_property
     def labelled(self) -> Scored:
@@ -87,7 +88,7 @@ class Monitor:
             "strangest": [entry for _, entry in self._strangest],
         }
         if not np.isnan(self.rows.correct).all():
-            once = labelled.once()
+            once = labelled.deduplicated()
             summary |= {
                 "labelled_rows": len(labelled),
                 "accuracy": float(labelled.correct.mean()) if len(labelled) else None,

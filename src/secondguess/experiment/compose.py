@@ -1,5 +1,6 @@
 """Hydra composes a config, and launches a sweep of them."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice, product
@@ -57,6 +58,8 @@ def our_hydra(config_dir: str | None = None) -> Iterator[Hydra]:
         message = str(error).partition("Config search path")[0].strip()
         if "To append to your config" in message:
             message = f"{message.splitlines()[0]} There is no such key; --show-config lists them all."
+        if group := re.match(r"Could not override '(loss|head)'\.\s*(No match|Did you)", message):
+            message = f"{group[1]}= is for model=lstm, gru, bilstm and transformer. This model has none to choose."
         raise SecondguessError(message) from error
     except ValueError as error:
         if not str(error).startswith("Config group override"):
@@ -73,7 +76,8 @@ def plain(config: DictConfig, complete: bool = True) -> dict[str, Any]:
         values: Any = OmegaConf.to_container(own, resolve=True, throw_on_missing=complete)
     except MissingMandatoryValue as error:
         raise SecondguessError(f"{error.full_key} has no value. Set it with {error.full_key}=VALUE.") from error
-    return {key: value for key, value in values.items() if key != "tuned"}
+    used = {"tuned"} | {"loss", "head"} & set(values.get("model") or ())  # The model holds these two.
+    return {key: value for key, value in values.items() if key not in used}
 
 
 def choices(hydra: Any) -> dict[str, str | None]:

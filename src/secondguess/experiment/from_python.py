@@ -3,15 +3,16 @@
 import hashlib
 import io
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
 from secondguess.classifiers.live import ask
-from secondguess.data.answers import TRUTH
-from secondguess.data.files import columns
-from secondguess.data.files.columns import ColumnSpec, distinct_names
+from secondguess.data.files.columns import distinct_names
 from secondguess.data.files.writing import write_json_lines
+from secondguess.data.layout import RowReader
+from secondguess.data.logs import Log
 from secondguess.errors import SecondguessError
 from secondguess.experiment.compose import composed
 from secondguess.experiment.launch import launch
@@ -49,22 +50,22 @@ def run_on(
 def _with_answers(data: Any, labels: Any, overrides: list[str], classifier: Any) -> list[str]:
     """The model's answers are written down like a log's, so the run can be repeated without the model."""
     keys = composed(*for_audit(["dataset=file", "dataset.path=unread", *overrides]))["dataset"]
-    specs = [
-        ColumnSpec("dataset.text=", keys["text"], columns.TEXT),
-        ColumnSpec("dataset.label=", keys["label"], (*columns.LABEL, *TRUTH)),
-    ]
+    layout = replace(
+        Log(name="file", path="", text=keys["text"], label=keys["label"]).layout("classification"), answers=None
+    )
     found, header = [], list[str]()
     for key, source in (("path", (data, labels)), *([("test", (keys["test"], None))] if keys["test"] else [])):
-        with opened(*source, specs) as table:
-            text, label = (column.index_in(table.header, table.name) for column in specs)
-            pairs = [pair for row in table.rows if all(pair := (table.text(row, text), table.label(row, label)))]
+        with opened(*source, layout.specs) as table:
+            reader = RowReader(table, layout)
+            pairs = [
+                pair for rows, _ in reader.batches() for pair in zip(rows.texts, rows.labels, strict=True) if all(pair)
+            ]
         if not pairs:
             raise SecondguessError(f"There is no row with both a text and a label in {table.name}.")
         given = ask(classifier, [text for text, _ in pairs])
         scores = [[]] * len(pairs) if given.scores is None else given.scores.tolist()
         header = header or [
-            table.header[text],
-            table.header[label],
+            *(table.header[i] for i in reader.taken),
             "prediction",
             *map("score:{}".format, given.classes),
         ]

@@ -11,14 +11,11 @@ from secondguess.console import note
 from secondguess.data.dataset import Dataset
 from secondguess.errors import SecondguessError
 from secondguess.evaluation.loop import evaluate
-from secondguess.experiment import testing
 from secondguess.experiment.config import Experiment, build_experiment
 from secondguess.experiment.fit import fit
+from secondguess.experiment.predictions import prediction_table
+from secondguess.experiment.run_metrics import reference, run_metrics
 from secondguess.experiment.saved import was_made_by
-from secondguess.pages import render
-from secondguess.papers.routing import routing_table
-from secondguess.papers.word_level import check_study, run_study
-from secondguess.papers.word_report import study_section
 from secondguess.report.run_report import write_report
 from secondguess.store import provenance
 from secondguess.store.cache import Cache
@@ -46,8 +43,8 @@ def run(config: dict[str, Any], folder: Path, launch: Launch, cache: Cache) -> R
         return _already_finished(config, launch, dataset, folder)
     for message in dataset.notes:
         note(message)
-    if experiment.study:
-        check_study(experiment.study, sorted(set(dataset.train["label"])))
+    for evaluator in experiment.evaluators:
+        evaluator.check_data(dataset)
 
     with writing(folder, launch.overrides) as draft, experiment.logger.session(folder, config, launch.sweep):
         draft.manifest.update(
@@ -66,24 +63,18 @@ def run(config: dict[str, Any], folder: Path, launch: Launch, cache: Cache) -> R
 
 def _fill(draft: Run, experiment: Experiment, dataset: Dataset, cache: Cache) -> None:
     fitted = fit(experiment, dataset, cache)
-    pipeline, jobs = fitted.pipeline, fitted.parts.main.jobs
+    pipeline, jobs = fitted.pipeline, fitted.main.jobs
     for message in fitted.notes:
         note(message)
     pipeline.save(draft.folder / "model")
-
-    predictions = testing.predictions(fitted, dataset)
+    predictions = prediction_table(fitted, dataset, dataset.test, "test")
     predictions.to_parquet(draft.folder / "predictions.parquet")
-    testing.reference(fitted, dataset, predictions).save(draft.folder / "model")
-    metrics = evaluate(predictions, list(experiment.callbacks.values()), draft.folder)
-    metrics |= testing.further_metrics(fitted, dataset, predictions)
-    sections = []
-    if experiment.study:
-        findings = run_study(experiment.study, pipeline, dataset.test, fitted.parts.main.cached)
-        metrics["word_level"] = findings.numbers
-        sections.append(study_section(findings, draft.folder))
-    if routing := metrics.get("routing"):
-        table = routing_table("Routing against the partner", routing, routing["thresholds"])
-        sections.append(render("table.html", table=table))
+    reference(fitted, dataset, predictions).save(draft.folder / "model")
+    sections: list[str] = []
+    metrics = evaluate(
+        predictions, experiment.evaluators, draft.folder, dataset=dataset, fitted=fitted, sections=sections
+    )
+    metrics |= run_metrics(fitted, dataset, predictions)
     write_json(draft.folder / "metrics.json", metrics)
 
     draft.manifest.update(

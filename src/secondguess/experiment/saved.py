@@ -6,33 +6,15 @@ from typing import Any
 
 from secondguess.errors import SecondguessError
 from secondguess.experiment.overrides import PATH_KEYS
-from secondguess.store import legacy
-from secondguess.store.files import flatten
+from secondguess.store import migrate
 from secondguess.store.plugins import is_ours
-from secondguess.store.runs import FORMAT, Run, result_settings
-
-
-def saved_config(run: Run) -> dict[str, Any]:
-    """With today's names."""
-    return _edited(run.config, lambda key, value: legacy.target(value) if key.endswith("_target_") else value)
+from secondguess.store.runs import Run, result_settings
 
 
 def was_made_by(run: Run, config: dict[str, Any], overrides: Sequence[str]) -> bool:
-    """An earlier release's run cannot have the keys that came later, so those must be at their defaults.
-
-    The same command also made it if a default has changed since.
-    """
-    old, new = (
-        flatten(result_settings(one)) for one in (saved_config(run), saved_config(Run(run.folder, {"config": config})))
+    return migrate.same_settings(
+        result_settings(run.config), result_settings(config), run.manifest["format"], overrides
     )
-    if run.manifest["format"] == FORMAT:
-        return old == new
-    asked = {override.lstrip("+").partition("=")[0] for override in overrides}
-    earlier = legacy.EARLIER_DEFAULTS.get(new["dataset.name"], {})
-    new |= {key: value for key, value in earlier.items() if key in new and key not in asked}
-    added = new.keys() - old.keys()
-    unasked = {key for key in added if not new[key] or key.rpartition(".")[2] in legacy.ON_BY_DEFAULT}
-    return old == {key: value for key, value in new.items() if key not in unasked}
 
 
 def to_repeat(config: dict[str, Any], directory: Path, plugins: Sequence[str]) -> dict[str, Any]:

@@ -5,17 +5,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import torch
 
 from secondguess.classifiers.base import Classifier
 from secondguess.classifiers.ensemble import Ensemble
-from secondguess.classifiers.external import External
 from secondguess.classifiers.fused import Parts
-from secondguess.classifiers.outputs import Outputs, class_numbers
+from secondguess.classifiers.outputs import Outputs
 from secondguess.classifiers.recurrent.words import WordEnsemble
 from secondguess.console import note
-from secondguess.data.answers import gather
+from secondguess.data.dataset import Dataset
+from secondguess.data.rows import Rows
 from secondguess.data.tokens import Tokenizer
 from secondguess.data.vectors import read_vectors, train_word2vec
 from secondguess.experiment.config import Experiment
@@ -39,73 +38,72 @@ class Trained:
         """A folder that follows from this classifier and `inputs`."""
         return self.cache.entry(kind, digest(self.key, *inputs)).ensure(build)
 
-    def outputs(self, texts: list[str], description: str, gradients: bool = False) -> Outputs:
-        def build(folder: Path) -> None:
-            note(f"Scoring {len(texts):,} {description}")
-            self.classifier.outputs(texts, gradients, description).save(folder)
+    def classify(self, rows: Rows, description: str, gradients: bool = False) -> Outputs:
+        if self.classifier.fixed_answers:
+            return self.classifier.classify_rows(rows)
 
-        return Outputs.load(self.cached("outputs", build, gradients, texts))
+        def build(folder: Path) -> None:
+            note(f"Scoring {len(rows):,} {description}")
+            self.classifier.classify_rows(rows, gradients, description).save(folder)
+
+        return Outputs.load(self.cached("outputs", build, gradients, rows.texts))
 
     def first_member(self) -> "Trained | None":
-        if not isinstance(self.classifier, Ensemble):
+        if not (ensemble := self.classifier.offering(Ensemble)):
             return None
-        alone = self.classifier.with_networks(self.classifier.networks[:1])
-        return replace(self, classifier=alone, key=digest(self.key, "first member"))
+        return replace(
+            self, classifier=ensemble.with_networks(ensemble.networks[:1]), key=digest(self.key, "first member")
+        )
 
 
 @dataclass(frozen=True)
 class TrainedParts:
-    main: Trained
-    opinions: dict[str, Trained]
-    gradients: bool  # whether a feature needs them
+    parts: dict[str, Trained]  # the main classifier first
+    gradients: bool  # whether a feature needs the main classifier's
 
-    def classify(self, rows: pd.DataFrame, split: str) -> Parts:
-        texts, main = rows["text"].tolist(), self.main.classifier
-        if isinstance(main, External):
-            own = main.read(gather(rows["logged"].tolist()))
-        else:
-            own = self.main.outputs(texts, f"{split} texts", self.gradients)
-        others = {name: one.outputs(texts, f"{split} texts ({name})") for name, one in self.opinions.items()}
-        return {main.role: own} | others
+    def classify(self, rows: Rows, split: str) -> Parts:
+        return {
+            name: part.classify(rows, f"{split} texts" + f" ({name})" * bool(index), self.gradients and not index)
+            for index, (name, part) in enumerate(self.parts.items())
+        }
 
 
 def train(
-    experiment: Experiment, labels: list[str], splits: dict[str, pd.DataFrame], dev: pd.DataFrame, cache: Cache
+    experiment: Experiment, labels: list[str], dataset: Dataset, folds: list[np.ndarray], cache: Cache
 ) -> Iterator[TrainedParts]:
-    """The parts, once for each of the training `splits`. All their members go to the executor together."""
+    """The parts, trained on all the training rows and then without each fold. All members are trained together."""
     model, gradients = experiment.model.for_labels(labels), any(f.needs_gradients for f in experiment.features.values())
+    splits = {"": dataset.train} | {f"fold {k} ": dataset.train.take(~fold) for k, fold in enumerate(folds)}
+    splits = {name: Rows.join([rows, dataset.extra]) for name, rows in splits.items()}
     # Members from a cluster's GPUs may be scored without one.
     device = experiment.trainer.device() if torch.cuda.is_available() else "cpu"
-    planned = {}
-    if isinstance(model, Ensemble):
-        planned = {name: plan_members(experiment, model, rows, dev, cache, name) for name, rows in splits.items()}
-        experiment.executor.train([job for jobs in planned.values() for job in jobs])
-    if isinstance(model, External):
-        log = splits[""].dropna(subset="logged")
-        model.fit_answers(gather(log["logged"].tolist()), log["label"].tolist())
-    for name, rows in splits.items():
+    if ensemble := model.offering(Ensemble):
+        dev = dataset.early_stopping or dataset.dev
+        planned = [plan_members(experiment, ensemble, rows, dev, cache, name) for name, rows in splits.items()]
+        experiment.executor.train([job for jobs in planned for job in jobs])
+        mains = (_assembled(jobs, experiment.tokens, device) for jobs in planned)
+    elif model.fixed_answers:  # It has nothing to overfit, so every fold shares it.
+        model.fit_rows(dataset.train)
+        mains = (Trained(model, "", cache) for _ in splits)
+    else:
+        mains = (_fitted(model, f"{name}model", rows, cache, device) for name, rows in splits.items())
+    for (name, rows), main in zip(splits.items(), mains, strict=True):
         opinions = {
             role: _fitted(opinion.for_labels(labels), f"{name}{role} opinion", rows, cache, device)
             for role, opinion in experiment.opinions.items()
         }
-        if isinstance(model, External):
-            main = Trained(model, "", cache)
-        elif planned:
-            main = _assembled(planned[name], experiment.tokens, device)
-        else:
-            main = _fitted(model, f"{name}model", rows, cache, device)
-        yield TrainedParts(main, opinions, gradients)
+        yield TrainedParts({model.role: main} | opinions, gradients)
 
 
 def plan_members(
-    experiment: Experiment, model: Ensemble, rows: pd.DataFrame, dev: pd.DataFrame, cache: Cache, name: str = ""
+    experiment: Experiment, model: Ensemble, rows: Rows, dev: Rows, cache: Cache, name: str = ""
 ) -> list[Job]:
     """A member's seed does not depend on the ensemble's size, so a larger ensemble reuses a smaller one."""
-    model, texts = model.model_copy(), rows["text"].tolist()
-    model.prepare(experiment.tokens, texts, rows["label"].tolist())
-    examples, held_out = (model.examples(part["text"].tolist(), part["label"].tolist()) for part in (rows, dev))
+    model = model.model_copy()
+    model.prepare(experiment.tokens, rows.texts, rows.labels)
+    examples, held_out = (model.examples(part.texts, part.labels) for part in (rows, dev))
     source = experiment.embeddings.vectors
-    vectors = _vectors(source, model, texts, cache) if source and isinstance(model, WordEnsemble) else None
+    vectors = _vectors(source, model, rows.texts, cache) if source and isinstance(model, WordEnsemble) else None
     seeds = [derive(experiment.seed, index) for index in range(experiment.ensemble.size)]
     return [
         Job(f"{name}member {index}", model, model.sizes(), experiment.trainer, examples, held_out, seed, cache, vectors)
@@ -123,18 +121,17 @@ def _assembled(jobs: list[Job], tokens: Tokenizer, device: str) -> Trained:
     return Trained(ensemble, key, jobs[0].cache, jobs)
 
 
-def _fitted(classifier: Classifier, name: str, rows: pd.DataFrame, cache: Cache, device: str) -> Trained:
-    texts, labels = rows["text"].tolist(), classifier.labels
-    classes = class_numbers(labels, rows["label"].tolist())
+def _fitted(classifier: Classifier, name: str, rows: Rows, cache: Cache, device: str) -> Trained:
+    labels = classifier.labels
 
     def build(folder: Path) -> None:
         note(f"Fitting the {name}")
         fresh = classifier.for_labels(labels)
         fresh.use_device(device)
-        fresh.fit(texts, classes)
+        fresh.fit_rows(rows)
         fresh.save(folder)
 
-    key = digest(classifier.fingerprint(), texts, classes.tolist(), labels, device, torch.get_num_threads())
+    key = digest(classifier.fingerprint(), rows.texts, rows.labels, labels, device, torch.get_num_threads())
     return Trained(Classifier.open(cache.entry("classifiers", key).ensure(build), labels, device), key, cache)
 
 

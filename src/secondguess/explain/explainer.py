@@ -3,14 +3,14 @@
 import difflib
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from secondguess.classifiers.base import HasDropout
-from secondguess.classifiers.external import External
-from secondguess.classifiers.outputs import TextClassifier
 from secondguess.classifiers.sampling import QUANTITIES, Sampling
 from secondguess.confidence.pipeline import Pipeline
+from secondguess.data.rows import Rows
 from secondguess.data.tokens import Tokenizer
 from secondguess.errors import SecondguessError
 from secondguess.explain.explanation import Explanation, Word
@@ -18,7 +18,7 @@ from secondguess.explain.support import Probabilities, support
 
 
 def explain(pipeline: Pipeline, text: str, label: str | None = None, sampling: Sampling | None = None) -> Explanation:
-    labels, main, sampling = pipeline.labels, pipeline.classifier.main, sampling or pipeline.sampling
+    labels, main, sampling = pipeline.labels, pipeline.classifier.offering(HasDropout), sampling or pipeline.sampling
     if not labels:
         raise SecondguessError("Word-level explanations need a classifier, and this run is a rewriter.")
     if label is not None and label not in labels:
@@ -28,7 +28,7 @@ def explain(pipeline: Pipeline, text: str, label: str | None = None, sampling: S
     words = [Word(*token) for token in Tokenizer().split(text)]
     found = Explanation(text, answer, confidence, label or answer, [], words, {}, {}, {}, [], notes, [], [])
 
-    if sampling.passes and isinstance(main, HasDropout) and main.has_dropout():
+    if sampling.passes and main and main.has_dropout():
         found = _decomposed(found, main, labels, sampling, pipeline.seed)
         _note_networks(found, main, sampling.pool)
     if not found.words:
@@ -45,29 +45,26 @@ def explain(pipeline: Pipeline, text: str, label: str | None = None, sampling: S
 
 def _answer(pipeline: Pipeline, text: str) -> tuple[str, float, Probabilities, list[str]]:
     """The answer to explain, its confidence, the scores that it came from, and any note on whose they are."""
-    fused, main = pipeline.classifier, pipeline.classifier.main
+    classifier = pipeline.classifier
 
-    def scores(texts: Sequence[str]) -> np.ndarray:
-        outputs = fused.classify(texts)
-        theirs = outputs.parts[main.role].class_scores.get("score") if isinstance(main, External) else None
-        assert outputs.log_probabilities is not None
-        return outputs.log_probabilities if theirs is None else theirs
+    def scores(texts: Sequence[str]) -> Any:
+        """Fixed answers are explained by their own model's scores, if it gives any."""
+        outputs = classifier.classify(texts)
+        own = next(iter(outputs.parts.values())).class_scores if classifier.fixed_answers else {}
+        return own.get("score", outputs.log_probabilities)
 
-    if not isinstance(main, External):
-        found = pipeline.assess([text])
-        return found.outputs.answers[0], float(found.confidence[0]), scores, []
-    if main.live and (found := pipeline.assess([text])).outputs.predicted[0] >= 0:
-        notes = ["The model gives no class scores, so support rests on its answers and our second opinion."]
-        return found.outputs.answers[0], float(found.confidence[0]), scores, notes * ("scores" not in main.scales)
-    if not fused.opinions:
+    if not classifier.needs_answers and (found := pipeline.score(Rows.unlabelled([text]))).outputs.predicted[0] >= 0:
+        bare = classifier.fixed_answers and "score" not in next(iter(found.outputs.parts.values())).class_scores
+        notes = ["The model gives no class scores, so support rests on its answers and our second opinion."] * bare
+        return found.outputs.answers[0], float(found.confidence[0]), scores, notes
+    if (own := classifier.second_opinion([text])) is None:
         raise SecondguessError("There is nothing to explain: this audit has neither its model nor a second opinion.")
-    own = fused.second_opinion([text])[0]
-    cause = "The audited model's answer is no label" if main.live else "The audited model is not at hand"
+    cause = "The audited model is not at hand" if classifier.needs_answers else "The audited model's answer is no label"
     note = f"{cause}, so this explains our suggestion, and its confidence is the second opinion's probability."
-    return pipeline.labels[own.argmax()], float(np.exp(own.max())), fused.second_opinion, [note]
+    return pipeline.labels[own.argmax()], float(np.exp(own.max())), classifier.second_opinion, [note]  # type: ignore[return-value]
 
 
-def _note_networks(found: Explanation, networks: TextClassifier, pooled: bool) -> None:
+def _note_networks(found: Explanation, networks: Any, pooled: bool) -> None:
     """Which members were sampled, and whether their answer was overruled."""
     outputs = networks.classify([found.text])
     if outputs.members is not None:

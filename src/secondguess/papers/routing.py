@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from secondguess.confidence.pipeline import Pipeline
+from secondguess.data.rows import Rows
 from secondguess.errors import SecondguessError
 from secondguess.report.table import Table
 from secondguess.store.runs import Run
@@ -23,7 +24,7 @@ def require_classifier(run: Run) -> None:
 
 def both_scores(own: pd.DataFrame, other: Pipeline) -> pd.DataFrame:
     """Both models' scores for the test texts of one, from its predictions. By novelty, the less novel side wins."""
-    theirs = other.assess(own["text"].tolist())
+    theirs = other.score(Rows.unlabelled(own["text"].tolist()))
     assert theirs.novelty is not None
     sides = {
         "own": (own["baseline"].to_numpy(), own["confidence"].to_numpy(), 1 - own["novelty"].to_numpy()),

@@ -13,13 +13,12 @@ from secondguess.classifiers.recurrent.sampler import Sampler
 from secondguess.classifiers.sampling import MAX_PREFIX_WORDS
 from secondguess.confidence.pipeline import Pipeline
 from secondguess.console import note
-from secondguess.errors import SecondguessError
+from secondguess.data.dataset import Dataset
 from secondguess.explain.explainer import explain
 from secondguess.explain.explanation import Explanation
 from secondguess.papers.claims import assess_claims
 from secondguess.papers.corpus import word_changes, word_means
 from secondguess.papers.faithfulness import DELETED_WORDS, deletion_test, stability
-from secondguess.papers.settings import Study
 from secondguess.papers.shift import joined_pairs
 from secondguess.seeds import derive
 from secondguess.store.files import read_json, write_json
@@ -40,16 +39,11 @@ class Findings:
     sentence: Explanation  # Figure 3
 
 
-def check_study(study: Study, labels: list[str]) -> None:
-    if study.positive not in labels:
-        raise SecondguessError(f"study.positive={study.positive} is not among the classes: {', '.join(labels[:20])}.")
-
-
-def run_study(study: Study, pipeline: Pipeline, test: pd.DataFrame, cached: Callable[..., Path]) -> Findings:
+def run_study(study: Any, pipeline: Pipeline, dataset: Dataset, cached: Callable[..., Path]) -> Findings:
     """`cached(kind, build, *inputs)` keeps each costly part, as `Trained.cached` does."""
-    ensemble, settings = pipeline.classifier.main, pipeline.sampling
-    assert isinstance(ensemble, RecurrentEnsemble)
-    target, test = ensemble.labels.index(study.positive), test.sample(frac=1, random_state=0)
+    ensemble, settings = pipeline.classifier.offering(RecurrentEnsemble), pipeline.sampling
+    assert ensemble
+    target, test = ensemble.labels.index(study.positive), dataset.test.to_frame().sample(frac=1, random_state=0)
     test = test.assign(words=[len(ensemble.vocabulary.tokenizer.words(text)) for text in test["text"]])
 
     shared = pipeline.seed, study.mask_seeds, target
@@ -87,9 +81,10 @@ def run_study(study: Study, pipeline: Pipeline, test: pd.DataFrame, cached: Call
     )
 
     sample = texts(study.sample_max_words, fewest=DELETED_WORDS + 1)[: study.sample_texts]
+    trained_words = (word for text in dataset.train.texts for word in ensemble.vocabulary.tokenizer.words(text))
     numbers = {
         "texts": {"corpus": len(corpus), "pairs": len(pairs["same"]), "sample": len(sample)},
-        "claims": assess_claims(pd.DataFrame(pairs), changes, ensemble.vocabulary.words),
+        "claims": assess_claims(pd.DataFrame(pairs), changes, ensemble.vocabulary.words, trained_words),
         "deletion": kept("deletion", lambda: deletion_test(samplers[0], encode(sample)), sample),
         "stability": kept(
             "stability",

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from secondguess.confidence.guarantee import Guarantee
-from secondguess.confidence.outlook import outlook
+from secondguess.confidence.sample_size import estimate_sample_size
 from secondguess.evaluation.metrics import risk_coverage
 from secondguess.evaluation.scores import confidence_scores
 from secondguess.report.canvas import BLUE, GREY, ORANGE, canvas
@@ -41,7 +41,7 @@ def acceptance_figure(predictions: pd.DataFrame, guarantee: Guarantee | None) ->
     correct = predictions["correct"].to_numpy(dtype=float)
     rates = np.arange(1, 41) * np.clip(np.ceil(1.3 * (1 - correct.mean()) / 0.04), 2, 20) / 1000
     if guarantee and guarantee.counts and guarantee.rows:
-        views = [outlook(guarantee, rate) for rate in rates]
+        views = [estimate_sample_size(guarantee, rate) for rate in rates]
         band = np.transpose([view["estimated_interval"] for view in views])
         axes.fill_between(rates, *band, color=GREY, alpha=0.15, linewidth=0, label="95% interval")
         estimated = [view["estimated_share"] for view in views]

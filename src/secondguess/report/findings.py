@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from secondguess.confidence.bounds import lower_bound, upper_bound
 from secondguess.confidence.guarantee import Guarantee
 from secondguess.data.copies import text_hashes
 from secondguess.report.guarantee_text import percent
 from secondguess.report.table import MISSING, Table
+from secondguess.risk.bounds import lower_bound, upper_bound
 from secondguess.store.runs import Run
 
 MOST_ROWS = 12  # of a table

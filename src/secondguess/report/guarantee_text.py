@@ -1,11 +1,11 @@
-"""The guarantee in plain words, from the `guarantee` of a run's metrics. A format-1 run's has fewer keys."""
+"""The guarantee in plain words, from the `guarantee` of a run's metrics."""
 
 import math
 from typing import Any
 
-from secondguess.confidence.bounds import lower_bound
 from secondguess.confidence.guarantee import RECERTIFY, Guarantee
-from secondguess.confidence.outlook import outlook
+from secondguess.confidence.sample_size import estimate_sample_size
+from secondguess.risk.bounds import lower_bound
 
 
 def percent(share: float) -> str:
@@ -15,7 +15,7 @@ def percent(share: float) -> str:
 def contradictions(guarantee: dict[str, Any] | None) -> list[str]:
     """The certified rates that the test split speaks against. They go before anything else."""
     found = []
-    for rate in guarantee["rates"] if guarantee and not guarantee.get("test_certified") else []:
+    for rate in guarantee["rates"] if guarantee and not guarantee["test_certified"] else []:
         if rate["threshold"] is None:
             continue
         errors, texts = rate.get("text_errors", rate["test_errors"]), rate.get("texts", rate["test_accepted"])
@@ -38,7 +38,7 @@ def answers(guarantee: dict[str, Any] | None) -> list[str]:
 
 def rate_sentences(guarantee: dict[str, Any] | None) -> list[str]:
     """The certified rates, and then those out of reach."""
-    missed = [] if guarantee is None or guarantee.get("reason") else guarantee["rates"][::-1]
+    missed = [] if guarantee is None or guarantee["reason"] else guarantee["rates"][::-1]
     return certified_sentences(guarantee) + [
         f"At most {percent(rate['max_error'])} errors: cannot be certified.{_estimate(rate, (guarantee or {})['rows'])}"
         for rate in missed
@@ -50,12 +50,12 @@ def certified_sentences(guarantee: dict[str, Any] | None) -> list[str]:
     """What is certified, or why nothing is."""
     if guarantee is None:
         return ["No error rate is certified, because no rows were set aside for that. Add dataset.certify=0.5."]
-    if reason := guarantee.get("reason"):
+    if reason := guarantee["reason"]:
         return [f"No error rate can be certified, because {reason}. Add more labelled texts that differ."]
     certified = [rate for rate in guarantee["rates"] if rate["threshold"] is not None]
     missed = [rate["max_error"] for rate in guarantee["rates"] if rate["threshold"] is None]
     sentences, lowest = (
-        [_certified(rate, guarantee.get("test_certified", False)) for rate in certified],
+        [_certified(rate, guarantee["test_certified"]) for rate in certified],
         guarantee["lowest_rate"],
     )
     if missed and missed[-1] < lowest < 1 and all(lowest <= rate["max_error"] for rate in certified):
@@ -65,7 +65,7 @@ def certified_sentences(guarantee: dict[str, Any] | None) -> list[str]:
 
 def conditions(guarantee: dict[str, Any] | None) -> list[str]:
     """What the promise means, and what it rests on."""
-    if guarantee is None or guarantee.get("reason"):
+    if guarantee is None or guarantee["reason"]:
         return []
     sentences = [
         f"A certified rate holds with probability {percent(guarantee['confidence'])}, on new texts that come the way "
@@ -73,19 +73,20 @@ def conditions(guarantee: dict[str, Any] | None) -> list[str]:
     ]
     if source := guarantee.get("certified_on"):
         sentences.append(f"It was certified on {guarantee['rows']:,} rows of {source}.")
-    elif guarantee.get("test_certified"):
+    elif guarantee["test_certified"]:
         sentences.append(
-            f"The test rows are among the {guarantee['rows']:,} that certified, so they are no second check."
+            f"The test rows are among the {guarantee['rows']:,} that chose the threshold, so they do not test it "
+            "independently."
         )
-    if stock := guarantee.get("stock_texts"):
+    if frequent := guarantee["stock_texts"]:
         sentences.append(
-            f"Texts or templates that each fill 1% of the file or more: {stock:,}. The shares leave them out. Each "
+            f"Texts or templates that each fill 1% of the file or more: {frequent:,}. The shares leave them out. Each "
             "goes to review, unless its own copies show that its answer is right often enough."
         )
-    if spared := guarantee.get("spared"):
+    if singletons := guarantee["spared"]:
         sentences.append(
             f"Some classes have a single text, so new texts may belong to classes that the run lacks. Rows counted as "
-            f"errors to allow for that: {spared:,}. Merge such classes or add examples, and more can be certified."
+            f"errors to allow for that: {singletons:,}. Merge such classes or add examples, and more can be certified."
         )
     return sentences
 
@@ -99,7 +100,7 @@ def out_of_reach(guarantee: Guarantee, max_error: float, assurance: float | None
     opening = f"An error rate of {100 * max_error:g}% cannot be certified, so every row goes to review"
     if reason := guarantee.reason:
         return f"{opening}: {reason}. Certify on new labelled rows with {RECERTIFY}."
-    warning = f"{opening}.{_estimate(outlook(guarantee, max_error, assurance), guarantee.rows)}"
+    warning = f"{opening}.{_estimate(estimate_sample_size(guarantee, max_error, assurance), guarantee.rows)}"
     lowest = guarantee.lowest_rate(assurance)
     if lowest < max_error:
         return f"{warning} Each rate is tested on its own, and {percent(lowest)} did pass: ask for that."

@@ -22,8 +22,6 @@ LONGEST_EXPLAINED = 3000  # characters
 def write_report(run: Run, pipeline: Pipeline, sections: list[str]) -> None:
     """`sections` hold further HTML, from `render`."""
     guarantee, rows = run.metrics.get("guarantee"), run.predictions
-    if "eligible" not in rows:  # Format 1 lacks it.
-        rows = rows.assign(eligible=True)
     certified = [rate["max_error"] for rate in (guarantee or {}).get("rates", []) if rate["threshold"] is not None]
     by_class = findings.class_table(rows, pipeline.guarantee, max(certified, default=None))
     confidence = run_tables.confidence_table(run)

@@ -11,6 +11,7 @@ import torch
 from secondguess.data.batches import Examples, pad
 from secondguess.data.dataset import Dataset
 from secondguess.data.lengths import by_length
+from secondguess.data.rows import Rows
 from secondguess.data.tokens import Tokenizer
 from secondguess.data.vocabulary import Vocabulary
 from secondguess.evaluation.judges import SameWords
@@ -26,9 +27,9 @@ class SameMeaning(SameWords):
     The tagger learns from the reference texts of the training split, and is the same for every seed.
     """
 
-    def __init__(self, dataset: Dataset, recipe: TrainerConfig, executor: Executor, cache: Cache) -> None:
-        self.vocabulary = Vocabulary.fit(Tokenizer(punctuation=False, min_count=2), dataset.train["label"])
-        self.intents = sorted(set(dataset.train["intent"]))
+    def __init__(self, dataset: Dataset, trainer: TrainerConfig, executor: Executor, cache: Cache) -> None:
+        self.vocabulary = Vocabulary.fit(Tokenizer(punctuation=False, min_count=2), dataset.train.labels)
+        self.intents = sorted(set(dataset.train.columns["intent"]))
         self.tags = sorted({tag for tags in self._gold_tags(dataset.train) for tag in tags})
         sizes = {"words": len(self.vocabulary), "intents": len(self.intents), "tags": len(self.tags)}
         own = TrainerConfig(
@@ -40,7 +41,7 @@ class SameMeaning(SameWords):
             anneal=True,
             weight_decay=0,
             clip=1,
-            accelerator=recipe.accelerator,
+            accelerator=trainer.accelerator,
             threads=1,
             processes=1,
         )
@@ -49,24 +50,24 @@ class SameMeaning(SameWords):
         executor.train([job])
         self.network = job.trained()
 
-    def _gold_tags(self, rows: pd.DataFrame) -> list[list[str]]:
-        """The published tags go with pieces between spaces. Each passes to the tokens within its piece."""
+    def _gold_tags(self, rows: Rows) -> list[list[str]]:
+        """The published tags go with spans between spaces. Each passes to the tokens within its span."""
         split = self.vocabulary.tokenizer.split
         return [
             [
                 re.sub("^B-", "I-", tag) if index else tag
-                for piece, tag in zip(text.split(), slots.split(), strict=True)
-                for index in range(len(split(piece)))
+                for span, tag in zip(text.split(), slots.split(), strict=True)
+                for index in range(len(split(span)))
             ]
-            for text, slots in zip(rows["label"], rows["slots"], strict=True)
+            for text, slots in zip(rows.labels, rows.columns["slots"], strict=True)
         ]
 
-    def _examples(self, rows: pd.DataFrame) -> Examples:
+    def _examples(self, rows: Rows) -> Examples:
         number = {tag: index for index, tag in enumerate(self.tags)}
         return Examples(
             {
-                "ids": self.vocabulary.encode(rows["label"]),
-                "intent": [np.array([self.intents.index(intent)]) for intent in rows["intent"]],
+                "ids": self.vocabulary.encode(rows.labels),
+                "intent": [np.array([self.intents.index(intent)]) for intent in rows.columns["intent"]],
                 "tags": [np.array([number.get(tag, number["O"]) for tag in tags]) for tags in self._gold_tags(rows)],
             }
         )
@@ -86,14 +87,14 @@ class SameMeaning(SameWords):
             for words, (intent, slots) in zip(super().readings(answers), self._parse(answers), strict=True)
         ]
 
-    def summary(self, predictions: pd.DataFrame, test: pd.DataFrame) -> dict[str, Any]:
-        intents, slots = zip(*self._parse(test["label"].tolist()), strict=True)
+    def summary(self, predictions: pd.DataFrame, test: Rows) -> dict[str, Any]:
+        intents, slots = zip(*self._parse(test.labels), strict=True)
         found, gold = (
             {(row, *span) for row, sentence in enumerate(sentences) for span in sentence}
             for sentences in (slots, map(spans, self._gold_tags(test)))
         )
         tagger = {
-            "intent_accuracy": float((test["intent"] == list(intents)).mean()),
+            "intent_accuracy": float((test.columns["intent"] == list(intents)).mean()),
             "slot_f1": 2 * len(found & gold) / max(1, len(found) + len(gold)),
         }
         return super().summary(predictions, test) | {"tagger": tagger}

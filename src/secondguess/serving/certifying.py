@@ -25,9 +25,9 @@ def certified_copy(run: Run, pipeline: Pipeline, monitor: Monitor, source: str, 
     """The rows that `monitor` saw also become those that later files are compared with. The test metrics stay."""
     if not len(monitor.labelled) and len(monitor.counted):
         raise SecondguessError(f"--certify needs labels, and {source} has none. Name their column with --label.")
-    evidence, old = monitor.reference.evidence(monitor.rows), pipeline.guarantee
-    guarantee = recertify(old, monitor.reference.rows, evidence, run.config["guarantee"]["confidence"])
-    label_sets = LabelSets.fit(evidence) if pipeline.labels else None
+    rows, old = monitor.reference.certification_set(monitor.rows), pipeline.guarantee
+    guarantee = recertify(old, monitor.reference.rows, rows, run.config["guarantee"]["confidence"])
+    label_sets = LabelSets.fit(rows) if pipeline.labels else None
     reference = replace(monitor.reference, rows=monitor.labelled)
     summary = decisions(guarantee, monitor.labelled, True, monitor.labelled.hashes[:0]) | {"certified_on": source}
     notes = [f"This is a copy of {run.folder.name}, certified on {source}. Its other figures are the first run's."]

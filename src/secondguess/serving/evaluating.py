@@ -1,22 +1,23 @@
 """A run held against a new table: drift and estimated accuracy, and with labels its metrics and promises."""
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from secondguess.confidence.held_out import Reference, Scored
+from secondguess.confidence.certification import Reference
 from secondguess.confidence.pipeline import Pipeline
+from secondguess.confidence.scored import Scored
 from secondguess.console import track
-from secondguess.data.files.table import InputTable
 from secondguess.data.labels import label_key, spellings
+from secondguess.data.layout import RowReader
 from secondguess.data.user import UserFiles
 from secondguess.errors import EXPECTED, SecondguessError
 from secondguess.evaluation import metrics
 from secondguess.evaluation.judges import SameLabel, SameWords
 from secondguess.evaluation.monitor import Monitor
-from secondguess.serving.batches import batches
 from secondguess.store.runs import Run
 
 
@@ -25,22 +26,20 @@ class Evaluation(NamedTuple):
     monitor: Monitor
 
 
-def evaluate_table(run: Run, pipeline: Pipeline, table: InputTable, text: int, label: int | None) -> Evaluation:
-    monitor = Monitor(reference(run), pipeline.guarantee, pipeline.labels)
-    judge, read = (SameLabel(), table.label) if pipeline.labels else (SameWords(), table.text)
-    spelling, baselines = spellings(pipeline.labels), []
-    for batch in track(batches(run, pipeline, table, [text] if label is None else [text, label]), "Evaluating"):
-        found = batch.assess(pipeline)[0]
-        labels = [""] * len(batch.rows) if label is None else [read(row, label) for row in batch.rows]
-        labels = [spelling.get(label_key(one), one) for one in labels]
-        correct = np.where([bool(one) for one in labels], judge.correct(found.outputs.answers, labels), np.nan)
-        monitor.add(batch.texts, found.scored(batch.texts, labels, correct), labels, [row.number for row in batch.rows])
+def evaluate_table(run: Run, pipeline: Pipeline, reader: RowReader) -> Evaluation:
+    monitor, table = Monitor(reference(run), pipeline.guarantee, pipeline.labels), reader.table
+    judge, spelling, baselines = SameLabel() if pipeline.labels else SameWords(), spellings(pipeline.labels), []
+    for batch, _ in track(reader.batches(), "Evaluating"):
+        batch = replace(batch, labels=[spelling.get(label_key(one), one) for one in batch.labels])
+        found = pipeline.score(batch)
+        correct = np.where(batch.labelled, judge.correct(found.outputs.answers, batch.labels), np.nan)
+        monitor.add(batch.texts, found.scored(batch, correct), batch.labels, batch.columns["line"].tolist())
         baselines.append(found.outputs.posterior)
     if not baselines:
         raise SecondguessError(f"{table.name} has no rows.")
 
     summary, rows = monitor.summary(), monitor.rows
-    counted = ~monitor.reference.was_fitted(rows.hashes) & ~np.isnan(rows.correct)
+    counted = ~monitor.reference.was_fitted(rows) & ~np.isnan(rows.correct)
     if counted.any():
         scores = {"calibrated": rows.confidence, "baseline": np.concatenate(baselines)}
         rated = {name: counted & ~np.isnan(values) for name, values in scores.items()}
@@ -49,7 +48,7 @@ def evaluate_table(run: Run, pipeline: Pipeline, table: InputTable, text: int, l
         }
     if counted.any() and "tagger" in run.metrics:
         summary["notes"].append("Here a rewrite must match exactly, which is stricter than the run's own NLU judge.")
-    if label is None:
+    if reader.label is None:
         summary["notes"].append("There is no label column, so accuracy is only estimated and no rate is checked.")
     return Evaluation(summary | {"notes": table.notes + summary["notes"]}, monitor)
 
@@ -60,7 +59,7 @@ def _measured(confidence: np.ndarray, correct: np.ndarray) -> dict[str, Any]:
 
 
 def reference(run: Run) -> Reference:
-    """Format 1 saved none. Its test predictions serve, and its data file, if that is still there and the same."""
+    """If the run saved none, its test predictions serve, and its data file if that is still there and the same."""
     with run.reading():
         if saved := Reference.load(run.folder / "model"):
             return saved

@@ -7,15 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.classifiers.external import External
 from secondguess.confidence.guarantee import RECERTIFY
 from secondguess.confidence.pipeline import Pipeline
 from secondguess.data.files.columns import distinct_names
-from secondguess.data.files.table import InputTable
+from secondguess.data.layout import RowReader
+from secondguess.data.rows import Rows
 from secondguess.errors import SecondguessError
 from secondguess.report.guarantee_text import out_of_reach
-from secondguess.serving.batches import Batch, batches
-from secondguess.store.runs import Run
 
 
 @dataclass(frozen=True)
@@ -64,23 +62,26 @@ class Request:
             "confidence": float,
             "novelty": self.pipeline.novelty and float,
             "decision": self.max_error is not None and str,
-            "suggestion": isinstance(self.pipeline.classifier.main, External) and str,
+            "suggestion": self.pipeline.classifier.fixed_answers and str,
             "top": self.top and [{"label": str, "probability": float}],
             "candidates": self.cover and [str],
         }
         return {name: kind for name, kind in types.items() if kind}
 
-    def answer(self, batch: Batch) -> dict[str, list[Any]]:
-        pipeline, texts = self.pipeline, batch.texts
-        found, answers = batch.assess(pipeline)
-        columns: dict[str, list[Any]] = {"text": texts, "prediction": answers, "confidence": found.confidence.tolist()}
+    def answer(self, rows: Rows) -> dict[str, list[Any]]:
+        pipeline, texts, found = self.pipeline, rows.texts, self.pipeline.score(rows)
+        columns: dict[str, list[Any]] = {
+            "text": texts,
+            "prediction": found.shown,
+            "confidence": found.confidence.tolist(),
+        }
         if found.novelty is not None:
             columns["novelty"] = found.novelty.tolist()
         if pipeline.guarantee and self.max_error is not None:
             accept = pipeline.guarantee.accept(texts, found.confidence, self.max_error, self.assurance, found.eligible)
             columns["decision"] = ["accept" if one else "review" for one in accept.tolist()]
-        if isinstance(pipeline.classifier.main, External):
-            columns["suggestion"] = [pipeline.labels[index] for index in found.probabilities.argmax(1).tolist()]
+        if pipeline.classifier.fixed_answers:
+            columns["suggestion"] = found.outputs.suggestions
         if self.top:
             ranked = np.argsort(-found.probabilities, kind="stable")[:, : self.top]
             shares = np.take_along_axis(found.probabilities, ranked, 1)
@@ -95,18 +96,16 @@ class Request:
         return columns
 
 
-def predict_table(
-    run: Run, request: Request, table: InputTable, text: int
-) -> tuple[dict[str, Any], Iterator[list[tuple]]]:
+def predict_table(request: Request, reader: RowReader) -> tuple[dict[str, Any], Iterator[list[tuple]]]:
     """The result's columns with their types, the table's own first, and its rows in chunks."""
-    added, stream = request.types(), batches(run, request.pipeline, table, [text])
-    others = [index for index in range(len(table.header)) if index != text]
+    added, table = request.types(), reader.table
+    others = [index for index in range(len(table.header)) if index != reader.text]
     names = distinct_names((table.header[index] for index in others), added)
     kept = {name: table.types[index] if table.types else str for name, index in zip(names, others, strict=True)}
 
     def chunks() -> Iterator[list[tuple]]:
-        for batch in stream:
-            own = ([row.cells[index] for row in batch.rows] for index in others)
-            yield list(zip(*own, *request.answer(batch).values(), strict=True))
+        for rows, records in reader.batches():
+            own = ([row.cells[index] for row in records] for index in others)
+            yield list(zip(*own, *request.answer(rows).values(), strict=True))
 
     return kept | added, chunks()

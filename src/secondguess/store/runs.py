@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from secondguess.errors import SecondguessError
+from secondguess.store import migrate
 from secondguess.store.files import damaged_files, read_json
 
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT = 2
 MANIFEST = "manifest.json"
 UNFINISHED = "unfinished.json"
 
@@ -66,10 +66,10 @@ class Run:
         damaged = [MANIFEST]
         with suppress(ValueError, LookupError, TypeError, RecursionError, OSError):
             manifest = read_json(folder / MANIFEST)
-            if manifest["format"] > FORMAT:
+            if manifest["format"] > migrate.FORMAT:
                 raise SecondguessError(
-                    f"The run {folder} has format {manifest['format']}, and this version reads up to {FORMAT}. "
-                    "Upgrade secondguess."
+                    f"The run {folder} has format {manifest['format']}, and this version reads up to "
+                    f"{migrate.FORMAT}. Upgrade secondguess."
                 )
             if _conforms(manifest, _FIELDS):
                 damaged = damaged_files(folder, manifest["files"])
@@ -90,9 +90,9 @@ class Run:
             cause = f"{type(error).__name__}: {error}".splitlines()[0]
             raise SecondguessError(f"The run {self.folder} cannot be read ({cause}). Copy or run it again.") from error
 
-    @property
+    @cached_property
     def config(self) -> dict[str, Any]:
-        return self.manifest["config"]
+        return migrate.config(self.manifest["config"])
 
     @property
     def dataset_name(self) -> str:
@@ -103,7 +103,7 @@ class Run:
     @cached_property
     def metrics(self) -> dict[str, Any]:
         with self.reading():
-            metrics = read_json(self.folder / "metrics.json")
+            metrics = migrate.read(self.folder / "metrics.json")
             if not _conforms(metrics, _METRICS):
                 raise ValueError("metrics.json lacks the accuracy or the confidence's metrics")
             return metrics
@@ -113,7 +113,7 @@ class Run:
         import pandas as pd  # `predict` does without it.
 
         with self.reading():
-            return pd.read_parquet(self.folder / "predictions.parquet")
+            return migrate.predictions(pd.read_parquet(self.folder / "predictions.parquet"))
 
 
 def result_settings(config: dict[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,8 @@ from filelock import FileLock, Timeout
 
 from secondguess.errors import SecondguessError
 from secondguess.store.files import checksums, write_json
-from secondguess.store.runs import FORMAT, MANIFEST, UNFINISHED, Run
+from secondguess.store.migrate import FORMAT
+from secondguess.store.runs import MANIFEST, UNFINISHED, Run
 
 _LOCK, _DRAFT = ".lock", ".secondguess-draft"
 _VOUCHED_FOR = ("model/**/*", "metrics.json", "predictions.parquet")

@@ -43,9 +43,9 @@ class ColumnSpec(NamedTuple):
                 return indices
         return []
 
-    def find(self, header: Sequence[str], file: str) -> int | None:
-        """Its place, or None for an optional column that is not there."""
-        return self.index_in(header, file) if self.required or self.matches(header) else None
+    def find(self, header: Sequence[str], file: str, among: Sequence["ColumnSpec"] = ()) -> int | None:
+        """Its index, or None for an optional column that is not there."""
+        return self.index_in(header, file, among) if self.required or self.matches(header) else None
 
     def index_in(self, header: Sequence[str], file: str, among: Sequence["ColumnSpec"] = ()) -> int:
         """`among` are all the columns that are needed, the text first, for a refusal that helps with each."""

@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.confidence.bounds import lower_bound, upper_bound
 from secondguess.confidence.guarantee import Guarantee
+from secondguess.risk.bounds import lower_bound, upper_bound
 
 GROWTH = np.geomspace(1.25, 200, 60)  # the multiples of today's rows that are tried
 
 
-def outlook(guarantee: Guarantee, max_error: float, assurance: float | None = None) -> dict[str, Any]:
+def estimate_sample_size(guarantee: Guarantee, max_error: float, assurance: float | None = None) -> dict[str, Any]:
     """The share that could be accepted with its 95% interval, and the rows that would certify some of it.
 
-    Empty for a format-1 run, and without rows. `more_rows` is None where more rows are unlikely to help.
+    Empty without counts or rows. `more_rows` is None where more rows are unlikely to help.
     """
     if guarantee.counts is None or not guarantee.rows:
         return {}

@@ -1,0 +1,91 @@
+"""predictions.parquet: a row for each text, with every score."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from secondguess.classifiers.base import HasDropout, HasEmbeddings
+from secondguess.classifiers.outputs import Columns, Outputs, class_numbers
+from secondguess.confidence.standard import STANDARD, Distances, standard_scores
+from secondguess.console import note
+from secondguess.data.dataset import Dataset
+from secondguess.data.rows import Rows
+from secondguess.evaluation.scores import ALONE
+from secondguess.experiment.fit import Fitted
+
+INDEXED, CHARACTERS = 20_000, 3_000_000  # the most training texts behind the distance scores, and their length
+
+
+def prediction_table(fitted: Fitted, dataset: Dataset, rows: Rows, split: str) -> pd.DataFrame:
+    found, classifier = fitted.score(rows, split), fitted.pipeline.classifier
+    outputs, fused = found.outputs, len(found.outputs.parts) > 1
+    columns: dict[str, Any] = {
+        "text": rows.texts,
+        "label": rows.labels,
+        "prediction": found.shown,
+        "correct": fitted.judge.correct(outputs.answers, rows.labels),
+        "confidence": found.confidence,
+        "baseline": outputs.posterior,
+        "novelty": found.novelty,
+        "eligible": found.eligible,
+        "line": rows.columns.get("line"),
+        "suggestion": outputs.suggestions if classifier.fixed_answers else None,
+        "consensus": outputs.probability if fused else None,
+        "length_normalised": outputs.signals.get("length_normalised"),
+    }
+    others = {  # These are held to their own answers.
+        ALONE + name: classifier.alone(name, part)
+        for name, part in outputs.parts.items()
+        if fused and part.verbatim is None
+    }
+    if classifier.decides and "ensemble" in outputs.parts:
+        others["ensemble"] = outputs.parts["ensemble"]
+    if first := fitted.main.first_member():
+        several = len(fitted.main.jobs) > 1
+        others["first_member"] = (
+            first.classify(rows, f"{split} texts (first member)") if several else outputs.parts["ensemble"]
+        )
+    for name, own in others.items():
+        correct = fitted.judge.correct(own.answers, rows.labels)
+        columns |= {name: own.posterior, f"{name}_prediction": own.answers, f"{name}_correct": correct}
+    columns |= standard_columns(fitted, dataset, rows.texts, outputs) | _mc_dropout(fitted, rows)
+    columns = {name: values for name, values in columns.items() if values is not None}
+    features = {"feature_" * (name in (*columns, *STANDARD)) + name: one for name, one in found.features.items()}
+    return pd.DataFrame(columns | features, index=range(len(rows)))
+
+
+def standard_columns(fitted: Fitted, dataset: Dataset, texts: list[str], outputs: Outputs) -> Columns:
+    if not (classifier := fitted.pipeline.classifier.offering(HasEmbeddings)):
+        return {} if fitted.pipeline.classifier.fixed_answers else standard_scores(outputs)
+    train = dataset.train.take(dataset.train.sample(INDEXED))
+    train = train.take(np.cumsum([len(text) for text in train.texts]) <= CHARACTERS)
+
+    def embedded(some: list[str]) -> np.ndarray:
+        path = fitted.main.cached("embeddings", lambda to: np.save(to / "vectors.npy", classifier.embed(some)), some)
+        return np.load(path / "vectors.npy")
+
+    distances = Distances.fit(embedded(train.texts), class_numbers(outputs.labels, train.labels))
+    return standard_scores(outputs) | distances.scores(embedded(texts))
+
+
+def _mc_dropout(fitted: Fitted, rows: Rows) -> dict[str, pd.Series]:
+    """The passes' mean posterior for the rows, or for a sample of `mc.max_texts` of them."""
+    pipeline, sampling = fitted.pipeline, fitted.pipeline.sampling
+    if not (sampling.passes and (classifier := pipeline.classifier.offering(HasDropout))):
+        return {}
+    sample = rows.take(chosen := rows.sample(sampling.max_texts or len(rows)))
+
+    def build(folder: Path) -> None:
+        note(f"Sampling {sampling.passes} dropout passes for {len(sample):,} texts")
+        top = classifier.sample(sample.texts, sampling, pipeline.seed).probability.max(1)
+        pd.DataFrame({"posterior": top.values, "class": top.indices}).to_parquet(folder / "top.parquet")
+
+    folder = fitted.main.cached(
+        "passes", build, sampling.model_dump(exclude={"decomposition"}), pipeline.seed, sample.texts
+    )
+    top = pd.read_parquet(folder / "top.parquet").set_axis(chosen)
+    predicted = top["class"].map(pipeline.labels.__getitem__)
+    correct = (predicted == sample.labels).astype("boolean")
+    return {"mc_dropout": top["posterior"], "mc_dropout_prediction": predicted, "mc_dropout_correct": correct}
