@@ -76,8 +76,8 @@ def resampled(run: Run, score: Score, name: str) -> Resampled | None:
 
 
 def _groups(run: Run) -> np.ndarray:
-    """The copies of a text are not independent, so the bootstrap draws them together."""
-    return run.predictions["text"].factorize()[0]
+    """The rows of a group, or else the copies of a text, are not independent, so the bootstrap draws them together."""
+    return run.predictions["group" if "group" in run.predictions else "text"].factorize(use_na_sentinel=False)[0]
 
 
 def _readable(score: Score, name: str) -> Score:
