@@ -7,6 +7,7 @@ from secondguess.console import note, printable
 from secondguess.errors import SecondguessError
 from secondguess.experiment.compose import planned_jobs
 from secondguess.papers import confidence_tables as paper_tables
+from secondguess.papers.traffic_tables import traffic_figures, traffic_tables
 from secondguess.papers.word_tables import word_level_table
 from secondguess.report.canvas import save_figures
 from secondguess.report.collection import Group, collect
@@ -37,7 +38,7 @@ def main(arguments: Namespace) -> None:
         problems += unpaired
     output.mkdir(parents=True, exist_ok=True)
 
-    chosen, amiss = paper_tables.choose(groups)
+    chosen, lacking = paper_tables.choose(groups)
     if chosen:
         tables |= {"table_1": paper_tables.table_1(chosen), "table_2": paper_tables.table_2(chosen)}
         tables["table_2_baselines"] = paper_tables.baselines_table(chosen)
@@ -47,6 +48,9 @@ def main(arguments: Namespace) -> None:
         save_figures(paper_tables.figures(chosen), output)
     if studied := [group for group in groups if "word_level" in group.first.metrics]:
         tables["word_level"] = word_level_table(studied)
+    if traffic := [group for group in groups if "traffic" in group.first.metrics]:
+        tables |= traffic_tables(traffic)
+        save_figures(traffic_figures(traffic), output)
 
     sweeps: dict[str, list[Group]] = {}
     for group in groups:
@@ -67,7 +71,7 @@ def main(arguments: Namespace) -> None:
     (output / "all.tex").write_text(
         LATEX % "".join(f"\\input{{{name}}}\\clearpage\n" for name in tables), encoding="utf-8"
     )
-    problems += amiss
+    problems += lacking
     (output / "problems.txt").write_text("".join(f"{printable(line)}\n" for line in problems), encoding="utf-8")
     print("\n".join(table.markdown() for table in tables.values()))
     for problem in problems:

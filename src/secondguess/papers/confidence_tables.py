@@ -20,7 +20,7 @@ PAPER_METRICS = ("pearson", "pas", "soft_f1")
 
 
 def choose(groups: list[Group]) -> tuple[dict[str, Group], list[str]]:
-    """For each dataset, the runs of the paper's recipe with the fewest changes to it; and what is amiss."""
+    """For each dataset, the runs of the paper's recipe with the fewest overrides; and a list of problems."""
     wanted = dict.fromkeys([*(task.dataset for task in TASKS.values()), *ROUTING])
 
     def follows_paper(group: Group) -> bool:
@@ -93,7 +93,7 @@ def baselines_table(chosen: dict[str, Group]) -> Table:
         for score in group.scores[0]
         if score not in STANDARD
     ]
-    note = "first_member and mc_dropout are held to the correctness of their own predictions."
+    note = "first_member and mc_dropout are measured against their own predictions."
     return Table(
         "The paper's Table 2 with every baseline", ["Data", "Score", *(METRICS[name] for name in names)], rows, [note]
     )
@@ -141,14 +141,16 @@ def table_3(scores: pd.DataFrame) -> Table:
 
 
 def figures(chosen: dict[str, Group]) -> dict[str, Figure]:
-    """The bins pool the seeds' predictions, and the importances are their mean."""
     tasks = {
         f"{name}\n({task.dataset})": chosen[task.dataset] for name, task in TASKS.items() if task.dataset in chosen
     }
-    if not tasks:
-        return {}
+    return panel_figures(tasks) if tasks else {}
+
+
+def panel_figures(panels: dict[str, Group]) -> dict[str, Figure]:
+    """Figures 1 and 2, with a panel for each title. The bins pool the seeds, and the importances are their mean."""
     bins, importances = {}, {}
-    for title, group in tasks.items():
+    for title, group in panels.items():
         scores = confidence_scores(pd.concat(run.predictions for run in group.runs))
         bins[title] = {
             name: [one._asdict() for one in reliability(*scores[name][:2])] for name in ("baseline", "calibrated")

@@ -38,7 +38,7 @@ class Traffic(Source):
         return self.drawn_from(others.get(self.name, Clinc150(name=self.name, domains=self.domains)).read(task))
 
     def drawn_from(self, source: Dataset) -> Dataset:
-        train, dev, test = source.train, source.dev, source.test
+        train, dev, test = (rows.to_frame() for rows in (source.train, source.dev, source.test))
         if self.condition == "distinct":
             return Dataset(train, dev, test, source.checksums)
         frequency = pd.Series(1.0, index=sorted(set(pd.concat([train, dev, test])["label"])))
