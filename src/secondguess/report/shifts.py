@@ -67,7 +67,9 @@ def shift_figure(runs: Sequence[Run]) -> Figure | None:
         outcomes = (_outcome(sections, rate) for sections in cases.values())
         errors = [wrong / accepted if accepted else np.nan for _, accepted, wrong in outcomes]
         width, colour = 0.8 / len(rates), COLOURS[index % len(COLOURS)]
-        axes[2].barh(places - 0.4 + (index + 0.5) * width, errors, width, color=colour, label=f"{100 * rate:g}%")
+        axes[2].barh(
+            places - 0.4 + (index + 0.5) * width, errors, width, color=colour, alpha=0.6, label=f"{100 * rate:g}%"
+        )
         axes[2].axvline(rate, color=colour, linestyle="--", linewidth=1)
     if rates:
         axes[2].set_xlabel("errors among the accepted")
