@@ -2,11 +2,13 @@
 """Regenerate outputs/reference/. Run it again after an interruption: what is finished is kept."""
 
 import argparse
+import re
 import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import bert_logs
 
@@ -51,7 +53,10 @@ STEPS = {
     "ablation_overconfident": (2, "run -m experiment=ablation_overconfident"),
     "ablation_focal": (1, "run -m experiment=ablation_focal"),
     "ablation_crossfit": (4, "run -m experiment=ablation_crossfit"),
+    "ablation_traffic": (15, "run -m experiment=ablation_traffic dataset=clinc150"),
+    "ablation_traffic_hwu64": (10, "run -m experiment=ablation_traffic dataset=hwu64"),
     "word_level_lstm": (15, "run experiment=word_level"),
+    "word_level_rare": (3, "run experiment=word_level study.corpus_texts=2500 study.sample_texts=10 mc.max_texts=200"),
     "word_level_gru": (11, f"run experiment=word_level model=gru {FEWER}"),
     "word_level_bilstm": (20, f"run experiment=word_level model=bilstm {FEWER}"),
     "word_level_bilstm_prefix": (
@@ -67,12 +72,39 @@ def command(step: str) -> list[str]:
     return ["secondguess", *arguments, f"hydra.{'sweep' if '-m' in arguments else 'run'}.dir={RUNS / step}"]
 
 
+def steps_behind(table: str) -> list[str]:
+    """The steps that a table combines. Empty for a table of one step, which exists only if that step has run."""
+    single = [step for step in STEPS if "-m" not in command(step)]
+    if table in ("sweep", "gains", "scores"):
+        return [step for step in single if not step.startswith("word_level")]
+    if table == "word_level":
+        return [step for step in single if step.startswith("word_level")]
+    if "traffic" in table and "ablation" not in table:
+        return [step for step in STEPS if "traffic" in step]
+    return list(STEPS) if table in ("all", "problems") else []
+
+
+def copy_tables(source: Path, target: Path, finished: set[str]) -> None:
+    """Copy the tables whose steps are all `finished`, so that none loses rows. all.tex gains those that it lacks."""
+    target.mkdir(exist_ok=True)
+    for path in source.iterdir():
+        if finished >= set(steps_behind(path.stem)) or not (target / path.name).exists():
+            shutil.copy(path, target)
+    document = (target / "all.tex").read_text(encoding="utf-8")
+    inputs = re.findall(r"\\input.*\n", (source / "all.tex").read_text(encoding="utf-8"))
+    added = "".join(line for line in inputs if line not in document) + "\\end{document}"
+    (target / "all.tex").write_text(document.replace("\\end{document}", added), encoding="utf-8")
+
+
 def publish() -> None:
     """Copy out what is small and holds no dataset text: tables, figures, metrics and how they were made.
 
     What was published for a step that has no run here stays.
     """
-    subprocess.run([sys.executable, "-m", "secondguess", "tables", RUNS, "--output", REFERENCE / "tables"], check=True)
+    finished = {step for step in STEPS if any((RUNS / step).rglob(MANIFEST))}
+    with TemporaryDirectory() as scratch:
+        subprocess.run([sys.executable, "-m", "secondguess", "tables", RUNS, "--output", scratch], check=True)
+        copy_tables(Path(scratch), REFERENCE / "tables", finished)
     record = read_json(REFERENCE / "provenance.json") if (REFERENCE / "provenance.json").exists() else {}
     for manifest in sorted(RUNS.rglob(MANIFEST)):
         run, name = Run.open(manifest.parent), manifest.parent.relative_to(RUNS)

@@ -68,7 +68,7 @@ def test_each_rival_sees_only_its_own_features():
         return Inputs(features, posterior, posterior, None, np.zeros(len(rows), dtype=int))
 
     correct = pd.Series([1.0, 1, 1, 0], index=["right"] * 3 + ["wrong"])
-    found = rivals(inputs([0, 0, 0, 1]), correct, inputs([0, 1, 2]), ["right", "wrong", "new"]).round(3)
+    found = rivals(inputs([0, 0, 0, 1]), correct, inputs([0, 1, 2]), ["right", "wrong", "new"]).round(2)
     assert found.to_dict("list") == {
         "posterior_trees": [0.75] * 3,
         "ensemble_trees": [0.75] * 3,

@@ -24,7 +24,7 @@ class Rivals(Evaluator):
 
     def on_test_end(self, trainer: Trainer, pl_module: Any) -> None:
         fitted, dev, test = pl_module.fitted, pl_module.dataset.dev, pl_module.dataset.test
-        on_dev, on_test = fitted.assess(dev, "dev").outputs, fitted.assess(test, "test").outputs
+        on_dev, on_test = fitted.score(dev, "dev").outputs, fitted.score(test, "test").outputs
         scores = rivals(
             Inputs.of(dev.texts, on_dev, fitted.pipeline.features),
             pd.Series(fitted.judge.correct(on_dev.answers, dev.labels), index=dev.texts, dtype=float),

@@ -51,7 +51,7 @@ class Group:
 
     @property
     def parts(self) -> list[str]:
-        """The scores of a fusion's parts on their own answers, the main classifier's first. Format 1 has only that."""
+        """The scores of those of a fusion's parts whose own answers were saved, the main classifier's first."""
         names = self.scores[0]
         return [name for name in names if name.startswith(ALONE)] or ["ensemble"] * ("ensemble" in names)
 

@@ -24,16 +24,10 @@ def saved_metrics(run: Run, score: str) -> dict:
     return run.metrics.get(section, {}).get(score.removeprefix(ALONE), {})
 
 
-def saved_novelty(run: Run) -> dict[str, dict[str, float]]:
-    """By score. Format 1 has one AUROC, that of `novelty`."""
-    found = {"novelty": {"auroc": run.metrics["novelty_auroc"]}} if "novelty_auroc" in run.metrics else {}
-    return run.metrics.get("novelty", found)
-
-
 def value(run: Run, scores: dict[str, Score], score: str, name: str) -> float | None:
-    """As the run saved it, or else from its predictions. None where it has no value."""
+    """A score's metric as the run saved it, or else computed from its predictions. None where it is undefined."""
     if name in NOVELTY:
-        return saved_novelty(run).get(score, {}).get(name.removeprefix("novelty_"))
+        return run.metrics.get("novelty", {}).get(score, {}).get(name.removeprefix("novelty_"))
     if name in (saved := saved_metrics(run, score)):
         return saved[name]
     with suppress(Undefined):

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from secondguess.evaluation.scores import ALONE
 from secondguess.report.collection import SEEDS, Group, varied
-from secondguess.report.measuring import NOVELTY, TITLES, saved_novelty
+from secondguess.report.measuring import NOVELTY, TITLES
 from secondguess.report.table import MISSING, Table
 
 SWEEP = ("accuracy", "auroc", "aurc", "coverage_at_1pct", "brier", "novelty_auroc")
 SCORES = ("accuracy", "auroc", "aurc", "coverage_at_1pct", "novelty_auroc", "fpr95")
 LOWER = ("aurc", "augrc", "brier", "nll", "ece", "fpr95")
 
-MetricRow = tuple[list[str], dict[str, str]]  # what names it, and a cell for each metric
+MetricRow = tuple[list[str], dict[str, str]]  # the cells that name the row, and a cell for each metric
 
 
 def metric_table(title: str, header: list[str], rows: list[MetricRow], notes: list[str], keep_empty: bool) -> Table:
@@ -53,13 +53,13 @@ def scores_table(folder: str, groups: list[Group], metrics: Sequence[str] | None
     for label, group in zip(labels, groups, strict=True):
         scores = {name: one for name, one in group.scores[0].items() if name != "ensemble" or name in group.parts}
         own = [name for name in scores if f"{name}_correct" in group.first.predictions]
-        shared = [name for name in dict.fromkeys([*scores, *saved_novelty(group.first)]) if name not in own]
+        shared = [name for name in dict.fromkeys([*scores, *group.first.metrics.get("novelty", ())]) if name not in own]
         for score in (*shared, *own):
             title = score_title(score) + " †" * (score in own)
             rows.append(([*label, title], {name: group.metric(score, name) for name in metrics or SCORES}))
         partial |= {score_title(name): None for name, one in scores.items() if len(one.rated()[0]) < len(one[0])}
     notes.append("A recipe's scores all judge the same predictions, except those marked †, which give their own.")
-    if any(saved_novelty(group.first) for group in groups):
+    if any("novelty" in group.first.metrics for group in groups):
         notes.append(
             "AUROC is for finding errors, and novelty AUROC for finding out-of-scope texts. "
             "FPR95 is the share of those kept when 95% of the others are."
