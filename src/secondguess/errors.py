@@ -37,7 +37,7 @@ _EXTRAS = {
     "cluster": "submitit",
     "bench": "opacus",
 }
-_SINGLE = "pyarrow xgboost"  # secondguess-lite can use them as soon as they are there
+_SINGLE = "pyarrow scipy xgboost"  # secondguess-lite can use them as soon as they are there
 _FULL = (
     "huggingface_hub hydra joblib matplotlib omegaconf onnx pooch pytorch_lightning sklearn torch torchmetrics wandb"
 )

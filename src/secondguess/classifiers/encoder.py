@@ -26,6 +26,7 @@ class Encoder(Classifier):
 
     kind = "classifiers.encoder"
     libraries = ("torch", "scikit-learn", "sentence-transformers", "transformers", "onnxruntime", "tokenizers")
+    signal_names = ("similarity", "closeness", "top_score", "relative_closeness")
 
     model: str = "sentence-transformers/all-MiniLM-L6-v2"  # a name on the Hugging Face hub, or a folder
     revision: str | None = None  # a branch, tag or commit on the hub; None takes the latest

@@ -2,19 +2,22 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Sequence
+from importlib.util import find_spec
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from safetensors.numpy import load_file, save
-from scipy import sparse
 
 from secondguess.classifiers.base import Classifier, linear_head
 from secondguess.classifiers.outputs import Outputs
 from secondguess.data.tokens import Tokenizer
 from secondguess.store.component import Count, Positive
 from secondguess.store.files import read_json, write_json
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_matrix
 
 REMEMBERED = 1 << 16  # words
 RANDOM_NEGATIVES = 2  # beside the hard ones, for each of a class's own rows
@@ -27,6 +30,7 @@ Lookup = Callable[[Any], list[int]]  # the columns of a text's phrases, or of a 
 class Lexical(Classifier):
     kind = "classifiers.lexical"
     libraries = ("scikit-learn", "regex")
+    signal_names = ("top_score",)
 
     c: Positive = 0.5
     max_terms: Count = 50_000  # of each of the two kinds
@@ -37,7 +41,7 @@ class Lexical(Classifier):
     _seen: dict[str, list[int]]  # the columns of each word's character n-grams
     _arrays: dict[str, np.ndarray]
 
-    def vectors(self, texts: Sequence[str]) -> sparse.csr_matrix:
+    def vectors(self, texts: Sequence[str]) -> "csr_matrix":
         """Learn the terms from `texts`, and return their TF-IDF, [N, D]. Each kind of term has rows of unit length."""
         terms: list[Terms] = [{}, {}]
         self._terms, self._seen, self._arrays, blocks = [], {}, {}, []
@@ -66,8 +70,8 @@ class Lexical(Classifier):
 
     def classify(self, texts: Sequence[str]) -> Outputs:
         documents, arrays, lookups = self._words(texts), self._arrays, self._lookups()
-        if len(texts) == 1:
-            scores = self._score_one(documents[0], *lookups)[None].astype(float)
+        if len(texts) == 1 or not find_spec("scipy"):  # secondguess-lite has none.
+            scores = np.array([self._score_one(words, *lookups) for words in documents], dtype=float)
         else:
             features = self._weigh(_count(documents, lookups, self._terms))
             scores = (features @ arrays["weight"] + arrays["bias"]).astype(float)
@@ -101,7 +105,9 @@ class Lexical(Classifier):
     def _words(self, texts: Sequence[str]) -> list[list[str]]:
         return list(map(Tokenizer(fold_apostrophes=self.fold_apostrophes).words, texts))
 
-    def _weigh(self, blocks: list[sparse.csr_matrix]) -> sparse.csr_matrix:
+    def _weigh(self, blocks: list["csr_matrix"]) -> "csr_matrix":
+        from scipy import sparse
+
         for index, block in enumerate(blocks):
             block.data = (1 + np.log(block.data)) * self._arrays[f"idf{index}"][block.indices]
             rows = np.repeat(np.arange(block.shape[0]), np.diff(block.indptr))
@@ -118,7 +124,7 @@ class Lexical(Classifier):
 
 
 def _fit_on_hard_negatives(
-    svm: Any, features: sparse.csr_matrix, classes: np.ndarray, ratio: int
+    svm: Any, features: "csr_matrix", classes: np.ndarray, ratio: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """One class against the rest, as coefficients [C, D] and intercepts [C].
 
@@ -149,7 +155,7 @@ def _known(row: list[str], terms: Terms) -> list[int]:
     return [column for column in map(terms.get, row) if column is not None]
 
 
-def _count(documents: list[list[str]], columns: Sequence[Lookup], terms: list[Terms]) -> list[sparse.csr_matrix]:
+def _count(documents: list[list[str]], columns: Sequence[Lookup], terms: list[Terms]) -> list["csr_matrix"]:
     """Counts of words and word pairs, and of character 2- to 5-grams within words.
 
     Each distinct word is cut into n-grams once, where scikit-learn's analyser would cut every occurrence.
@@ -163,7 +169,9 @@ def _added(row: list[str], terms: Terms) -> list[int]:
     return [terms.setdefault(term, len(terms)) for term in row]
 
 
-def _tally(rows: Iterable[list[int]], terms: Terms) -> sparse.csr_matrix:
+def _tally(rows: Iterable[list[int]], terms: Terms) -> "csr_matrix":
+    from scipy import sparse
+
     columns: list[int] = []
     ends = [0]
     for row in rows:
