@@ -6,13 +6,17 @@ dataset:
   path: ???
   dev: null # separate files; what is not given is split off
   test: null
-  text: null # column names; null looks for obvious ones
+  text: null # column names; null looks for obvious ones, and [subject,body] joins several
   label: null
+  group: null # a column whose rows stay in one split, such as a customer; `similar` groups near copies
+  time: null # a column of dates: fit on the earliest rows, and certify and test on the latest
   test_share: 0.15
   dev_share: 0.25 # of what is left
   certify: 0.5 # the share of dev to set aside for the guarantee
   out_of_scope: null # a file of texts that belong to no class
   unseen_classes: 0.0 # the share of the classes to hold out, as out-of-scope texts
+  shots: null # train on this many rows of each class
+  label_noise: 0.0 # the share of the training rows that get a wrong label
   fold_digits: true # texts that differ only in their numbers stay in one split
 
 tokens:

@@ -9,8 +9,10 @@ dataset:
   path: ???
   test: null # a separate log to test on; null holds rows out
   train: null # more labelled texts, for the second opinions alone
-  text: null # column names; null looks for obvious ones
+  text: null # column names; null looks for obvious ones, and [subject,body] joins several
   label: null
+  group: null # a column whose rows stay in one split, such as a customer; `similar` groups near copies
+  time: null # a column of dates: fit on the earliest rows, and certify and test on the latest
   prediction: null
   confidence: null
   scores: null # a prefix: a column for each class is named by it and the label

@@ -107,7 +107,7 @@ class Predictor:
         request, frame = self._request(max_error, assurance, top, cover), as_frame(data)
         types, chunks = predict_table(request, reader := self._reader(as_table(frame)))
         result = pd.DataFrame([row for chunk in chunks for row in chunk], index=frame.index, columns=list(types))
-        for new, old in enumerate(index for index in range(frame.shape[1]) if index != reader.text):
+        for new, old in enumerate(index for index in range(frame.shape[1]) if [index] != reader.texts):
             result.isetitem(new, frame.iloc[:, old].array)  # with its own type
         return result
 
@@ -124,7 +124,7 @@ class Predictor:
         from secondguess.serving.frames import opened
 
         label = label_column(self._run, option="a column called label, or labels=")
-        with opened(data, labels, run_layout(self._run, self._pipeline, label=label).specs) as table:
+        with opened(data, labels, run_layout(self._run, self._pipeline, label=label)) as table:
             return evaluate_table(self._run, self._pipeline, self._reader(table, label)).summary
 
     def explain(
@@ -165,7 +165,7 @@ class Predictor:
 
     def _reader(self, table: InputTable, label: ColumnSpec | None = None) -> RowReader:
         layout = run_layout(self._run, self._pipeline, label=label)
-        if len(layout.text.matches(table.header)) != 1:
+        if not layout.text.chosen and len(layout.text.matches(table.header)) != 1:
             raise SecondguessError(
                 f"Cannot tell which of the columns {truncate_list(map(repr, table.header), 30)} holds the texts. "
                 "Call it 'text', or pass that column alone."

@@ -24,6 +24,7 @@ common overrides:
   executor=     local, slurm          logger=  csv, wandb          trainer=  default, ddp
   ensemble.size=5  mc.passes=50  seed=0  trainer.max_epochs=10  executor.workers=2  hydra.run.dir=FOLDER
   with FILE:    dataset.text=COLUMN  dataset.label=COLUMN  dataset.dev=FILE  dataset.test=FILE
+                dataset.text=[subject,body]  dataset.group=COLUMN|similar  dataset.time=COLUMN
 
 examples:
   secondguess run tickets.csv hydra.run.dir=outputs/tickets
@@ -34,6 +35,8 @@ FILE has texts, true labels and the model's answers. Its rows must be new to tha
 
 common overrides:
   dataset.text=COLUMN  dataset.label=COLUMN  dataset.prediction=COLUMN  dataset.confidence=COLUMN
+  dataset.group=COLUMN    rows that are not independent, such as a customer's; `similar` groups near copies
+  dataset.time=COLUMN     certify on the latest rows
   dataset.scores=PREFIX   a column of scores for each class, named PREFIX and the label
   dataset.train=FILE      more labelled texts, for our second opinions alone
   experiment=best         a sentence encoder too; it downloads 90 MB
@@ -95,7 +98,9 @@ def parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--label", metavar="COLUMN", help="the column that holds the true labels, if there are any")
     for one in (predict, evaluate):
         one.add_argument("file", metavar="FILE", help="a table, a .txt file with a text a line, or - for stdin")
-        one.add_argument("--text", metavar="COLUMN", help="the column that holds the texts")
+        one.add_argument("--text", metavar="COLUMN", help="the column of the texts, or several: [subject,body]")
+        one.add_argument("--encoding", metavar="NAME", help="FILE's encoding, such as cp1252 (default: the run's)")
+        one.add_argument("--separator", metavar="TEXT", help="what stands between FILE's cells (default: the run's)")
         formats = ["csv", "tsv", "txt", "jsonl", "json", "parquet", "xlsx"]
         one.add_argument("--format", choices=formats, help="FILE's format (default: by its name; txt for stdin)")
 

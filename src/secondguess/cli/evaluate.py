@@ -25,7 +25,7 @@ def main(arguments: Namespace) -> None:
         check_new_folder(run, arguments.certify)
     pipeline = Pipeline.load(run, arguments.device)
     layout = run_layout(run, pipeline, arguments.text, label_column(run, arguments.label))
-    with input_table(arguments, layout.specs) as table:
+    with input_table(arguments, layout) as table:
         summary, monitor = evaluate_table(run, pipeline, run_reader(table, layout))
     name = Path(table.name).name
 

@@ -27,7 +27,7 @@ def main(arguments: Namespace) -> None:
             note(sentence)
 
     layout = run_layout(run, pipeline, arguments.text)
-    with input_table(arguments, layout.specs) as table:
+    with input_table(arguments, layout) as table:
         write_rows(arguments, *predict_table(request, run_reader(table, layout)))
     for message in table.notes:
         note(message)

@@ -3,23 +3,23 @@
 import shutil
 import sys
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from secondguess.console import note, printable, track
-from secondguess.data.files.columns import ColumnSpec
 from secondguess.data.files.reading import open_table
 from secondguess.data.files.table import InputTable
 from secondguess.data.files.writing import Chunks, write_csv, write_file, write_json_lines
+from secondguess.data.layout import Layout
 
 
 @contextmanager
-def input_table(arguments: Namespace, specs: Sequence[ColumnSpec]) -> Iterator[InputTable]:
+def input_table(arguments: Namespace, layout: Layout) -> Iterator[InputTable]:
     if arguments.file != "-":
-        with open_table(Path(arguments.file), specs, arguments.format) as table:
+        with open_table(Path(arguments.file), layout.specs, arguments.format) as table:
             yield table
         return
     if not arguments.format:
@@ -27,7 +27,7 @@ def input_table(arguments: Namespace, specs: Sequence[ColumnSpec]) -> Iterator[I
     with TemporaryDirectory() as scratch:  # The readers look at a file's top before they read it through.
         with (path := Path(scratch) / "stdin.txt").open("wb") as file:
             shutil.copyfileobj(sys.stdin.buffer, file)
-        with open_table(path, specs, arguments.format, "stdin") as table:
+        with open_table(path, layout.specs, arguments.format, "stdin") as table:
             yield table
 
 

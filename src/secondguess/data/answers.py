@@ -74,7 +74,7 @@ class AnswerColumns(NamedTuple):
         ]
 
     def found_in(self, table: InputTable) -> bool:
-        return bool(self.column_specs()[0].matches(table.header) or self._scored(table, ()))
+        return bool(self.column_specs()[0].matches(table.header) or self.score_columns(table, ()))
 
     def reader(self, table: InputTable, taken: Sequence[int] = ()) -> Callable[[list[Row]], Answers]:
         """`taken` are the columns of the text and the label."""
@@ -112,9 +112,9 @@ class AnswerColumns(NamedTuple):
         """The columns of the answer, of the confidence, and of each class's score."""
         answer, rating = (column.find(table.header, table.name) for column in self.column_specs())
         rating = None if rating in (*taken, answer) else rating  # A `score` may be the label, as with star ratings.
-        return answer, rating, self._scored(table, [*taken, answer, rating])
+        return answer, rating, self.score_columns(table, [*taken, answer, rating])
 
-    def _scored(self, table: InputTable, taken: Sequence[int | None]) -> dict[int, str]:
+    def score_columns(self, table: InputTable, taken: Sequence[int | None]) -> dict[int, str]:
         if (prefix := self.scores) is None:
             return {}
         return {

@@ -21,7 +21,17 @@ def copy_key(text: str) -> str:
 
 def text_hashes(texts: Iterable[str]) -> np.ndarray:
     """[N] of uint64, the same for copies. Runs save them, so they must never change."""
-    digests = (hashlib.blake2b(copy_key(text).encode(errors="surrogatepass"), digest_size=8) for text in texts)
+    return _hashes(map(copy_key, texts))
+
+
+def group_hashes(names: Iterable[str], texts: Iterable[str]) -> np.ndarray:
+    """[N] of uint64, from each row's group. A row without one is grouped with the copies of its text."""
+    pairs = zip(names, texts, strict=True)
+    return _hashes(f"Group {duplicate_key(name)}" if name else copy_key(text) for name, text in pairs)
+
+
+def _hashes(keys: Iterable[str]) -> np.ndarray:
+    digests = (hashlib.blake2b(key.encode(errors="surrogatepass"), digest_size=8) for key in keys)
     return np.fromiter((int.from_bytes(digest.digest()) for digest in digests), dtype=np.uint64)
 
 

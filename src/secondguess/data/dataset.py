@@ -10,9 +10,9 @@ from secondguess.data.files.folders import data_checksum
 from secondguess.data.files.reading import open_table
 from secondguess.data.files.table import truncate_list
 from secondguess.data.rows import Rows
-from secondguess.data.splits import Splits
+from secondguess.data.splits import Splits, few_shots, with_label_noise
 from secondguess.errors import SecondguessError
-from secondguess.store.component import Rate, Settings
+from secondguess.store.component import Count, Rate, Settings
 
 Task = Literal["classification", "rewriting"]
 
@@ -27,6 +27,7 @@ class Dataset(Splits):
     checksums: dict[str, str] = field(default_factory=dict)  # of the files that were read
     notes: list[str] = field(default_factory=list)
     unlabelled: Rows = field(default_factory=Rows.unlabelled)  # the rows of a user's file that are in no split
+    shifted: dict[str, list[str]] = field(default_factory=dict)  # real variants of the test texts, by name
 
 
 class Source(Settings):
@@ -39,6 +40,8 @@ class Source(Settings):
     certify: Rate = 0.0
     out_of_scope: str | None = None  # a file of texts that belong to no class
     unseen_classes: Rate = 0.0
+    shots: Count | None = None  # the training rows to keep of each class
+    label_noise: Rate = 0.0  # the share of the training rows that get another label
 
     @abstractmethod
     def read(self, task: Task) -> Dataset: ...
@@ -55,6 +58,10 @@ class Source(Settings):
             texts = _texts(path) + (dataset.out_of_scope["test"] if self.unseen_classes else [])
             sums = dataset.checksums | {"out_of_scope": data_checksum(path)}
             dataset = replace(dataset, out_of_scope={"test": texts}, checksums=sums)
+        if self.shots:
+            dataset = replace(dataset, train=few_shots(dataset.train, self.shots))
+        if self.label_noise:
+            dataset = replace(dataset, train=with_label_noise(dataset.train, self.label_noise))
         return dataset.set_aside(self.certify) if self.certify else dataset
 
 

@@ -49,7 +49,11 @@ class Log(UserFiles):
         if self.train is None:
             return dataset
         extra, audited = (
-            self.rows(path := Path(self.train).expanduser(), super().layout(task), dataset.notes),
+            self.rows(
+                path := Path(self.train).expanduser(),
+                replace(super().layout(task), group=None, time=None),
+                dataset.notes,
+            ),
             Rows.join(parts),
         )
         if (shared := np.isin(extra.hashes, audited.hashes) & extra.labelled).any():

@@ -24,6 +24,7 @@ class Rows:
     groups: np.ndarray | None = None  # uint64, equal for rows that are not independent; None groups only copies
     times: np.ndarray | None = None  # numbers or dates; where rows have them, the latest are held out
     columns: dict[str, np.ndarray] = field(default_factory=dict)  # anything else, such as the `line` in a file
+    time_column: str = ""  # the name in the file of `columns["time"]`
 
     @classmethod
     def unlabelled(cls, texts: Sequence[str] = ()) -> Self:
@@ -65,7 +66,15 @@ class Rows:
         texts, labels = ([values[index] for index in chosen.tolist()] for values in (self.texts, self.labels))
         groups, times = (None if values is None else values[chosen] for values in (self.groups, self.times))
         logged = None if self.logged is None else self.logged.take(chosen)
-        return Rows(texts, labels, logged, groups, times, {name: one[chosen] for name, one in self.columns.items()})
+        return Rows(
+            texts,
+            labels,
+            logged,
+            groups,
+            times,
+            {name: one[chosen] for name, one in self.columns.items()},
+            self.time_column,
+        )
 
     def sample(self, count: int) -> np.ndarray:
         """The indices of at most `count` rows, drawn at random and the same every time."""
@@ -88,6 +97,7 @@ class Rows:
             joined([part.groups for part in parts]),
             joined([part.times for part in parts]),
             {name: values for name, values in columns.items() if values is not None},
+            parts[0].time_column,
         )
         if all("hashes" in vars(part) for part in parts):  # They take seconds for a million texts.
             vars(joint)["hashes"] = np.concatenate([part.hashes for part in parts])

@@ -128,6 +128,23 @@ def draw(rows: Rows, share: float, stratify: bool, key: Key) -> tuple[Rows, Rows
     return rows.take(~taken), rows.take(taken), rows.take(drawn & first).texts if stratify else []
 
 
+def few_shots(rows: Rows, shots: int) -> Rows:
+    """That many rows of each class, or all that it has. More shots keep the rows of fewer."""
+    classes = _classes(rows)
+    order = np.lexsort((rows.hashes, classes))
+    rank = np.argsort(order) - np.searchsorted(classes[order], classes)
+    return rows.take(rank < shots)
+
+
+def with_label_noise(rows: Rows, share: float) -> Rows:
+    """That share of the rows get another class's label, each as likely. A larger share keeps a smaller one's errors."""
+    names, classes, random = sorted(set(rows.labels)), _classes(rows), np.random.default_rng(0)
+    order = np.lexsort((classes, rows.hashes))[random.permutation(len(rows))]
+    steps = random.integers(1, max(2, len(names)), len(rows)) * (np.arange(len(rows)) < round(share * len(rows)))
+    classes[order] = (classes[order] + steps) % len(names)
+    return replace(rows, labels=[names[index] for index in classes])
+
+
 def folds(rows: Rows, count: int, stratify: bool, key: Key) -> list[np.ndarray]:
     """A mask for each fold that has rows. Every row is in one."""
     fold = (_positions(rows, stratify, key)[0] * count).astype(int)
@@ -169,9 +186,9 @@ def _positions(rows: Rows, stratify: bool, key: Key) -> tuple[np.ndarray, np.nda
 
 
 def _positions_in_time(rows: Rows, tie_break: np.ndarray) -> np.ndarray:
-    """The share of the rows that come before each one. A group goes by its latest row."""
+    """The share of the rows that come before each one. A group goes by its latest row, and no time is the earliest."""
     assert rows.times is not None
-    time = np.unique(rows.times, return_inverse=True)[1]
+    time = np.where(np.isnan(rows.times), 0, np.unique(rows.times, return_inverse=True)[1] + 1)
     if rows.groups is not None:
         group = np.unique(rows.groups, return_inverse=True)[1]
         np.maximum.at(latest := np.zeros_like(time), group, time)

@@ -6,6 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
+import numpy as np
+from pydantic import field_validator
+
 from secondguess.data.copies import copy_key, duplicate_key
 from secondguess.data.dataset import Dataset, Source, Task
 from secondguess.data.files import columns
@@ -13,9 +16,11 @@ from secondguess.data.files.columns import ColumnSpec
 from secondguess.data.files.folders import data_checksum, data_files
 from secondguess.data.files.reading import open_table
 from secondguess.data.files.streams import unpacks_to_more_than
-from secondguess.data.files.table import Row, literal, truncate_list
+from secondguess.data.files.table import Row, truncate_list
 from secondguess.data.labels import joined_labels, usual_spellings
 from secondguess.data.layout import Layout, RowReader
+from secondguess.data.near_copies import near_copy_groups
+from secondguess.data.other_columns import notes_on_other_columns
 from secondguess.data.rows import Rows
 from secondguess.data.splits import Key
 from secondguess.errors import SecondguessError
@@ -25,6 +30,7 @@ MAX_BYTES = 1 << 30
 MAX_ROWS = 1_000_000
 MAX_CLASSES = 1000
 MIN_DEV_ROWS = 4  # before `certify` takes its share
+SIMILAR = "similar"
 SURVEYED = 20_000  # rows, by which the columns that were not taken are judged
 
 
@@ -36,10 +42,17 @@ class UserFiles(Source):
     test: str | None = None
     text: str | None = None
     label: str | None = None
+    group: str | None = None  # a column, or `similar`
+    time: str | None = None
     dev_share: Share = 0.25  # of what is left after the test split
     test_share: Share = 0.15
     fold_digits: bool = False  # whether texts that differ only in their numbers stay in one split
     title: str | None = None  # what to call a file whose name is not the user's
+
+    @field_validator("text", mode="before")
+    @classmethod
+    def _several(cls, text: object) -> object:
+        return f"[{','.join(map(str, text))}]" if isinstance(text, list) else text
 
     def read(self, task: Task) -> Dataset:
         notes: list[str] = []
@@ -50,11 +63,12 @@ class UserFiles(Source):
             notes.append("Most texts differ only in their numbers, so the test rows are much like the training rows.")
         if not self._enough(dataset):
             raise SecondguessError(
-                f"Too few distinct texts: that leaves {len(dataset.train)} training, {len(dataset.dev)} dev and "
-                f"{len(dataset.test)} test rows. "
-                "Give at least 30 rows with several for each label, and preferably a few hundred."
+                f"Too few distinct {'groups' if self.group else 'texts'}: that leaves {len(dataset.train)} training "
+                f"rows in {len(set(dataset.train.labels))} classes, {len(dataset.dev)} dev and {len(dataset.test)} "
+                "test rows. Give at least 30 rows with several for each label, and preferably a few hundred."
             )
         _note_duplicates(parts, dataset.key, notes)
+        notes += _split_notes(parts["train"])
         if classifying and self.dev_share:
             _note_rare_classes(parts["train"], dataset, notes)
         sums = {name: data_checksum(path) for name, path in self.paths().items()}
@@ -64,7 +78,11 @@ class UserFiles(Source):
         return Dataset.from_files(parts, self.test_share, self.dev_share, classifying, key)
 
     def _enough(self, dataset: Dataset) -> bool:
-        return len(dataset.dev) >= MIN_DEV_ROWS and len(dataset.test) > 0
+        return (
+            len(dataset.dev) >= MIN_DEV_ROWS
+            and len(dataset.test) > 0
+            and (len(set(dataset.train.labels)) > 1 or not (self.group or self.time))
+        )
 
     def paths(self) -> dict[str, Path]:
         given = {"train": self.path, "dev": self.dev, "test": self.test}
@@ -74,6 +92,8 @@ class UserFiles(Source):
         """The labelled rows of each file in `paths`, with one spelling for each label; and the main file's others."""
         whole = {name: self.rows(path, self.layout(task), notes) for name, path in self.paths().items()}
         parts = {name: rows.take(rows.labelled) for name, rows in whole.items()}
+        if self.group and any(rows.groups is None for rows in parts.values()):
+            parts = with_near_copy_groups(parts)
         if task == "classification":
             _merge_spellings(parts, notes)
             _check_classes(parts["train"], notes)
@@ -82,18 +102,22 @@ class UserFiles(Source):
     def layout(self, task: Task) -> Layout:
         text, label = (columns.TEXT, columns.LABEL) if task == "classification" else (columns.SOURCE, columns.TARGET)
         specs = ColumnSpec("dataset.text=", self.text, text), ColumnSpec("dataset.label=", self.label, label)
-        return Layout(*specs, classifying=task == "classification")
+        group = ColumnSpec("dataset.group=", self.group, (), optional=True)
+        group = group._replace(chosen=None, obvious=(SIMILAR,)) if self.group == SIMILAR else group
+        time = ColumnSpec("dataset.time=", self.time, (), optional=True)
+        return Layout(*specs, None, task == "classification", group if self.group else None, time)
 
     def rows(self, path: Path, layout: Layout, notes: list[str]) -> Rows:
         """The rows of one file that have a text. Some must have a label too, unless that column is optional."""
         _check_size(path)
+        main = path == Path(self.path).expanduser()
         needs_labels, batches, sample, left_out = bool(layout.label and not layout.label.optional), [], list[Row](), []
-        with open_table(path, layout.specs, name=self.title if path == Path(self.path) else None) as table:
+        with open_table(path, layout.specs, name=self.title if main else None) as table:
             reader, count = RowReader(table, layout), 0
 
             def with_text() -> Iterator[Row]:
                 for record in table.rows:
-                    if table.text(record, reader.text):
+                    if reader.text(record):
                         yield record
                     else:
                         left_out.append(record.where)
@@ -109,27 +133,26 @@ class UserFiles(Source):
             raise SecondguessError(
                 f"{table.name} has no row with {'both a text and a label' if needs_labels else 'a text'}."
             )
-        notes += [*_account(reader, sample), *table.notes]
+        notes += [*_account(reader), *table.notes, *(notes_on_other_columns(reader, sample) if main else ())]
         if left_out:
             notes.append(f"{table.name}: rows with an empty text or label were left out: {truncate_list(left_out)}.")
-        return Rows.join(batches)
+        return reader.finished(Rows.join(batches))
 
 
-def _account(reader: RowReader, sample: list[Row]) -> list[str]:
-    """Which columns were taken, and which others could be the labels."""
+def _account(reader: RowReader) -> list[str]:
+    """Which columns were taken."""
     table, layout = reader.table, reader.layout
-    note = f"{table.name}: the texts are in '{table.header[reader.text]}'"
+    note = f"{table.name}: the texts are in {_quoted(table.header[index] for index in reader.texts)}"
     if reader.label is not None:
         note += f" and the {'labels' if layout.classifying else 'targets'} in '{table.header[reader.label]}'"
-    taken = {*reader.taken, *(index for spec in layout.specs[2:] for index in spec.matches(table.header))}
-    others = [
-        name
-        for index, name in enumerate(table.header)
-        if name and index not in taken and layout.classifying
-        if 2 <= len({literal(row.cells[index]) for row in sample} - {""}) <= min(len(sample) / 2, MAX_CLASSES)
-    ]
-    note += f". Other columns that could be labels: {_quoted(others)}. dataset.label= chooses one." if others else "."
-    return [note, *([layout.answers.account(table, reader.taken)] if layout.answers else [])]
+    return [f"{note}.", *([layout.answers.account(table, reader.taken)] if layout.answers else [])]
+
+
+def with_near_copy_groups(parts: dict[str, Rows]) -> dict[str, Rows]:
+    """For `dataset.group=similar`. A group may span several files."""
+    groups = near_copy_groups([text for rows in parts.values() for text in rows.texts])[0]
+    ends = np.cumsum([len(rows) for rows in parts.values()])
+    return {name: replace(parts[name], groups=one) for name, one in zip(parts, np.split(groups, ends), strict=False)}
 
 
 def _check_size(path: Path) -> None:
@@ -175,18 +198,29 @@ def _note_duplicates(parts: dict[str, Rows], key: Key, notes: list[str]) -> None
         labellings = Counter(text for text, _ in set(zip(keys["train"], parts["train"].labels, strict=True)))
         notes.append(
             f"Rows that repeat an earlier text{', numbers aside' * (key is copy_key)}: {repeats:,}; texts with "
-            f"conflicting labels: {sum(count > 1 for count in labellings.values()):,}. All were kept, and the copies "
-            "of a text stay in one split."
+            f"conflicting labels: {sum(count > 1 for count in labellings.values()):,}. All were kept"
+            + ", and the copies of a text stay in one split"
+            * (parts["train"].groups is None and parts["train"].times is None)
+            + "."
         )
     for name in sorted(keys.keys() - {"train"}):
         if shared := sum(text in trained for text in keys[name]):
             notes.append(f"Texts of your {name} file that are also in the training file: {shared:,}. They flatter it.")
 
 
+def _split_notes(rows: Rows) -> Iterator[str]:
+    if rows.groups is not None:
+        yield f"The {len(rows):,} rows form {len(np.unique(rows.groups)):,} groups. Each stays in one split."
+    if rows.times is not None:
+        yield "The earliest rows are fitted on, and the latest are held out. The promise is for rows like the latest."
+        if undated := int(np.isnan(rows.times).sum()):
+            yield f"Rows without a time count as the earliest: {undated:,}."
+
+
 def _note_rare_classes(file: Rows, dataset: Dataset, notes: list[str]) -> None:
-    if single := [label for label, count in Counter(file.labels).items() if count == 1]:
-        notes.append(f"Classes with one example go to the training split, and are not tested: {_quoted(single)}.")
     trained = set(dataset.train.labels)
+    if single := [label for label, count in Counter(file.labels).items() if count == 1 and label in trained]:
+        notes.append(f"Classes with one example go to the training split, and are not tested: {_quoted(single)}.")
     for name, rows in (("dev", dataset.dev), ("test", dataset.test)):
         unseen = [label for label in rows.labels if label not in trained]
         if len(unseen) == len(rows):

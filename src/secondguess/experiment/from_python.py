@@ -12,9 +12,9 @@ from secondguess.classifiers.live import ask
 from secondguess.data.files.columns import distinct_names
 from secondguess.data.files.writing import write_json_lines
 from secondguess.data.layout import RowReader
-from secondguess.data.logs import Log
 from secondguess.errors import SecondguessError
 from secondguess.experiment.compose import composed
+from secondguess.experiment.instantiate import instantiate
 from secondguess.experiment.launch import launch
 from secondguess.experiment.overrides import for_audit, quote, to_overrides
 from secondguess.serving.frames import NAME, as_frame, as_table, opened
@@ -49,29 +49,31 @@ def run_on(
 
 def _with_answers(data: Any, labels: Any, overrides: list[str], classifier: Any) -> list[str]:
     """The model's answers are written down like a log's, so the run can be repeated without the model."""
-    keys = composed(*for_audit(["dataset=file", "dataset.path=unread", *overrides]))["dataset"]
-    layout = replace(
-        Log(name="file", path="", text=keys["text"], label=keys["label"]).layout("classification"), answers=None
+    source = instantiate(
+        composed(*for_audit(["dataset=file", "dataset.path=unread", *overrides]))["dataset"], "dataset."
     )
-    found, header = [], list[str]()
-    for key, source in (("path", (data, labels)), *([("test", (keys["test"], None))] if keys["test"] else [])):
-        with opened(*source, layout.specs) as table:
+    layout, found, header = replace(source.layout("classification"), answers=None), [], list[str]()
+    for key, given in (("path", (data, labels)), *([("test", (source.test, None))] if source.test else [])):
+        with opened(*given, layout) as table:
             reader = RowReader(table, layout)
-            pairs = [
-                pair for rows, _ in reader.batches() for pair in zip(rows.texts, rows.labels, strict=True) if all(pair)
+            labelled = [
+                (text, record.cells)
+                for rows, records in reader.batches()
+                for text, label, record in zip(rows.texts, rows.labels, records, strict=True)
+                if text and label
             ]
-        if not pairs:
+        if not labelled:
             raise SecondguessError(f"There is no row with both a text and a label in {table.name}.")
-        given = ask(classifier, [text for text, _ in pairs])
-        scores = [[]] * len(pairs) if given.scores is None else given.scores.tolist()
-        header = header or [
-            *(table.header[i] for i in reader.taken),
-            "prediction",
-            *map("score:{}".format, given.classes),
-        ]
-        rows = ([*pair, answer, *row] for pair, answer, row in zip(pairs, given.answers, scores, strict=True))
-        found.append(_stored(key, header, rows))
-    names = {"text": header[0], "label": header[1], "prediction": "prediction", "scores": given.classes and "score:"}
+        answers = ask(classifier, [text for text, _ in labelled])
+        scores = [[]] * len(labelled) if answers.scores is None else answers.scores.tolist()
+        kept = [*reader.taken, *(index for index in (reader.group, reader.time) if index is not None)]
+        if not header:  # A test file's columns take the first file's names.
+            header = [table.header[index] for index in kept]
+            names = {"text": source.text if len(reader.texts) > 1 else header[0], "label": header[len(reader.texts)]}
+        cells = ([record[index] for index in kept[: len(header)]] for _, record in labelled)
+        rows = ([*own, answer, *row] for own, answer, row in zip(cells, answers.answers, scores, strict=True))
+        found.append(_stored(key, [*header[: len(kept)], "prediction", *map("score:{}".format, answers.classes)], rows))
+    names |= {"prediction": "prediction", "scores": answers.classes and "score:"}
     return [*found, _TITLE, *(f"dataset.{key}={quote(name)}" for key, name in names.items() if name)]
 
 

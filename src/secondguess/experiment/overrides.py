@@ -15,7 +15,7 @@ PATH_KEYS = re.compile(
     r"|callbacks\.routing\.partner"
 )
 _TEXT_KEYS = re.compile(
-    rf"{PATH_KEYS.pattern}|dataset\.(text|label|name|prediction|confidence|scores)|study\.positive"
+    rf"{PATH_KEYS.pattern}|dataset\.(text|label|group|time|name|prediction|confidence|scores)|study\.positive"
     r"|(opinions\.\w+|model)\.prompt|logger\.(project|entity)|hydra\.(run|sweep)\.dir"
 )
 
@@ -42,7 +42,9 @@ def to_overrides(arguments: Sequence[str], sweeping: bool = False) -> list[str]:
         elif _TEXT_KEYS.fullmatch(key) and value != "null" and not re.fullmatch(r"'.*'|\".*\"", value):
             folder = key.startswith("hydra.")  # It may use ${now:...}.
             value = os.path.expanduser(value)
-            values = value.split(",") if sweeping and not folder and not os.path.exists(value) else [value]
+            values = (
+                re.split(r",(?![^\[]*\])", value) if sweeping and not folder and not os.path.exists(value) else [value]
+            )
             overrides.append(f"{key}={','.join(quote(one, interpolate=folder) for one in values)}")
         else:
             overrides.append(argument)

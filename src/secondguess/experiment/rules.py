@@ -33,6 +33,8 @@ def _problems(e: Any) -> Iterator[str]:
         yield "calibration.folds must be 0, for no cross-fitting, or at least 2."
     if (e.dataset.out_of_scope or e.dataset.unseen_classes) and (model.fixed_answers or rewriting):
         yield "dataset.out_of_scope and dataset.unseen_classes are for a classifier that we train."
+    if (e.dataset.shots or e.dataset.label_noise) and (model.fixed_answers or rewriting):
+        yield "dataset.shots and dataset.label_noise are for a classifier that we train."
     if model.task not in e.dataset.tasks:
         yield f"model: this one is for {model.task}, but dataset={e.dataset.name} is for {e.dataset.tasks[0]}."
     if e.mc.passes and not model.offering(HasDropout):

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess.data.files.columns import ColumnSpec
 from secondguess.data.files.reading import open_table
 from secondguess.data.files.table import InputTable, Row
+from secondguess.data.layout import Layout
 from secondguess.errors import SecondguessError
 
 NAME = "the data"
@@ -61,10 +61,10 @@ def _plain(cell: Any) -> Any:
 
 
 @contextmanager
-def opened(data: Any, labels: Any, specs: Sequence[ColumnSpec]) -> Iterator[InputTable]:
+def opened(data: Any, labels: Any, layout: Layout) -> Iterator[InputTable]:
     """`data` may also be a file's path."""
     if isinstance(data, str | PathLike) and labels is None:
-        with open_table(Path(data).expanduser(), specs) as table:
+        with open_table(Path(data).expanduser(), layout.specs) as table:
             yield table
     else:
         yield as_table(as_frame(data, labels))

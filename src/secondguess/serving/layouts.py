@@ -1,5 +1,7 @@
 """The columns that a finished run reads from a new table."""
 
+from dataclasses import replace
+
 from secondguess.confidence.pipeline import Pipeline
 from secondguess.data.answers import NEEDS_ANSWERS, TRUTH, AnswerColumns
 from secondguess.data.files import columns
@@ -15,8 +17,14 @@ def run_layout(run: Run, pipeline: Pipeline, text: str | None = None, label: Col
     if pipeline.classifier.needs_answers:  # Beside a live model, a column of answers may be another model's.
         answers = AnswerColumns(*(keys.get(key) for key in AnswerColumns._fields))
         answers = answers if "confidence" in run.metrics["audit"]["given"] else answers._replace(confidence="")
-    obvious = _first(keys.get("text"), columns.TEXT if classifying else columns.SOURCE)
-    return Layout(ColumnSpec("--text ", text, obvious), label, answers, classifying)
+    trained = keys.get("text")
+    trained = f"[{','.join(map(str, trained))}]" if isinstance(trained, list) else trained
+    several = trained if str(trained).startswith("[") else None
+    spec = ColumnSpec("--text ", text or several, _first(trained, columns.TEXT if classifying else columns.SOURCE))
+    if label is None:
+        return Layout(spec, None, answers, classifying)
+    group = ColumnSpec("", None, (keys["group"],), optional=True) if keys.get("group") else None
+    return Layout(spec, label, answers, classifying, group, ColumnSpec("", None, (keys.get("time") or "",), True))
 
 
 def label_column(run: Run, chosen: str | None = None, option: str = "--label ") -> ColumnSpec:
@@ -26,9 +34,21 @@ def label_column(run: Run, chosen: str | None = None, option: str = "--label ") 
 
 
 def run_reader(table: InputTable, layout: Layout) -> RowReader:
+    """A table that `predict` wrote has our confidence under the name that the model's own had."""
     if layout.answers and not layout.answers.found_in(table):
         raise SecondguessError(NEEDS_ANSWERS)
+    if layout.answers and {"prediction", "confidence", "suggestion"} <= set(table.header):
+        layout = replace(layout, answers=_as_renamed(layout.answers, table.header))
+    if len(layout.text_parts) > 1 and table.header == ["text"]:  # Bare texts are taken as joined already.
+        layout = replace(layout, text=layout.text._replace(chosen="text"))
     return RowReader(table, layout)
+
+
+def _as_renamed(answers: AnswerColumns, header: list[str]) -> AnswerColumns:
+    """The model's columns in `predict`'s output, where a name that clashed with a result's begins with `input_`."""
+    theirs = [name.removeprefix("input_") if name not in ("prediction", "confidence") else "" for name in header]
+    found = [[header[index] for index in spec.matches(theirs)] for spec in answers.column_specs()]
+    return answers._replace(prediction=[*found[0], "prediction"][0], confidence=[*found[1], ""][0])
 
 
 def _first(name: object, others: tuple[str, ...]) -> tuple[str, ...]:

@@ -99,7 +99,7 @@ class Request:
 def predict_table(request: Request, reader: RowReader) -> tuple[dict[str, Any], Iterator[list[tuple]]]:
     """The result's columns with their types, the table's own first, and its rows in chunks."""
     added, table = request.types(), reader.table
-    others = [index for index in range(len(table.header)) if index != reader.text]
+    others = [index for index in range(len(table.header)) if [index] != reader.texts]
     names = distinct_names((table.header[index] for index in others), added)
     kept = {name: table.types[index] if table.types else str for name, index in zip(names, others, strict=True)}
 
