@@ -30,5 +30,5 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.installed-all: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[word2vec,encoder,cluster,bench,dev]'
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[word2vec,encoder,cluster,search,bench,dev]'
 	@touch $@ .venv/.installed

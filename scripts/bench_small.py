@@ -21,8 +21,7 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import LinearSVC
 
-from secondguess.classifiers.embedder import shared
-from secondguess.classifiers.pretrained import revision
+from secondguess.classifiers.encoder import Encoder
 from secondguess.data.answers import Answers
 from secondguess.data.dataset import Dataset
 from secondguess.data.rows import Rows
@@ -96,7 +95,7 @@ def wrong_labels(draws: int) -> dict[str, object]:
         for name, recipe in recipes.items():
             quality[name] = out_of_fold_probabilities(recipe, Rows.of(rows))[1][np.arange(len(rows)), classes]
         tfidf = TfidfVectorizer(sublinear_tf=True).fit_transform(rows["text"])
-        vectors = shared(revision(ENCODER)).embed(rows["text"].tolist(), None, "cpu")
+        vectors = Encoder(model=ENCODER).vectors(rows["text"].tolist())
         for name, features in (("cleanlab_tfidf", tfidf), ("cleanlab_encoder", vectors)):
             head = LogisticRegression(C=30, max_iter=1000)
             quality[name] = get_label_quality_scores(

@@ -17,7 +17,7 @@ from secondguess.data.files.columns import ColumnSpec
 from secondguess.data.files.table import MAX_CHARACTERS, InputTable, literal, truncate_list
 from secondguess.data.layout import ROWS, RowReader
 from secondguess.data.rows import Rows
-from secondguess.errors import SecondguessError
+from secondguess.errors import SecondguessError, explaining_imports
 from secondguess.explain.explainer import explain
 from secondguess.explain.explanation import Explanation
 from secondguess.report.guarantee_text import answers, percent
@@ -68,6 +68,7 @@ class Predictor:
         """The classes; none for a rewriter."""
         return list(self._pipeline.labels)
 
+    @explaining_imports()
     def predict(
         self,
         texts: Iterable[str],
@@ -90,6 +91,7 @@ class Predictor:
             found += [record(**dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True)]
         return found
 
+    @explaining_imports()
     def predict_frame(
         self,
         data: Any,
@@ -111,6 +113,7 @@ class Predictor:
             result.isetitem(new, frame.iloc[:, old].array)  # with its own type
         return result
 
+    @explaining_imports()
     def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
         """[N, C], in the order of `labels`. For an audit, these are the probabilities behind `suggestion`."""
         if not self.labels:
@@ -118,6 +121,7 @@ class Predictor:
         chunks = [self._pipeline.score(rows).probabilities for rows in self._batches(texts)]
         return np.concatenate([np.empty((0, len(self.labels))), *chunks])
 
+    @explaining_imports()
     def evaluate(self, data: Any, labels: Any = None) -> dict[str, Any]:
         """What `secondguess evaluate --json` prints, for texts with or without their labels."""
         from secondguess.serving.evaluating import evaluate_table
@@ -127,6 +131,7 @@ class Predictor:
         with opened(data, labels, run_layout(self._run, self._pipeline, label=label)) as table:
             return evaluate_table(self._run, self._pipeline, self._reader(table, label)).summary
 
+    @explaining_imports()
     def explain(
         self,
         text: str,
@@ -160,7 +165,7 @@ class Predictor:
     def _request(self, *asked: Any) -> Request:
         request = Request(self._pipeline, *asked)
         if warning := request.warning():
-            warnings.warn(warning, stacklevel=3)
+            warnings.warn(warning, stacklevel=4)
         return request
 
     def _reader(self, table: InputTable, label: ColumnSpec | None = None) -> RowReader:
@@ -191,6 +196,7 @@ def _checked(text: object) -> str:
     return literal(text)
 
 
+@explaining_imports()
 def load(run: str | PathLike[str], *, device: Literal["cpu", "cuda"] = "cpu", classifier: Any = None) -> Predictor:
     """Open a finished run's folder. It needs neither the cache nor the data. An audit's may get its `classifier`."""
     finished = Run.open(Path(run).expanduser())
@@ -200,6 +206,7 @@ def load(run: str | PathLike[str], *, device: Literal["cpu", "cuda"] = "cpu", cl
     return Predictor(finished, pipeline)
 
 
+@explaining_imports()
 def fit(
     data: Any, labels: Any = None, *, output: str | PathLike[str] | None = None, overrides: Sequence[str] | None = None
 ) -> Predictor:
@@ -209,6 +216,7 @@ def fit(
     return load(run_on(data, labels, output, overrides).folder)
 
 
+@explaining_imports()
 def audit(
     data: Any,
     labels: Any = None,

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from secondguess import __version__
-from secondguess.errors import EXPECTED, exit_with
+from secondguess.errors import EXPECTED, exit_with, explaining_imports
 from secondguess.store.plugins import import_plugins
 
 RUN_EXAMPLES = """\
@@ -167,8 +167,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # Results are UTF-8 like the input, whatever the locale.
         sys.stdout.reconfigure(encoding="utf-8", errors="replace", newline="")
     try:
-        arguments.modules = import_plugins(arguments.plugin)
-        importlib.import_module(f"secondguess.cli.{arguments.command.replace('-', '_')}").main(arguments)
+        with explaining_imports():
+            arguments.modules = import_plugins(arguments.plugin)
+            importlib.import_module(f"secondguess.cli.{arguments.command.replace('-', '_')}").main(arguments)
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         sys.exit(130)

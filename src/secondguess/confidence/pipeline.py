@@ -1,6 +1,5 @@
 """All that a run has fitted, in the order that a text passes through it."""
 
-import importlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from secondguess.classifiers.devices import usable
 from secondguess.classifiers.fused import Fused, FusedOutputs
 from secondguess.classifiers.outputs import Columns, class_numbers
 from secondguess.classifiers.sampling import Sampling
@@ -18,7 +18,6 @@ from secondguess.confidence.label_sets import LabelSets
 from secondguess.confidence.novelty import KnownWords, Novelty
 from secondguess.confidence.scored import Scored
 from secondguess.data.rows import Rows
-from secondguess.errors import SecondguessError
 from secondguess.store.files import read_json, write_json
 from secondguess.store.runs import Run
 
@@ -92,11 +91,7 @@ class Pipeline:
 
     @classmethod
     def load(cls, run: Run, device: str = "cpu") -> Self:
-        folder = run.folder / "model"
-        if str(device).partition(":")[0] not in ("cpu", "cuda"):
-            raise SecondguessError(f"The device must be cpu or cuda, not {device}.")
-        if str(device) != "cpu" and not importlib.import_module("torch").cuda.is_available():
-            raise SecondguessError("No GPU is visible. Use the device cpu.")
+        folder, device = run.folder / "model", usable(device)
         with run.reading():
             saved, sampling = read_json(folder / "scorer.json"), read_json(folder / "sampling.json")
             pipeline = cls(

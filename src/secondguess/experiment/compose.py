@@ -58,6 +58,8 @@ def our_hydra(config_dir: str | None = None) -> Iterator[Hydra]:
         message = str(error).partition("Config search path")[0].strip()
         if "To append to your config" in message:
             message = f"{message.splitlines()[0]} There is no such key; --show-config lists them all."
+        if key := re.match(r"Could not override 'model\.((loss|head)\.[\w.]+)'", message):
+            message = f"Write {key[1]}=VALUE, without `model.`, and choose an option that has this key with {key[2]}=."
         if group := re.match(r"Could not override '(loss|head)'\.\s*(No match|Did you)", message):
             message = f"{group[1]}= is for model=lstm, gru, bilstm and transformer. This model has none to choose."
         raise SecondguessError(message) from error

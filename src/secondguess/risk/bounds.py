@@ -3,16 +3,16 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from secondguess.risk.special import special
+
 
 def upper_bound(errors: ArrayLike, rows: ArrayLike, assurance: float) -> np.ndarray:
     """
     >>> float(upper_bound(0, 59, 0.95).round(4))
     0.0495
     """
-    from scipy.special import betaincinv  # Slow to import, and most predictions need no bound.
-
     right = np.subtract(rows, errors)
-    return np.where(right > 0, betaincinv(np.add(errors, 1), np.maximum(right, 1e-9), assurance), 1.0)
+    return np.where(right > 0, special().betaincinv(np.add(errors, 1), np.maximum(right, 1e-9), assurance), 1.0)
 
 
 def lower_bound(errors: ArrayLike, rows: ArrayLike, assurance: float) -> np.ndarray:

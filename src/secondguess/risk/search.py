@@ -8,6 +8,7 @@ import numpy as np
 
 from secondguess.risk.bounds import upper_bound
 from secondguess.risk.counts import Counts, Sample, totals
+from secondguess.risk.special import special
 
 COVERAGES = np.linspace(0.05, 1, 96)
 
@@ -48,15 +49,13 @@ class ThresholdGrid:
 
     def likeliest(self, max_error: float, assurance: float, size: int) -> int:
         """The threshold with the best chance of passing on `size` rows. Among those within 0.1% of it, the lowest."""
-        from scipy.special import bdtrik, betainc
-
         rows = np.maximum(np.multiply(self.shares, size), 1)
         enough = upper_bound(0, rows, assurance) <= max_error
         if not enough.any():
             return len(rows) - 1
-        allowed = np.where(enough, bdtrik(1 - assurance, rows, max_error), 0)  # errors, as a real number
+        allowed = np.where(enough, special().bdtrik(1 - assurance, rows, max_error), 0)  # errors, as a real number
         rates = np.minimum(np.outer(self.error_multipliers, self.rates), 1)  # [F, T]
-        chance = enough * betainc(rows - allowed, allowed + 1, 1 - rates).mean(0)
+        chance = enough * special().betainc(rows - allowed, allowed + 1, 1 - rates).mean(0)
         return int(np.flatnonzero(chance >= 0.999 * chance.max())[-1 if chance.max() else 0])
 
     def tightest(self, assurance: float, size: int) -> int:

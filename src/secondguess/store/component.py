@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, model_validator
 from safetensors.numpy import load_file, save
 
-from secondguess.errors import SecondguessError
+from secondguess.errors import SecondguessError, explaining_imports
 from secondguess.store import migrate, plugins, provenance
 from secondguess.store.files import write_json
 
@@ -98,7 +98,7 @@ def _find(kind: str) -> type[Component]:
     kind = migrate.kind(kind)
     for module in (kind, kind.rpartition(".")[0]):
         if kind not in _KINDS and "__" not in module:
-            with suppress(ModuleNotFoundError):
+            with suppress(ModuleNotFoundError), explaining_imports():
                 importlib.import_module(f"secondguess.{module}")
     if kind not in _KINDS:
         raise SecondguessError(

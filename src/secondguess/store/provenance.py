@@ -10,7 +10,7 @@ from typing import Any
 
 PACKAGES = (
     "secondguess torch pytorch-lightning torchmetrics hydra-core xgboost xgboost-cpu scikit-learn scipy numpy pandas "
-    "regex gensim sentence-transformers transformers"
+    "regex gensim sentence-transformers transformers onnxruntime tokenizers"
 )
 
 
