@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 from safetensors.numpy import load_file, save
+from threadpoolctl import threadpool_limits
 
 from secondguess.classifiers import pretrained
 from secondguess.classifiers.base import Classifier, linear_head
@@ -19,6 +20,9 @@ from secondguess.console import note
 from secondguess.data.tokens import Tokenizer
 from secondguess.store.component import Count, Positive
 from secondguess.store.files import read_json, write_json
+
+# Rows times classes. Below this the solver's three thread pools mostly wait for each other.
+THREADED_FROM = 5_000_000
 
 
 class Encoder(Classifier):
@@ -65,11 +69,12 @@ class Encoder(Classifier):
         from sklearn.linear_model import LogisticRegression  # Slow to import, and only fitting needs it.
 
         vectors = self.vectors(texts)
-        head = LogisticRegression(C=self.c, max_iter=1000).fit(vectors, classes)
         indexed = np.random.default_rng(0).permutation(len(vectors))[: self.max_index]
-        state = linear_head(head.coef_, head.intercept_)
-        state["whitening"], state["centres"] = class_gaussians(vectors, classes)
-        state["overall_whitening"], state["overall_centre"] = class_gaussians(vectors, np.zeros_like(classes))
+        with threadpool_limits(1 if len(vectors) * len(self.labels) < THREADED_FROM else None):
+            head = LogisticRegression(C=self.c, max_iter=1000).fit(vectors, classes)
+            state = linear_head(head.coef_, head.intercept_)
+            state["whitening"], state["centres"] = class_gaussians(vectors, classes)
+            state["overall_whitening"], state["overall_centre"] = class_gaussians(vectors, np.zeros_like(classes))
         self._state = _by_class(state | {"index": vectors[indexed], "index_classes": classes[indexed].astype(np.int64)})
 
     def classify(self, texts: Sequence[str]) -> Outputs:
