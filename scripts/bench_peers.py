@@ -7,7 +7,8 @@ bert     the audited model's own confidence
 
 Their settings are chosen on dev, and MAPIE's risk control gives their thresholds. Ours come from `evaluate --certify`'s
 procedure. Each certifies on half of the test rows at 95%, and `certified` is the share accepted of the other half, as
-a mean over --draws halvings. `seconds` are processor seconds, from an empty cache to the test rows' answers.
+a mean over --draws halvings. `certified_by_ours` is a peer's share under our procedure. `seconds` are processor
+seconds, from an empty cache to the test rows' answers. bench_quick.py measures `experiment=quick`.
 """
 
 import os
@@ -57,7 +58,7 @@ def tuned(models: list, features: dict[str, np.ndarray], data: Dataset) -> Answe
 
     def answers(model: LogisticRegression, name: str) -> tuple[np.ndarray, np.ndarray]:
         shares = model.predict_proba(features[name])
-        return shares.max(1), 1.0 * (model.classes_[shares.argmax(1)] == getattr(data, name)["label"].to_numpy())
+        return shares.max(1), 1.0 * (model.classes_[shares.argmax(1)] == np.array(getattr(data, name).labels))
 
     best = min(models, key=lambda model: aurc(*answers(model, "dev")))
     return {name: answers(best, name) for name in ("dev", "test")}
@@ -68,11 +69,11 @@ def tfidf(data: Dataset) -> Answers:
         TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True),
         TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True),
     )
-    train = terms.fit_transform(data.train["text"])
-    features = {name: terms.transform(getattr(data, name)["text"]) for name in ("dev", "test")}
-    svms = [FrozenEstimator(LinearSVC(C=c, tol=0.1).fit(train, data.train["label"])) for c in (0.25, 1)]
+    train = terms.fit_transform(data.train.texts)
+    features = {name: terms.transform(getattr(data, name).texts) for name in ("dev", "test")}
+    svms = [FrozenEstimator(LinearSVC(C=c, tol=0.1).fit(train, data.train.labels)) for c in (0.25, 1)]
     models = [
-        CalibratedClassifierCV(svm, method=method, cv=2).fit(features["dev"], data.dev["label"])
+        CalibratedClassifierCV(svm, method=method, cv=2).fit(features["dev"], data.dev.labels)
         for svm in svms
         for method in ("sigmoid", "temperature")
     ]
@@ -81,13 +82,13 @@ def tfidf(data: Dataset) -> Answers:
 
 def encoder(data: Dataset) -> Answers:
     model = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2", device="cpu")
-    features = {name: model.encode(getattr(data, name)["text"].tolist()) for name in ("train", "dev", "test")}
-    heads = [LogisticRegression(C=c, max_iter=1000).fit(features["train"], data.train["label"]) for c in (10, 30, 100)]
+    features = {name: model.encode(getattr(data, name).texts) for name in ("train", "dev", "test")}
+    heads = [LogisticRegression(C=c, max_iter=1000).fit(features["train"], data.train.labels) for c in (10, 30, 100)]
     return tuned(heads, features, data)
 
 
 def bert(data: Dataset) -> Answers:
-    sides = {"dev": pd.concat([data.train, data.dev]), "test": data.test}
+    sides = {"dev": pd.concat([data.train.to_frame(), data.dev.to_frame()]), "test": data.test.to_frame()}
     return {
         name: (rows["confidence"].to_numpy(), 1.0 * (rows["prediction"] == rows["label"]).to_numpy())
         for name, rows in sides.items()
@@ -125,7 +126,9 @@ def measured(confidence: np.ndarray, correct: np.ndarray, threshold: Threshold, 
 
 def peer(build: Callable[[Dataset], Answers], data: Dataset, draws: int) -> dict[str, object]:
     started, answers, ended = processor_seconds(), build(data), processor_seconds()
-    return measured(*answers["test"], partial(with_mapie, answers), draws) | {"seconds": ended - started}
+    own = measured(*answers["test"], partial(with_ours, Scored.of(data.test.texts, *answers["test"])), draws)
+    further = {"certified_by_ours": own["certified"], "seconds": ended - started}
+    return measured(*answers["test"], partial(with_mapie, answers), draws) | further
 
 
 def ours(words: list[str], draws: int) -> dict[str, object]:

@@ -2,8 +2,13 @@
 
 import argparse
 import json
+import os
+import platform
+import subprocess
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from statistics import median
 from typing import Any
 
 from secondguess.store import provenance
@@ -29,8 +34,31 @@ def best_seconds(contenders: Mapping[str, Callable[[], object]], rounds: int) ->
     return seconds
 
 
+def timed_process(command: Sequence[Any], environment: Mapping[str, str]) -> dict[str, float]:
+    """Its seconds by the clock, and on the processor."""
+    started, used = time.perf_counter(), sum(os.times()[2:4])
+    subprocess.run(command, env=environment, check=True, stdout=subprocess.DEVNULL)
+    return {"wall": time.perf_counter() - started, "processor": sum(os.times()[2:4]) - used}
+
+
+def ratio(theirs: Sequence[float], ours: Sequence[float]) -> dict[str, float]:
+    """Of the times in each round."""
+    ratios = [rival / own for rival, own in zip(theirs, ours, strict=True)]
+    return {"median": median(ratios), "lowest": min(ratios), "highest": max(ratios)}
+
+
+def processor() -> str:
+    """A virtual machine may give only a brand, so the family and model follow it."""
+    info = Path("/proc/cpuinfo")
+    lines = (line.partition(":") for line in (info.read_text() if info.exists() else "").splitlines())
+    fields = {name.strip(): value.strip() for name, _, value in lines}
+    if "model name" not in fields:
+        return platform.processor()
+    return f"{fields['model name']} (family {fields.get('cpu family')}, model {fields.get('model')})"
+
+
 def report(result: dict[str, Any], as_json: bool) -> None:
-    result |= {"commit": provenance.commit(), "hardware": provenance.hardware()}
+    result |= {"commit": provenance.commit(), "hardware": provenance.hardware() | {"processor": processor()}}
     if as_json:
         print(json.dumps(result))
     else:

@@ -38,9 +38,7 @@ _EXTRAS = {
     "bench": "opacus",
 }
 _SINGLE = "pyarrow scipy xgboost"  # secondguess-lite can use them as soon as they are there
-_FULL = (
-    "huggingface_hub hydra joblib matplotlib omegaconf onnx pooch pytorch_lightning sklearn torch torchmetrics wandb"
-)
+_FULL = "hydra joblib matplotlib omegaconf onnx platformdirs pooch pytorch_lightning sklearn torch torchmetrics wandb"
 
 
 @contextmanager
