@@ -5,7 +5,6 @@ import sys
 
 import pandas as pd
 import pytest
-import torch
 
 import secondguess
 from secondguess import SecondguessError
@@ -83,9 +82,3 @@ def test_mistakes_get_a_message(run, train, few_tickets):
     ]:
         with pytest.raises(SecondguessError, match=message):
             call()
-
-
-def test_scoring_leaves_tf32_as_it_was(run):
-    model, before = secondguess.load(run), torch.backends.cudnn.allow_tf32
-    model.explain("refund", passes=2)
-    assert before is torch.backends.cudnn.allow_tf32 is True

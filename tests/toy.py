@@ -9,9 +9,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
+from torch.nn.functional import normalize
 
 from secondguess.classifiers.recurrent.cells import Gru, Lstm
 from secondguess.classifiers.recurrent.ensemble import RecurrentEnsemble
+from secondguess.classifiers.recurrent.network import ClassifierNetwork
 from secondguess.experiment.compose import composed
 from secondguess.experiment.config import build_experiment
 from secondguess.experiment.training import plan_members
@@ -65,11 +67,11 @@ def write_csv(path, rows, header=("text", "label")):
     return path
 
 
-def network(name, classes=4, seed=0, sharpness=1.0, **settings):
+def network(name, classes=4, seed=0, sharpness=1.0, ensemble=RecurrentEnsemble, **settings):
     cell, bidirectional = ARCHITECTURES[name]
     torch.manual_seed(seed)
-    settings = {"embedding_size": 6, "hidden_size": 5, "embedding_scale": 1.0} | settings
-    built = RecurrentEnsemble(cell=cell, bidirectional=bidirectional, **settings).build(words=20, classes=classes)
+    settings = {"embedding_size": 6, "hidden_size": 5, "embedding_scale": 1.0, "cell": cell} | settings
+    built = ensemble(bidirectional=bidirectional, **settings).build(words=20, classes=classes)
     built.output.weight.data *= sharpness
     return built.eval().requires_grad_(False)
 
@@ -89,6 +91,22 @@ def jobs(file, folder, *overrides):
 def weights(job):
     train(job)
     return (job.entry.path / WEIGHTS).read_bytes()
+
+
+class Pooled(ClassifierNetwork):
+    """A plugin's network whose `forward` differs: it takes cosines of the mean state, on our own layers."""
+
+    def forward(self, ids):
+        lengths = (ids != 0).sum(1)
+        states = self.recurrent(self.embedding(ids.T), lengths)[0] * (ids.T != 0)[..., None]
+        return 10 * normalize(states.sum(0)) @ normalize(self.output.weight).T
+
+
+class PooledEnsemble(RecurrentEnsemble):
+    kind = "toy.pooled"
+
+    def build(self, **sizes):
+        return Pooled(self, **sizes)
 
 
 def ids(*rows):

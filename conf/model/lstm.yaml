@@ -1,3 +1,8 @@
+defaults:
+  - /head@_global_.head: linear
+  - /loss@_global_.loss: cross_entropy
+  - _self_
+
 _target_: secondguess.classifiers.recurrent.ensemble.RecurrentEnsemble
 cell:
   _target_: secondguess.classifiers.recurrent.cells.Lstm
@@ -11,4 +16,6 @@ dropout: ${oc.select:tuned.dropout,0.3} # after the embedding
 input_dropout: 0.0
 recurrent_dropout: 0.0
 output_dropout: ${oc.select:tuned.output_dropout,${.dropout}} # before the output layer
-focal_gamma: 0.0 # 0 is cross entropy
+head: ${head}
+loss: ${loss}
+focal_gamma: 0.0 # above 0, short for loss=focal with this loss.gamma

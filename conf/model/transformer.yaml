@@ -1,14 +1,19 @@
 # @package _global_
 # It needs the extra `encoder`. For the confidence paper's features, add features=paper ensemble.size=2 or more.
 defaults:
+  - /head: cosine
+  - /loss: cross_entropy
   - override /features: agreement
 
 model:
   _target_: secondguess.classifiers.transformer.ensemble.TransformerEnsemble
   name: sentence-transformers/all-MiniLM-L6-v2 # any text encoder on the Hugging Face hub, or a folder
-  max_length: 128 # pieces that it reads, from the end that tokens.keep names
+  revision: null # a branch, tag or commit on the hub; null takes the latest
+  max_length: 128 # subwords that it reads, from the end that tokens.keep names
   dropout: 0.1
-  scale: 20.0 # a class's score is this times a cosine
+  head: ${head}
+  loss: ${loss}
+  scale: 20.0 # with head=cosine, the default of head.scale
   head_learning_rate: 0.001
 
 ensemble:

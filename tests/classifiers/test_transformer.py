@@ -1,5 +1,7 @@
 import shutil
+from contextlib import ExitStack
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -7,19 +9,23 @@ import pytest
 import tiny
 import torch
 import toy
-from transformers import AutoModel, AutoTokenizer
+from torch import nn
+from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedTokenizerFast
 
 import secondguess
 from secondguess import SecondguessError
 from secondguess.classifiers import moments, pretrained
+from secondguess.classifiers.heads import Head
 from secondguess.classifiers.sampling import Sampling
 from secondguess.classifiers.transformer.ensemble import TransformerEnsemble
+from secondguess.classifiers.transformer.network import TransformerNetwork
 from secondguess.classifiers.transformer.passes import SeededDropout
 from secondguess.data.tokens import Tokenizer
 from secondguess.experiment.compose import composed
 from secondguess.experiment.config import build_experiment
 from secondguess.experiment.training import plan_members
 from secondguess.store.cache import Cache
+from secondguess.store.files import read_json
 from secondguess.training.fit import train as train_member
 from secondguess.training.job import WEIGHTS, TrainerConfig
 from secondguess.training.module import Member
@@ -39,8 +45,8 @@ def bert(tmp_path_factory):
 def untuned():
     """One member, as it is before its first step."""
 
-    def make(folder, keep="first", **settings):
-        model = TransformerEnsemble(name=str(folder), **settings).for_labels(sorted(toy.TOPICS))
+    def make(folder, keep="first", ensemble=TransformerEnsemble, **settings):
+        model = ensemble(name=str(folder), **settings).for_labels(sorted(toy.TOPICS))
         model.prepare(Tokenizer(keep=keep), [], [])
         examples, random = model.examples(ROWS["text"], ROWS["label"]), np.random.default_rng(0)
         network = model.build(classes=3)
@@ -84,9 +90,9 @@ def test_gradient_features_equal_a_plain_loop_in_float64(model):
     found, network = model.classify_with_gradients(TEXTS).signals, model.networks[0]
     network.double().requires_grad_(True)
     linear = [one for layer in network.modules() if isinstance(layer, torch.nn.Linear) for one in layer.parameters()]
-    head, table = torch.nn.functional.normalize(network.head), network.encoder.get_input_embeddings().weight
+    head, table = torch.nn.functional.normalize(network.output.weight), network.encoder.get_input_embeddings().weight
     for row, ids in enumerate(model.examples(TEXTS, ["login"] * len(TEXTS)).columns["ids"]):
-        scores = 20 * network.embed(torch.tensor(ids)[None].long()) @ head.T
+        scores = 20 * network.unit_vectors(torch.tensor(ids)[None].long()) @ head.T
         loss = torch.nn.functional.cross_entropy(scores, scores.argmax(1))
         words, *others = torch.autograd.grad(loss, [table, head, *linear])
         expected = [
@@ -140,20 +146,90 @@ def test_each_prefix_of_the_words_that_it_reads_is_evaluated(bert, untuned, text
     assert torch.allclose(means.score, model.sample(prefixes, PASSES, 0).score, atol=1e-4)
 
 
+class Reversed(TransformerNetwork):
+    def forward(self, ids):
+        return super().forward(ids).flip(1)
+
+
+class ReversedEnsemble(TransformerEnsemble):
+    def build(self, **sizes):
+        return Reversed(self, self.new_encoder(), **sizes)
+
+
+def test_a_subclasss_forward_decides_the_answers_and_the_passes(bert, untuned):
+    ours, theirs = untuned(bert), untuned(bert, ensemble=ReversedEnsemble)
+    expected, found = ours.classify(TEXTS), theirs.classify(TEXTS)
+    assert found.log_probabilities == pytest.approx(expected.log_probabilities[:, ::-1], abs=1e-5)
+    assert found.typicality["similarity"] == pytest.approx(expected.typicality["similarity"])
+    assert torch.allclose(theirs.sample(TEXTS, PASSES, 0).score, ours.sample(TEXTS, PASSES, 0).score.flip(1))
+
+
+def test_a_head_of_ones_own_reads_the_mean_state_and_has_its_gradients_counted(bert, untuned):
+    class Deep(Head):
+        def build(self, features, classes):
+            return nn.Sequential(nn.Linear(features, 7), nn.ReLU(inplace=True), nn.Linear(7, classes))
+
+    model = untuned(bert, head=Deep())
+    found, network = model.classify_with_gradients(TEXTS[:1]), model.networks[0].requires_grad_()
+    ids = torch.tensor(model.encode(TEXTS[:1])[0])[None].long()
+    scores = network.output(network.encoder(ids - 1).last_hidden_state.mean(1))
+    assert found.log_probabilities == pytest.approx(scores.log_softmax(1).detach().numpy(), abs=1e-5)
+    linear = [one for layer in network.modules() if isinstance(layer, nn.Linear) for one in layer.parameters()]
+    gradients = torch.autograd.grad(nn.functional.cross_entropy(scores, scores.argmax(1)), linear)
+    assert found.signals["grad_abs_sum"] == pytest.approx([sum(one.abs().sum().item() for one in gradients)], rel=1e-3)
+
+
+def test_an_encoder_without_dropout_layers_gets_some(untuned, tmp_path, monkeypatch):
+    folder = tiny.transformer(tmp_path, "qwen3", num_key_value_heads=2, head_dim=8)
+    model = untuned(folder)
+    assert (model.sample(TEXTS, PASSES, 0).epistemic.sum(1) > 1e-6).all()
+    network, ids = model.networks[0], torch.tensor([[5, 9, 12]])
+    assert torch.equal(network(ids), network(ids))
+    assert not torch.equal(network.train()(ids), network(ids))
+    model.check()
+    monkeypatch.setattr("secondguess.classifiers.transformer.network._set_dropout", lambda *_: None)
+    with pytest.raises(SecondguessError, match=r"model\.dropout=0"):
+        model.check()
+
+
+def test_a_tokenizer_needs_no_padding_or_special_tokens(bert, untuned, tmp_path):
+    folder = shutil.copytree(bert, tmp_path / "bare")
+    subwords = AutoTokenizer.from_pretrained(bert).backend_tokenizer
+    subwords.post_processor = None
+    PreTrainedTokenizerFast(tokenizer_object=subwords).save_pretrained(folder)
+    model = untuned(folder)
+    together = model.classify(TEXTS).log_probabilities
+    assert together == pytest.approx(np.vstack([model.classify([text]).log_probabilities for text in TEXTS]), abs=1e-4)
+    assert model.sample_prefixes("", PASSES, 0)[1].probability.tolist() == [pytest.approx([1 / 3] * 3)]
+
+
+def test_a_hub_model_is_loaded_at_its_revision_and_the_run_records_it(bert, untuned, tmp_path, monkeypatch):
+    monkeypatch.setattr(pretrained, "revision", lambda name, pinned: f"commit of {pinned}")
+    with ExitStack() as stack:
+        loaders = [
+            stack.enter_context(mock.patch.object(one, "from_pretrained", wraps=one.from_pretrained))
+            for one in (AutoConfig, AutoTokenizer, AutoModel)
+        ]
+        model = untuned(bert, revision="v2")
+    assert [one.call_args_list[0].kwargs["revision"] for one in loaders] == ["commit of v2"] * 3
+    model.save_state(tmp_path)
+    assert read_json(tmp_path / "source.json") == {"revision": "commit of v2"}
+
+
 def test_a_special_token_in_a_text_is_text(bert, untuned):
     assert np.array_equal(*untuned(bert).examples(["[PAD]", "[ PAD ]"], ["login"] * 2).columns["ids"])
 
 
 def test_the_rate_rises_holds_and_falls():
-    recipe = TrainerConfig(**composed("model=transformer", "trainer.warmup=0.2")["trainer"])
-    assert [recipe.rate_factor(step, 10) for step in range(10)] == pytest.approx([0.5, *[1] * 5, 0.8, 0.6, 0.4, 0.2])
+    config = TrainerConfig(**composed("model=transformer", "trainer.warmup=0.2")["trainer"])
+    assert [config.rate_factor(step, 10) for step in range(10)] == pytest.approx([0.5, *[1] * 5, 0.8, 0.6, 0.4, 0.2])
 
 
 @pytest.mark.parametrize("dataset", ["rotten_tomatoes", "imdb", "hwu64"])
 def test_a_datasets_defaults_for_the_rnns_leave_the_transformers_alone(bert, dataset):
-    recipe = build_experiment(composed("model=transformer", f"dataset={dataset}", f"model.name={bert}")).trainer
-    assert (recipe.learning_rate, recipe.max_epochs) == (1.2e-4, 3)
-    assert recipe.model_copy(update={"batch_size": None}).rows_per_batch(10**6) == 32
+    config = build_experiment(composed("model=transformer", f"dataset={dataset}", f"model.name={bert}")).trainer
+    assert (config.learning_rate, config.max_epochs) == (1.2e-4, 3)
+    assert config.model_copy(update={"batch_size": None}).rows_per_batch(10**6) == 32
 
 
 def test_what_cannot_be_fine_tuned_is_refused_with_the_config(bert, tmp_path):
@@ -207,11 +283,11 @@ def test_a_member_that_resumes_ends_with_the_same_weights(bert, tmp_path, monkey
     assert (broken.entry.path / WEIGHTS).read_bytes() == (whole.entry.path / WEIGHTS).read_bytes()
 
 
-def test_a_run_learns_explains_and_needs_nothing_outside_its_folder(cli, tmp_path):
+def test_a_run_learns_explains_and_needs_nothing_outside_its_folder(cli, no_report, tmp_path):
     name, run = tiny.transformer(tmp_path / "my model", num_hidden_layers=1), tmp_path / "run"
     file = toy.write_csv(tmp_path / "tickets.csv", toy.tickets(600))
     small = ["trainer.learning_rate=0.01", "trainer.batch_size=32", "executor.workers=1", "mc.passes=3"]
-    paper = ["features=paper", "ensemble.size=2"]
+    paper = ["features=paper", "ensemble.size=2", "head=linear", "loss=smoothed", "model.head_learning_rate=0.03"]
     cli("run", file, "model=transformer", f"model.name={name}", *small, *paper, f"hydra.run.dir={run}")
     shutil.rmtree(name)
     saved, loaded = pd.read_parquet(run / "predictions.parquet"), secondguess.load(run)

@@ -20,7 +20,7 @@ from secondguess.store.cache import Cache
 from secondguess.store.files import read_json
 from secondguess.store.runs import Run
 from secondguess.threads import limited_to
-from secondguess.training import workers
+from secondguess.training import executors, workers
 from secondguess.training.executors import Local, without_idle_cores
 from secondguess.training.job import HISTORY, TrainerConfig
 
@@ -180,3 +180,23 @@ def test_each_worker_sees_only_its_own_gpus(monkeypatch):
     assert [env["CUDA_VISIBLE_DEVICES"] for env in Local().environments(two)] == ["7,2", "GPU-a,5"]
     with pytest.raises(SecondguessError, match="4 are visible"):
         Local(workers=3).check_trainer(two)
+
+
+@needs_fork
+def test_members_train_at_once_on_distinct_gpus(few_tickets, tmp_path, monkeypatch):
+    """The workers are forked, so that they inherit the stand-in for training."""
+    together = multiprocessing.get_context("fork").Barrier(3)
+
+    def train(job):
+        together.wait(60)
+        (tmp_path / f"{job.name}.gpu").write_text(os.environ["CUDA_VISIBLE_DEVICES"])
+
+    planned = jobs(few_tickets, tmp_path, "ensemble.size=6")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,0,6")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
+    monkeypatch.setattr(workers, "train", train)
+    monkeypatch.setattr(executors, "started", lambda environments, _: workers.started(environments, fork=True))
+    Local().train(planned)
+    used = [(tmp_path / f"member {index}.gpu").read_text() for index in range(6)]
+    assert sorted(used[:3]) == sorted(used[3:]) == ["0", "4", "6"]

@@ -56,7 +56,8 @@ def of_summed_products(delta: Tensor, z: Tensor) -> Moments:
 
 def statistics(blocks: list[Moments], entries: int, scale: Tensor) -> Tensor:
     """`STATISTICS` [B, 5] of a gradient with `entries` entries, whose blocks were computed at 1 / `scale` [B]."""
-    largest, smallest, total, squares, magnitude = (torch.stack(part).double() for part in zip(*blocks, strict=True))
+    stacked = (torch.stack(part).cpu().double() for part in zip(*blocks, strict=True))
+    largest, smallest, total, squares, magnitude = stacked
     mean = total.sum(0) / entries
     variance = (squares.sum(0) / entries - mean.square()).clamp(min=0)
     found = torch.stack([largest.amax(0), smallest.amin(0), mean, variance * scale, magnitude.sum(0)], 1)
@@ -67,11 +68,21 @@ def of_network(network: torch.nn.Module, blocks: list[Moments], touched: Moments
     """`NAMES`, [B, 10], from the moments of the other parameters' blocks and of the embedding's touched rows."""
     embedding_entries = network.get_parameter("embedding.weight").numel()
     other_entries = sum(parameter.numel() for parameter in network.parameters()) - embedding_entries
-    untouched = of_entries(scale.new_zeros(len(scale), 1).to(touched.total))
+    untouched = of_entries(touched.total.new_zeros(len(scale), 1))
     parts = statistics(blocks, other_entries, scale), statistics([touched, untouched], embedding_entries, scale)
     return torch.cat(parts, dim=1)
 
 
+def by_autograd(network: torch.nn.Module, weights: dict[str, Tensor], loss: Tensor, scale: Tensor) -> Tensor:
+    """`NAMES` [1, 10] of the gradient of one example's `loss`, times `scale` [1]."""
+    found = torch.autograd.grad(loss, [*weights.values()], materialize_grads=True)
+    gradients = dict(zip(weights, found, strict=True))
+    embedding = gradients.pop("embedding.weight")
+    touched = torch.nn.functional.pad(embedding[embedding.any(1)].view(1, -1), (0, 1))  # The zero keeps it non-empty.
+    blocks = [of_entries(one.reshape(1, -1)) for one in gradients.values()]
+    return of_network(network, blocks, of_entries(touched), scale)
+
+
 def member_mean(members: list[Tensor]) -> dict[str, np.ndarray]:
     """Each member's `NAMES` [N, 10], averaged, as signals."""
-    return dict(zip(NAMES, torch.stack(members).mean(0).cpu().numpy().T, strict=True))
+    return dict(zip(NAMES, torch.stack(members).mean(0).numpy().T, strict=True))

@@ -1,5 +1,6 @@
 """What training and scoring ask of a torch network."""
 
+import threading
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ import numpy as np
 import torch
 from safetensors.torch import save
 from torch import Tensor, nn
+from torch.nn.functional import linear, normalize
 
 from secondguess.data.batches import Batch, Examples, in_order, pad
 from secondguess.data.lengths import by_length
@@ -17,6 +19,10 @@ from secondguess.data.lengths import by_length
 
 class Network(nn.Module):
     tokens_per_batch: ClassVar[int] = 4096  # when scoring
+
+    def __init_subclass__(cls) -> None:
+        if "assess" in vars(cls):  # An earlier name, under which a plugin's loss would go unused.
+            cls.loss_and_correct = vars(cls)["assess"]  # type: ignore[method-assign]
 
     @abstractmethod
     def loss_and_correct(self, batch: Batch) -> tuple[Tensor, Tensor]:
@@ -43,6 +49,10 @@ class Network(nn.Module):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
+    def inherits(self, method: str, parent: type) -> bool:
+        """Whether this network's `method` is still that of `parent`."""
+        return getattr(getattr(self, method), "__func__", None) is getattr(parent, method)
+
     def batched(self, compute: Callable[[Tensor], Tensor], ids: Sequence[np.ndarray]) -> Tensor:
         """`compute` on padded batches [B, T] of similar length. The results are on the CPU, in the order of `ids`."""
         batches = by_length([len(row) for row in ids], self.tokens_per_batch)
@@ -51,18 +61,42 @@ class Network(nn.Module):
     @torch.no_grad()
     def infer(self, compute: Callable[[Tensor], Tensor], ids: Sequence[np.ndarray]) -> np.ndarray:
         """`batched`, without gradients and as a float64 array."""
-        with without_tf32():
+        with without_tf32(self.device):
             return self.batched(compute, ids).double().numpy()
 
 
-@contextmanager
-def without_tf32() -> Iterator[None]:
-    """With TF32's short mantissa, a text's result on a GPU would depend on its batch.
+class CosineLayer(nn.Module):
+    """A class's score is `scale` times the cosine between the input and the class's vector."""
 
-    The switch is global, so it is put back: what a process has scored must not change what it trains next.
+    def __init__(self, features: int, classes: int, scale: float) -> None:
+        super().__init__()
+        self.scale = scale
+        self.weight = nn.Parameter(torch.randn(classes, features))
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        return linear(self.scale * normalize(vectors), normalize(self.weight))
+
+
+_TF32_LOCK = threading.RLock()
+
+
+@contextmanager
+def without_tf32(device: torch.device) -> Iterator[None]:
+    """With TF32's short mantissa, cuDNN's result for a text would depend on its batch.
+
+    The switch is global, so threads take turns, and it is put back for what the process trains next.
     """
-    before, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
-    try:
+    if device.type != "cuda":
         yield
-    finally:
-        torch.backends.cudnn.allow_tf32 = before
+        return
+    cudnn: Any = torch.backends.cudnn
+    # Reading torch's older switch, allow_tf32, fails once anything has set the newer one.
+    newer = hasattr(cudnn, "fp32_precision")
+    owner, name, off = (cudnn.rnn, "fp32_precision", "ieee") if newer else (cudnn, "allow_tf32", False)
+    with _TF32_LOCK:
+        before = getattr(owner, name)
+        setattr(owner, name, off)
+        try:
+            yield
+        finally:
+            setattr(owner, name, before)

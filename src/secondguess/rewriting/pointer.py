@@ -1,6 +1,6 @@
 """The query rewriter: an encoder and a decoder with attention and a copy gate (See et al., 2017)."""
 
-from typing import Annotated, NamedTuple
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -68,6 +68,11 @@ class PointerNetwork(Network):
         self.generate = nn.Linear(hidden, words)
         self.gate = nn.Linear(2 * hidden, 2)
 
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        self.decoder.train()  # It has no dropout, and in eval mode cuDNN would have no backward pass.
+        return self
+
     def embed(self, ids: Tensor) -> Tensor:
         known = ids.masked_fill(ids >= self.embedding.num_embeddings, UNKNOWN)
         x = self.embedding(forget_words(known, self.design.word_dropout, self.training))
@@ -86,8 +91,7 @@ class PointerNetwork(Network):
         """
         indices = (previous[..., None] == memory.ids[:, None]).to(memory.states.dtype)  # [B, T, S]
         read = (indices / indices.sum(2, keepdim=True).clamp(min=1)) @ memory.states
-        with torch.backends.cudnn.flags(self.training, allow_tf32=False):  # cuDNN has no backward pass in eval mode
-            outputs, state = self.decoder(torch.cat([self.embed(previous), read], dim=2), state)
+        outputs, state = self.decoder(torch.cat([self.embed(previous), read], dim=2), state)
         affinity = self.query(outputs) @ memory.states.mT
         attention = affinity.masked_fill((memory.ids == PAD)[:, None], -torch.inf).softmax(2)
         both = dropout(torch.cat([outputs, attention @ memory.states], dim=2), self.design.dropout, self.training)

@@ -53,7 +53,6 @@ class Rewriter(PointerGenerator, WordEnsemble):
     def classify(self, texts: Sequence[str]) -> Outputs:
         return outputs_of(self.rewrite(texts))
 
-    @without_tf32()
     def classify_with_gradients(self, texts: Sequence[str]) -> Outputs:
         rewrites = self.rewrite(texts)
         statistics = [
@@ -64,7 +63,6 @@ class Rewriter(PointerGenerator, WordEnsemble):
         return replace(outputs, signals=outputs.signals | moments.member_mean(statistics))
 
     @torch.no_grad()
-    @without_tf32()
     def rewrite(self, texts: Sequence[str]) -> list[Rewrite]:
         """Decode `texts` as one batch, then replay the result to get each member's distributions."""
         tokenizer = self.vocabulary.tokenizer
@@ -72,8 +70,9 @@ class Rewriter(PointerGenerator, WordEnsemble):
         folded = [[fold(token.text) for token in row] for row in tokens]
         sources = [number_words(self.vocabulary, words, words) for words in folded]
         batch = pad(sources, self.networks[0].device)
-        targets = beam_search(self.networks, batch, self.beam_size)
-        steps = [network(batch, pad(targets, batch.device)) for network in self.networks]
+        with without_tf32(batch.device):
+            targets = beam_search(self.networks, batch, self.beam_size)
+            steps = [network(batch, pad(targets, batch.device)) for network in self.networks]
         distributions = torch.stack([step.distribution(batch) for step in steps], dim=1).cpu().numpy()
         p_gen = torch.stack([step.gate[..., 0] for step in steps]).mean(0).cpu().numpy()
         return [

@@ -30,11 +30,14 @@ class Member(LightningModule):
         self.network = job.architecture.build(**job.sizes)
         if job.vectors:
             _start_from(self.network.get_parameter("embedding.weight").data, torch.from_numpy(np.load(job.vectors)))
-        self.network.before_training(job.train, generator(job.seed))
         self.history: list[dict[str, float]] = []
         self.best: dict[str, Tensor] = {}
         self.train_losses: list[Tensor] = []
         self.dev_results: list[tuple[Tensor, Tensor]] = []
+
+    def setup(self, stage: str) -> None:
+        """Lightning calls this before it restores a checkpoint, and before DDP copies the first process's weights."""
+        self.network.to(self.trainer.strategy.root_device).before_training(self.job.train, generator(self.job.seed))
 
     def epoch_batches(self) -> list[np.ndarray]:
         lengths = self.job.train.lengths

@@ -27,7 +27,8 @@ def can_fork(config: TrainerConfig) -> bool:
 
     Autograd and Lightning call that driver wherever there is a GPU, even to train on the CPU.
     """
-    return sys.platform == "linux" and config.threads == config.processes == 1 and not torch.accelerator.is_available()
+    gpu = config.device() != "cpu" or torch.accelerator.is_available()
+    return sys.platform == "linux" and config.threads == config.processes == 1 and not gpu
 
 
 @contextmanager

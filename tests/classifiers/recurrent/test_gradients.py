@@ -6,6 +6,7 @@ import torch
 import toy
 
 from secondguess.classifiers import moments
+from secondguess.classifiers.heads import Cosine
 from secondguess.classifiers.recurrent.cells import Gru
 from secondguess.classifiers.recurrent.ensemble import RecurrentEnsemble
 from secondguess.classifiers.recurrent.gradients import classifier_statistics
@@ -18,7 +19,7 @@ from secondguess.rewriting.pointer import PointerGenerator
 
 def by_autograd(network, loss_of):
     exact = copy.deepcopy(network).double().requires_grad_()
-    gradients = torch.autograd.grad(loss_of(exact), list(exact.parameters()))
+    gradients = torch.autograd.grad(loss_of(exact), list(exact.parameters()), materialize_grads=True)
     parts = torch.cat([one.flatten() for one in gradients[1:]]), gradients[0]
     return np.array([s for g in parts for s in (g.max(), g.min(), g.mean(), g.var(correction=0), g.abs().sum())])
 
@@ -31,10 +32,17 @@ def assert_agree(found, expected):
 
 
 @pytest.mark.parametrize("sharpness", [1, 40])
-@pytest.mark.parametrize("name", toy.ARCHITECTURES)
-def test_batched_gradients_equal_a_float64_loop(name, sharpness, monkeypatch):
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        *((name, {}) for name in toy.ARCHITECTURES),
+        ("lstm", {"head": Cosine(scale=5)}),
+        ("bilstm", {"ensemble": toy.PooledEnsemble}),
+    ],
+)
+def test_gradients_equal_a_float64_loop(name, settings, sharpness, monkeypatch):
     monkeypatch.setattr(moments, "ENTRIES_IN_CACHE", 500)  # several chunks, the last one short
-    network = toy.network(name, sharpness=sharpness)
+    network = toy.network(name, sharpness=sharpness, **settings)
     with torch.inference_mode():
         found = classifier_statistics(network, toy.MIXED)
     for ids, row in zip(toy.MIXED, found, strict=True):

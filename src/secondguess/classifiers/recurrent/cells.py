@@ -49,7 +49,10 @@ class _Fused(Cell):
     def sweep(self, x: Tensor, w_ih: Tensor, w_hh: Tensor, b_ih: Tensor, b_hh: Tensor) -> Tensor:
         import torch
 
-        zero, weights = x.new_zeros(1, x.shape[1], w_hh.shape[1]), (w_ih, w_hh, b_ih, b_hh)
+        zero, weights = x.new_zeros(1, x.shape[1], w_hh.shape[1]), [w_ih, w_hh, b_ih, b_hh]
+        if x.is_cuda:  # cuDNN wants the weights in one buffer.
+            parts = torch.cat([one.flatten() for one in weights]).split([one.numel() for one in weights])
+            weights = [part.view_as(one) for part, one in zip(parts, weights, strict=True)]
         state = (zero, zero) if self.states == 2 else zero
         # cuDNN keeps what a backward pass needs only if told that it is training.
         return getattr(torch, self.kernel)(x, state, weights, True, 1, 0.0, torch.is_grad_enabled(), False, False)[0]

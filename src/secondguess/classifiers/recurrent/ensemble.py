@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from secondguess.classifiers.heads import Linear
 from secondguess.classifiers.outputs import Outputs
 from secondguess.classifiers.recurrent.cells import Lstm
 from secondguess.classifiers.recurrent.stack import Stack
@@ -34,8 +35,9 @@ class RecurrentEnsemble(RecurrentArchitecture, WordEnsemble):
 
     @property
     def _runs_in_numpy(self) -> bool:
-        """`Stack` reads a loaded run's weights, and knows only our own LSTM. A subclass may compute anything."""
-        return bool(self._weights) and type(self) is RecurrentEnsemble and type(self.cell) is Lstm
+        """`Stack` reads a loaded run's weights, and knows only our own classes. A subclass may compute anything."""
+        parts = type(self), type(self.cell), type(self.head)
+        return bool(self._weights) and parts == (RecurrentEnsemble, Lstm, Linear)
 
     def load_state(self, folder: Path) -> None:
         super().load_state(folder)

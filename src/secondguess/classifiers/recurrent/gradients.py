@@ -1,6 +1,7 @@
 """Algorithm 2: statistics of each text's gradient, with the member's own answer as the label."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 
 import numpy as np
 import torch
@@ -8,15 +9,28 @@ from torch import Tensor
 from torch.nn.functional import linear, pad
 
 from secondguess.classifiers import moments
+from secondguess.classifiers.network import without_tf32
 from secondguess.classifiers.recurrent.layers import Direction, last
 from secondguess.classifiers.recurrent.network import ClassifierNetwork
+from secondguess.data import batches
 from secondguess.data.vocabulary import PAD
 
 
 def classifier_statistics(network: ClassifierNetwork, ids: Sequence[np.ndarray]) -> Tensor:
-    """`moments.NAMES` for each text, [N, 10], with no loop over texts."""
-    with torch.inference_mode(False), torch.no_grad():
-        return network.batched(lambda batch: _batch_statistics(network, batch.T), ids)
+    """`moments.NAMES` for each text, [N, 10]."""
+    with torch.inference_mode(False), torch.no_grad(), without_tf32(network.device):
+        if network.is_standard:
+            return network.batched(lambda batch: _batch_statistics(network, batch.T), ids)
+        copy = deepcopy(network).requires_grad_()
+        return torch.cat([_by_autograd(copy, batches.pad([row], network.device)) for row in ids])
+
+
+@torch.enable_grad()
+def _by_autograd(network: ClassifierNetwork, ids: Tensor) -> Tensor:
+    """The plain path for one text [1, T], which serves any `forward`."""
+    scores = network(ids)
+    error, scale = output_error(scores.detach())
+    return moments.by_autograd(network, dict(network.named_parameters()), (scores * error).sum(), scale)
 
 
 def _batch_statistics(network: ClassifierNetwork, ids: Tensor) -> Tensor:
@@ -36,14 +50,15 @@ def _batch_statistics(network: ClassifierNetwork, ids: Tensor) -> Tensor:
 
 
 def output_error(scores: Tensor) -> tuple[Tensor, Tensor]:
-    """p - onehot(argmax), as a direction [B, C] and its scale 1 - max p [B].
+    """p - onehot(argmax), as a direction [B, C] and its scale 1 - max p, [B] on the CPU.
 
     Subtracting 1 from a confident p would leave only rounding error, and squares of the result would underflow.
     """
-    predicted = scores.argmax(1, keepdim=True)
-    others = scores.double().scatter(1, predicted, -torch.inf)
-    scale = (others.logsumexp(1) - scores.double().logsumexp(1)).exp()
-    return others.softmax(1).scatter(1, predicted, -1.0).to(scores.dtype), scale
+    exact = scores.cpu().double()  # Apple's GPUs have no float64.
+    predicted = exact.argmax(1, keepdim=True)
+    others = exact.scatter(1, predicted, -torch.inf)
+    scale = (others.logsumexp(1) - exact.logsumexp(1)).exp()
+    return others.softmax(1).scatter(1, predicted, -1.0).to(scores.dtype).to(scores.device), scale
 
 
 class _Unrolled:

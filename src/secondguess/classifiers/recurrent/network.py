@@ -1,9 +1,14 @@
-"""The classifier of both papers: an embedding, a recurrent layer and a linear layer on its final state."""
+"""The classifier of both papers: an embedding, a recurrent layer and a head on its final state."""
+
+from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from secondguess.classifiers.network import Network
+from secondguess.classifiers.losses import Focal
+from secondguess.classifiers.network import Network, without_tf32
+from secondguess.classifiers.recurrent.cells import Cell
 from secondguess.classifiers.recurrent.layers import Recurrent, dropout, embedding, forget_words, last
 from secondguess.classifiers.recurrent.words import RecurrentArchitecture
 from secondguess.data.batches import Batch
@@ -16,10 +21,10 @@ class ClassifierNetwork(Network):
         self.design = design
         self.embedding = embedding(words, design.embedding_size, design.embedding_scale)
         self.recurrent = Recurrent(design.cell, design.embedding_size, design.hidden_size, design.bidirectional)
-        self.output = nn.Linear(len(self.recurrent) * design.hidden_size, classes)
+        self.output: Any = design.head.build(len(self.recurrent) * design.hidden_size, classes)
 
     def forward(self, ids: Tensor) -> Tensor:
-        """[B, T] to the class scores S = W h + b, [B, C]."""
+        """[B, T] to the class scores [B, C]. With the linear head they are S = W h + b."""
         return self.output(dropout(self.final_state(ids), self.design.output_dropout, self.training))
 
     def final_state(self, ids: Tensor) -> Tensor:
@@ -34,8 +39,28 @@ class ClassifierNetwork(Network):
         return torch.cat(final, dim=1)
 
     def loss_and_correct(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        scores, label = self(batch["ids"]), batch["label"][:, 0]
-        loss = nn.functional.cross_entropy(scores, label, reduction="none")
-        if self.design.focal_gamma:  # (1 - p)^γ; the floor keeps the slope finite for γ < 1
-            loss = loss * (-torch.expm1(-loss)).clamp(min=1e-12) ** self.design.focal_gamma
-        return loss, scores.argmax(1) == label
+        loss = Focal(gamma=self.design.focal_gamma) if self.design.focal_gamma else self.design.loss
+        return loss.loss_and_correct(self(batch["ids"]), batch["label"][:, 0])
+
+    @cached_property
+    def is_standard(self) -> bool:
+        """Whether the fast gradients and dropout passes apply. They read the weights, and never call `forward`.
+
+        It must have our layers and our `forward`. A trial then catches what those do not show, such as a hook, or a
+        cell whose `step` is not what its `sweep` computes.
+        """
+        if not (
+            all(self.inherits(method, ClassifierNetwork) for method in ("forward", "final_state"))
+            and [type(layer) for layer in self.children()] == [nn.Embedding, Recurrent, nn.Linear]
+            and len(list(self.parameters())) == 3 + 4 * len(self.recurrent)
+        ):
+            return False
+        ids = torch.arange(24, device=self.device).view(6, 4) % (self.embedding.num_embeddings - 1) + 1  # [T, B]
+        with torch.no_grad(), without_tf32(self.device):
+            x = self.embedding.weight[ids]
+            final = [
+                Cell.sweep(one.cell, x.flip(0) if one.backwards else x, *one.parameters())[-1]
+                for one in self.recurrent.directions
+            ]
+            expected = torch.cat(final, dim=1) @ self.output.weight.T + self.output.bias
+            return torch.allclose(self(ids.T), expected, rtol=1e-4, atol=1e-4)

@@ -1,14 +1,16 @@
 """A dropout pass is one sample of the network: its masks follow from a seed, and serve every text."""
 
-from functools import lru_cache
-from typing import NamedTuple
+from copy import deepcopy
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from secondguess.classifiers.recurrent.layers import Direction
 from secondguess.classifiers.recurrent.network import ClassifierNetwork
+from secondguess.errors import SecondguessError
 from secondguess.seeds import generator
 
 BLOCK = 64  # positions whose embedding masks are drawn together
@@ -41,7 +43,7 @@ class Pass:
         design, random = network.design, generator(seed, _COLUMNS)
 
         def mask(size: int, rate: float) -> Tensor:
-            return torch.from_numpy((random.random(size) >= rate) / (1 - rate)).to(network.output.weight)
+            return torch.from_numpy((random.random(size) >= rate) / (1 - rate)).float().to(network.embedding.weight)
 
         self.masks = [
             Masks(
@@ -61,13 +63,33 @@ class Pass:
     def embedding_mask(self, positions: int) -> Tensor:
         """[positions, E]"""
         kept = torch.from_numpy(self.kept(positions).astype(np.float32))
-        return kept.to(self.network.output.weight) / (1 - self.network.design.dropout)
+        return kept.to(self.network.embedding.weight) / (1 - self.network.design.dropout)
 
     def masked(self, x: Tensor, indices: Tensor | None = None) -> Tensor:
         """The word vectors `x` [T, B, E] after dropout. `indices` [T, B] gives their positions, if not 0 to T - 1."""
         if indices is None:
             return x * self.embedding_mask(len(x))[:, None].to(x.dtype)
         return x * self.embedding_mask(int(indices.max()) + 1)[indices].to(x.dtype)
+
+    def scores(self, ids: Tensor, indices: Tensor | None = None) -> Tensor:
+        """[T, B] to [B, C] by the plain path: the network's own `forward`, with masks around its recurrent layer."""
+        shared = (self.network.design, *self.network.parameters(), *self.network.buffers())
+        thinned, called = deepcopy(self.network, {id(one): one for one in shared}), []
+
+        def forward(direction: Direction, masks: Masks, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+            called.append(direction)
+            x = self.masked(x, indices) * masks.inputs
+            return type(direction).forward(direction, x, *args, **kwargs) * masks.output
+
+        for direction, masks in zip(thinned.recurrent.directions, self.masks, strict=True):
+            direction.w_hh = nn.Parameter(direction.w_hh * masks.hidden, requires_grad=False)
+            direction.forward = partial(forward, direction, masks)  # type: ignore[method-assign]
+        scores = thinned(ids.T)
+        if not called:
+            raise SecondguessError(
+                "This network's forward skips its recurrent layer, and so its dropout. Set mc.passes=0."
+            )
+        return scores
 
     def output_weight(self, side: int) -> Tensor:
         """The masked part of the output layer that reads direction `side`, [H, C]."""

@@ -34,6 +34,7 @@ class Sampler:
             raise SecondguessError("Explanations need dropout passes: train with model.dropout and mc.passes above 0.")
         self.networks = networks if settings.pool else networks[:1]
         self.settings = settings
+        self.standard = all(network.is_standard for network in self.networks)
         self.passes = [
             [Pass(network, derive(seed, member, number)) for number in range(settings.passes)]
             for member, network in enumerate(self.networks)
@@ -41,8 +42,9 @@ class Sampler:
 
     @property
     def quadratic(self) -> bool:
-        """Whether each prefix needs a sweep of its own. Reading forwards only, one sweep gives every prefix's state."""
-        return self.settings.decomposition == "prefix" and self.networks[0].design.bidirectional
+        """Whether each prefix needs a sweep of its own. For a standard network that reads forwards, one serves all."""
+        bidirectional = self.networks[0].design.bidirectional
+        return not self.standard or (bidirectional and self.settings.decomposition == "prefix")
 
     def whole(self, ids: Sequence[np.ndarray], positions: Sequence[np.ndarray] | None = None) -> PassMeans:
         """[N, C]. Given the words' `positions` in a longer text, they keep the masks of those positions."""
@@ -66,15 +68,16 @@ class Sampler:
     def prefixes(self, ids: np.ndarray) -> PassMeans:
         """[T + 1, C], from really evaluating each prefix."""
         if len(ids) > MAX_PREFIX_WORDS:
+            remedy = "Use the additive decomposition" if self.standard else "This network has no other, so use 0 passes"
             raise SecondguessError(
                 f"The prefix decomposition takes quadratic time and stops at {MAX_PREFIX_WORDS} words; "
-                f"this text has {len(ids)}. Use the additive decomposition."
+                f"this text has {len(ids)}. {remedy}."
             )
         return self.whole([ids[:length] for length in range(len(ids) + 1)])
 
     def after(self, ids: Sequence[np.ndarray], stops: Sequence[Sequence[int]]) -> list[PassMeans]:
         """For each text, the means after the true prefixes of the lengths in its `stops`, [K, C]."""
-        if not self.networks[0].design.bidirectional:
+        if self.standard and not self.networks[0].design.bidirectional:
             found = {row: means.at(torch.tensor(stops[row])) for row, means in self.trajectories(ids)}
             return [found[row] for row in range(len(ids))]
         means = self.whole([text[:length] for text, lengths in zip(ids, stops, strict=True) for length in lengths])
@@ -82,7 +85,7 @@ class Sampler:
 
     def _batches(self, lengths: list[int], classes: int, may_be_wide: bool = True) -> Iterator[tuple[list[int], int]]:
         """Row numbers, and how many passes to stack if they make a wide batch (longest text first); else 0."""
-        may_be_wide &= self.networks[0].output.weight.is_cpu and self.settings.precision == "float32"
+        may_be_wide &= self.standard and self.networks[0].device.type == "cpu" and self.settings.precision == "float32"
         for similar in by_length(lengths, SCORES_PER_BATCH // classes):
             for rows in np.array_split(similar, -(-len(similar) // MOST_ROWS)):
                 width = sum(lengths[row] for row in rows) // max(1, lengths[rows[-1]])
@@ -93,7 +96,6 @@ class Sampler:
                     yield from ((rows[part].tolist(), 0) for part in narrow)
 
     @torch.no_grad()
-    @without_tf32()
     def _means(
         self, ids: Sequence[np.ndarray], stacked: int, by_word: bool, positions: Sequence[np.ndarray] | None = None
     ) -> PassMeans:
@@ -101,19 +103,28 @@ class Sampler:
         running, device, step = RunningMeans(), self.networks[0].device, stacked or 1
         batch, indices = pad(ids, device).T.contiguous(), pad(positions, device).T if positions else None  # [T, B]
         lengths, dtype = (batch != PAD).sum(0), getattr(torch, self.settings.precision)
-        with thread_pool(pool_size() if device.type == "cpu" and batch.numel() > FEW_TOKENS else 1) as each:
+        workers = pool_size() if device.type == "cpu" and batch.numel() > FEW_TOKENS else 1
+        with without_tf32(device), thread_pool(workers) as each:
             for network, passes in zip(self.networks, self.passes, strict=True):
-                if stacked:
+                if not self.standard:
+                    read = partial(_plain, batch, indices)
+                elif stacked:
                     read = partial(_wide, wide.positions(network.embedding.weight, batch, lengths), len(ids), by_word)
                 else:
                     read = partial(_fused, network.embedding(batch).to(dtype), lengths, indices, by_word)
                 for parts in each(read, [passes[start : start + step] for start in range(0, len(passes), step)]):
-                    for scores in sum(parts, network.output.bias):
+                    for scores in sum(parts, network.output.bias) if self.standard else parts:
                         running.add(scores)
         return running.result()
 
 
 cached_sampler = lru_cache(maxsize=2)(Sampler)  # Drawing the masks takes longer than explaining a short text.
+
+
+@torch.no_grad()
+def _plain(batch: Tensor, indices: Tensor | None, samples: Sequence[Pass]) -> list[Tensor]:
+    """Each pass's scores, [B, C]."""
+    return [sample.scores(batch, indices) for sample in samples]
 
 
 @torch.inference_mode()

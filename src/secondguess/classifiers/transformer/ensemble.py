@@ -16,26 +16,26 @@ from secondguess.classifiers.linear_kernel import OneDnnLinear
 from secondguess.classifiers.outputs import Outputs
 from secondguess.classifiers.sampling import Sampling
 from secondguess.classifiers.transformer import gradients, passes
-from secondguess.classifiers.transformer.network import TransformerNetwork
+from secondguess.classifiers.transformer.network import TransformerArchitecture, TransformerNetwork
 from secondguess.classifiers.variance import PassMeans
 from secondguess.data.tokens import Token, Tokenizer
 from secondguess.errors import SecondguessError, import_extra
-from secondguess.store.component import Positive, Rate
+from secondguess.store.files import write_json
 
 
-class TransformerEnsemble(Ensemble):
+class TransformerEnsemble(TransformerArchitecture, Ensemble):
     kind = "classifiers.transformer.ensemble"
     libraries = ("torch", "transformers", "tokenizers")  # type: ignore[assignment]
 
     name: str = "sentence-transformers/all-MiniLM-L6-v2"  # on the Hugging Face hub, or a folder
+    revision: str | None = None  # a branch, tag or commit on the hub
     max_length: Annotated[int, Field(ge=4, le=32_768)] = 128  # subwords
-    dropout: Rate = 0.1
-    scale: Positive = 20.0
-    head_learning_rate: Positive = 1e-3
 
     _words: Tokenizer  # It splits a text for explanations.
     _subwords: Any  # the encoder's own tokenizer
     _config: Any
+    _commit: str | None = None  # what `revision` stood for when training began
+    _pretrained: bool = True  # whether a new encoder needs the pretrained weights
 
     def check(self) -> None:
         trial = self.model_copy()
@@ -47,16 +47,19 @@ class TransformerEnsemble(Ensemble):
             raise SecondguessError(
                 f"'{self.name}' cannot read {self.max_length} subwords ({error}). Lower model.max_length."
             ) from error
+        if self.dropout and not passes.drops_anything(network, trial.encode(["a"])):
+            raise SecondguessError(f"'{self.name}' has no place for dropout. Set model.dropout=0 and mc.passes=0.")
 
     def fingerprint(self) -> object:
-        return super().fingerprint(), pretrained.revision(self.name)
+        return super().fingerprint(), pretrained.revision(self.name, self.revision)
 
     def prepare(self, tokenizer: Tokenizer, texts: Sequence[str], targets: Sequence[str]) -> None:
         library = import_extra("transformers", "encoder")
+        self._commit = pretrained.revision(self.name, self.revision)
         with pretrained.loading(self.name):
-            self._config = library.AutoConfig.from_pretrained(self.name, trust_remote_code=False)
-            subwords = library.AutoTokenizer.from_pretrained(self.name, trust_remote_code=False)
-            if self._config.is_encoder_decoder or subwords.pad_token is None:
+            self._config = library.AutoConfig.from_pretrained(self.name, revision=self._commit, trust_remote_code=False)
+            subwords = library.AutoTokenizer.from_pretrained(self.name, revision=self._commit, trust_remote_code=False)
+            if self._config.is_encoder_decoder:
                 raise ValueError("it has a decoder")
             if not subwords.is_fast or len(subwords) <= len(subwords.all_special_ids):
                 raise ValueError("it has no tokenizer.json")
@@ -69,20 +72,25 @@ class TransformerEnsemble(Ensemble):
         self._words, self._subwords = words, subwords
 
     def build(self, **sizes: int) -> TransformerNetwork:
-        library = import_extra("transformers", "encoder")
-        with pretrained.loading(self.name):
-            encoder = library.AutoModel.from_pretrained(self.name, dtype=torch.float32, trust_remote_code=False)
-        return self._network(encoder, **sizes)
+        return TransformerNetwork(self, self.new_encoder(), **sizes)
+
+    def new_encoder(self) -> Any:
+        """A trained member's comes from the config alone, so a saved run needs neither the hub nor a model's folder."""
+        model = import_extra("transformers", "encoder").AutoModel
+        if not self._pretrained:
+            return model.from_config(self._config, dtype=torch.float32)
+        with pretrained.loading(self.name):  # With use_kernels, a GPU would fetch code from the hub.
+            return model.from_pretrained(
+                self.name, revision=self._commit, dtype=torch.float32, trust_remote_code=False, use_kernels=False
+            )
 
     def trained(self, weights: Mapping[str, Any], **sizes: int) -> TransformerNetwork:
-        """From the config alone, so that a saved run needs neither the hub nor the model's folder."""
-        encoder = import_extra("transformers", "encoder").AutoModel.from_config(self._config, dtype=torch.float32)
-        network = self._network(encoder, **sizes)
+        blank = self.model_copy()
+        blank._pretrained = False
+        network = blank.build(**sizes)
         network.register_buffer("index", torch.empty(weights["index"].shape))
-        return network.frozen_with(weights)
-
-    def _network(self, encoder: Any, classes: int) -> TransformerNetwork:
-        return TransformerNetwork(encoder, classes, self.dropout, self.scale, self.head_learning_rate)
+        # Runs from before the `head` group have the cosine head's weight under the name "head".
+        return network.frozen_with({"output.weight" if name == "head" else name: one for name, one in weights.items()})
 
     def classify(self, texts: Sequence[str]) -> Outputs:
         ids, classes, logits, similarity = self.encode(texts), len(self.labels), [], []
@@ -103,7 +111,7 @@ class TransformerEnsemble(Ensemble):
         """The first member's pooled state, of unit length."""
         first = self.networks[0]
         with OneDnnLinear():
-            return first.infer(first.embed, self.encode(texts))
+            return first.infer(first.unit_vectors, self.encode(texts))
 
     def has_dropout(self) -> bool:
         return self.dropout > 0
@@ -114,8 +122,8 @@ class TransformerEnsemble(Ensemble):
     def sample_prefixes(self, text: str, settings: Sampling, seed: int) -> tuple[list[Token], PassMeans]:
         """Evaluate each prefix: the subwords that begin before a word's end, with the special tokens around them."""
         encoding = self._subwords.encode(self._readable(text))
-        ids, special = np.add(encoding.ids, 1), np.array(encoding.special_tokens_mask, dtype=bool)
-        starts, ends = np.array(encoding.offsets).T
+        ids, special = np.array(encoding.ids, dtype=int) + 1, np.array(encoding.special_tokens_mask, dtype=bool)
+        starts, ends = np.array(encoding.offsets, dtype=int).reshape(-1, 2).T
         first, last = starts[~special].min(initial=len(text)), ends[~special].max(initial=0)
         words = [word for word in self._words.split(text) if word.end > first and word.start < last]
         stops = [0, *(word.end for word in words)]
@@ -132,6 +140,7 @@ class TransformerEnsemble(Ensemble):
         self._words.save(folder / "words")
         self._config.save_pretrained(folder / "transformer")
         self._subwords.save(str(folder / "transformer" / "tokenizer.json"))
+        write_json(folder / "source.json", {"revision": self._commit})
         super().save_state(folder)
 
     def load_state(self, folder: Path) -> None:

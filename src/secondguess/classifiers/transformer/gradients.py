@@ -1,8 +1,8 @@
 """Algorithm 2 for a transformer, from one backward pass for a whole batch.
 
-`grad` covers the weights and biases of the encoder's linear layers (attention and feed-forward) and the head's unit
-class vectors, but not the layer norms or the position embeddings. `emb_grad` covers the word embedding, which training
-leaves frozen.
+`grad` covers the weights and biases of the linear layers in the encoder (attention and feed-forward) and in the head,
+where a cosine head's are its unit class vectors. It leaves out the layer norms and the position embeddings. `emb_grad`
+covers the word embedding, which training leaves frozen.
 """
 
 from collections import defaultdict
@@ -36,6 +36,7 @@ class _Recorder(TorchFunctionMode):
             z = args[0].detach()
             has_bias = len(args) > 2 and args[2] is not None
             self.layers[args[1]].append((pad(z, (0, int(has_bias)), value=1.0), result))
+            return result.clone()  # An activation may follow in place.
         return result
 
 
@@ -47,7 +48,7 @@ def statistics(network: TransformerNetwork, ids: Tensor) -> Tensor:
             scores = network(ids.clone())
         error, scale = output_error(scores.detach())
         outputs = [output for calls in recorded.layers.values() for _, output in calls]
-        embedded, *found = torch.autograd.grad(scores, [recorded.vectors, *outputs], error)
+        embedded, *found = torch.autograd.grad(scores, [recorded.vectors, *outputs], error, materialize_grads=True)
     blocks, entries, deltas = [], 0, iter(found)
     for calls in recorded.layers.values():
         z, delta = _by_position([z for z, _ in calls]), _by_position([next(deltas) for _ in calls])

@@ -1,18 +1,30 @@
-"""A pretrained encoder, mean-pooled, under a cosine head."""
+"""A pretrained encoder, mean-pooled, under a head."""
 
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, linear, normalize
+from torch.nn.functional import normalize
 
-from secondguess.classifiers.network import Network
+from secondguess.classifiers.ensemble import Architecture
+from secondguess.classifiers.heads import Cosine, Head
+from secondguess.classifiers.losses import CrossEntropy, Loss
+from secondguess.classifiers.network import CosineLayer, Network
 from secondguess.data.batches import Batch, Examples
 from secondguess.data.vocabulary import PAD
+from secondguess.store.component import Positive, Rate
 
 TEXTS_PER_CLASS = 16  # A class's vector starts at the mean of this many texts.
 INDEXED = 20_000  # A larger training set is sampled, so that a text's cost does not grow with it.
+
+
+class TransformerArchitecture(Architecture):
+    dropout: Rate = 0.1
+    head: Head | None = None  # None is a cosine head with `scale`.
+    scale: Positive = 20.0
+    head_learning_rate: Positive = 1e-3
+    loss: Loss = CrossEntropy()
 
 
 class TransformerNetwork(Network):
@@ -20,59 +32,71 @@ class TransformerNetwork(Network):
 
     tokens_per_batch = 1024
 
-    index: Tensor  # [n, D], the training texts' vectors. Only a trained network has it.
+    index: Tensor  # [n, D], the training texts' unit vectors. Only a trained network has it.
 
-    def __init__(self, encoder: Any, classes: int, dropout: float, scale: float, head_learning_rate: float) -> None:
+    def __init__(self, design: TransformerArchitecture, encoder: Any, classes: int) -> None:
         super().__init__()
+        self.design = design
+        self.output = (design.head or Cosine(scale=design.scale)).build(encoder.config.hidden_size, classes)
         self.encoder = encoder
-        self.scale = scale
-        self.head_learning_rate = head_learning_rate
-        self.head = nn.Parameter(torch.randn(classes, encoder.config.hidden_size))
         encoder.pooler = None  # It would get no gradient, which DDP refuses.
         encoder.get_input_embeddings().requires_grad_(False)
-        for module in encoder.modules():
-            if isinstance(module, nn.Dropout):
-                module.p = dropout
+        _set_dropout(encoder, design.dropout)
         self.train()
 
     def embed(self, ids: Tensor) -> Tensor:
-        """[B, T] to the direction of the subwords' mean state, [B, D]."""
+        """[B, T] to the subwords' mean state, [B, D]. A cosine head reads only the direction, and gets their sum."""
         real = ids != PAD
-        subwords = torch.where(real, ids - 1, self.encoder.config.pad_token_id or 0)
+        subwords = torch.where(real, ids - 1, getattr(self.encoder.config, "pad_token_id", None) or 0)
         states = self.encoder(input_ids=subwords, attention_mask=real.long()).last_hidden_state  # [B, T, D]
-        return normalize((states * real[..., None]).sum(1))
+        total = (states * real[..., None]).sum(1)
+        return total if isinstance(self.output, CosineLayer) else total / real.sum(1, keepdim=True).clamp(min=1)
+
+    def unit_vectors(self, ids: Tensor) -> Tensor:
+        return normalize(self.embed(ids))
 
     def forward(self, ids: Tensor) -> Tensor:
-        return self.scores(self.embed(ids))
-
-    def scores(self, vectors: Tensor) -> Tensor:
-        """[B, D] to the class scores, [B, C]: `scale` times the cosine with each class's vector."""
-        return linear(self.scale * vectors, normalize(self.head))
+        """[B, T] to the class scores, [B, C]."""
+        return self.output(self.embed(ids))
 
     def scores_and_vectors(self, ids: Tensor) -> Tensor:
-        """[B, T] to the class scores and `embed` side by side, [B, C + D]."""
+        """`forward` and `unit_vectors` side by side, [B, C + D]. They share the encoder's work if `forward` is ours."""
         vectors = self.embed(ids)
-        return torch.cat([self.scores(vectors), vectors], dim=1)
+        scores = self.output(vectors) if self.inherits("forward", TransformerNetwork) else self(ids)
+        return torch.cat([scores, normalize(vectors)], dim=1)
 
     def loss_and_correct(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        scores, label = self(batch["ids"]), batch["label"][:, 0]
-        return cross_entropy(scores, label, reduction="none"), scores.argmax(1) == label
+        return self.design.loss.loss_and_correct(self(batch["ids"]), batch["label"][:, 0])
 
     def parameter_groups(self) -> list[dict[str, Any]]:
-        return [{"params": self.encoder.parameters()}, {"params": [self.head], "lr": self.head_learning_rate}]
+        new = [value for name, value in self.named_parameters() if not name.startswith("encoder.")]
+        return [{"params": self.encoder.parameters()}, {"params": new, "lr": self.design.head_learning_rate}]
 
     @torch.no_grad()
     def before_training(self, examples: Examples, random: np.random.Generator) -> None:
-        """Start each class at the mean of some of its texts, so that a random head does not undo the pretraining."""
+        """A cosine head starts at each class's mean vector, so that a random one does not undo the pretraining."""
+        if not isinstance(self.output, CosineLayer):
+            return
         ids, classes = examples.columns["ids"], np.concatenate(examples.columns["label"])
         self.eval()
         for label in np.unique(classes):
             rows = random.permutation(np.flatnonzero(classes == label))[:TEXTS_PER_CLASS]
-            self.head[label] = normalize(self.batched(self.embed, [ids[row] for row in rows]).mean(0), dim=0)
+            mean = self.batched(self.unit_vectors, [ids[row] for row in rows]).mean(0)
+            self.output.weight[label] = normalize(mean, dim=0).to(self.device)
         self.train()
 
     @torch.no_grad()
     def after_training(self, examples: Examples, random: np.random.Generator) -> None:
         ids = examples.columns["ids"]
         indexed = [ids[row] for row in random.permutation(len(ids))[:INDEXED]]
-        self.register_buffer("index", self.batched(self.eval().embed, indexed))
+        self.register_buffer("index", self.batched(self.eval().unit_vectors, indexed))
+
+
+def _set_dropout(encoder: nn.Module, rate: float) -> None:
+    """An encoder without dropout layers, such as Qwen3, gets one where BERT has it: after each feed-forward block."""
+    layers = [module for module in encoder.modules() if isinstance(module, nn.Dropout)]
+    for layer in layers:
+        layer.p = rate
+    for name, block in [] if layers else list(encoder.named_modules()):
+        if name.endswith(".mlp"):
+            block.register_forward_hook(lambda module, _, states: nn.functional.dropout(states, rate, module.training))

@@ -1,6 +1,7 @@
 """Monte Carlo dropout in any encoder. A pass is one sample of the network, which serves every text."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from itertools import count
 from typing import Any
@@ -44,10 +45,16 @@ def sample(
     """[N, C]"""
     running = RunningMeans()
     for member, network in enumerate(networks if settings.pool else networks[:1]):
-        with torch.autocast(network.device.type, torch.bfloat16, enabled=settings.precision == "bfloat16"):
+        with torch.autocast(network.device.type, torch.bfloat16) if settings.precision == "bfloat16" else nullcontext():
             for number in range(settings.passes):
                 running.add(network.batched(partial(_one_pass, network, derive(seed, member, number)), ids))
     return running.result()
+
+
+def drops_anything(network: TransformerNetwork, ids: Sequence[np.ndarray]) -> bool:
+    with SeededDropout(0) as mode:
+        network.infer(network, ids)
+    return next(mode.layers) > 0
 
 
 def _one_pass(network: TransformerNetwork, seed: int, ids: Tensor) -> Tensor:

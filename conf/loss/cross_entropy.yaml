@@ -1,0 +1,1 @@
+_target_: secondguess.classifiers.losses.CrossEntropy

@@ -1,0 +1,119 @@
+"""Every kind of work, under a simulated GPU."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import tiny
+import torch
+import toy
+from fake_gpu import fake_gpu, marked, rnn_in_tf32
+
+import secondguess
+from secondguess.classifiers.network import without_tf32
+from secondguess.classifiers.recurrent.gradients import classifier_statistics
+from secondguess.classifiers.recurrent.sampler import Sampler
+from secondguess.classifiers.sampling import Sampling
+from secondguess.classifiers.transformer.network import TransformerNetwork
+from secondguess.data.vocabulary import END
+from secondguess.rewriting.gradients import rewriter_statistics
+from secondguess.rewriting.pointer import PointerGenerator
+
+BRIEF = ["trainer.accelerator=cuda", "trainer.max_epochs=1", "dataset.certify=0", "features=paper", "ensemble.size=2"]
+TEXTS = ["refund my payment", "", "call N1 no N2 now"]
+PAIR = toy.ids([3, 4, END], [4, END])
+
+pytestmark = pytest.mark.filterwarnings("ignore:PyTorch was compiled without cuDNN")
+
+
+def rewriter():
+    torch.manual_seed(0)
+    return PointerGenerator(embedding_size=6, hidden_size=5).build(words=9).eval()
+
+
+@pytest.fixture
+def run_on_gpu(cli, no_report, empty_cache, tmp_path):
+    """Train, test, load, predict and explain there. The run must then give the same confidences on a CPU."""
+
+    def run(rows, *overrides):
+        file, folder = toy.write_csv(tmp_path / "rows.csv", rows), tmp_path / "run"
+        with fake_gpu() as gpu:
+            cli("run", file, *overrides, *BRIEF, f"hydra.run.dir={folder}")
+            gpu.calls.clear()
+            model = secondguess.load(folder, device="cuda")
+            there = [one.confidence for one in model.predict(TEXTS)]
+            assert not model.labels or model.explain(TEXTS[0]).final["epistemic"] > 0
+        assert gpu.calls["linear", True] > 0 == gpu.calls["rnn in tf32", True]
+        assert there == pytest.approx([one.confidence for one in secondguess.load(folder).predict(TEXTS)], abs=1e-4)
+        return gpu.calls
+
+    return run
+
+
+@pytest.mark.parametrize("recipe", ["model=bilstm model.recurrent_dropout=0.1", "model=gru head=cosine loss=focal"])
+def test_a_recurrent_run(run_on_gpu, recipe):
+    calls = run_on_gpu(toy.tickets(90), *toy.SMALL, *recipe.split(), "mc.passes=2")
+    assert calls["lstm", True] + calls["gru", True] > 0 == calls["lstm", False] + calls["gru", False]
+    assert calls["scattered rnn weights", True] == 0
+
+
+def test_a_rewriters_run(run_on_gpu):
+    calls = run_on_gpu(toy.corrections(40), *toy.SMALL, "model=pointer_generator", "model.beam_size=2")
+    assert calls["lstm", True] > 0 == calls["lstm", False]
+
+
+def test_a_transformers_run(run_on_gpu, tmp_path, monkeypatch):
+    start, devices = TransformerNetwork.before_training, []
+
+    def watched(network, *arguments):
+        devices.append(marked(network.output.weight))
+        start(network, *arguments)
+
+    monkeypatch.setattr(TransformerNetwork, "before_training", watched)
+    name = tiny.transformer(tmp_path / "model", num_hidden_layers=1)
+    run_on_gpu(toy.tickets(60), "model=transformer", f"model.name={name}", "mc.passes=2", "executor.workers=1")
+    assert devices == [True, True]
+
+
+def test_a_default_run_leaves_numpy_for_the_gpu(run):
+    with fake_gpu() as gpu:
+        there = secondguess.load(run, device="cuda").predict_proba(TEXTS)
+    assert gpu.calls["lstm", True] > 0
+    assert there == pytest.approx(secondguess.load(run).predict_proba(TEXTS), abs=1e-5)
+
+
+def test_gradients_and_passes_need_no_float64_on_apples_gpu():
+    def work(device):
+        network = toy.network("bilstm", output_dropout=0.2).to(device)
+        return (
+            classifier_statistics(network, toy.MIXED),
+            Sampler([network], Sampling(passes=2), 0).whole(toy.MIXED).squared,
+            rewriter_statistics(rewriter().to(device), *PAIR),
+        )
+
+    with fake_gpu("mps") as gpu:
+        there = work("mps")
+    assert gpu.calls["lstm", True] > 0
+    torch.testing.assert_close(there, work("cpu"), rtol=1e-4, atol=1e-6)
+
+
+@pytest.mark.skipif(not hasattr(torch.backends, "fp32_precision"), reason="this torch has only the older switch")
+def test_the_newer_tf32_switch_breaks_nothing(run):
+    conv = torch.backends.cudnn.conv
+    before, conv.fp32_precision = conv.fp32_precision, "ieee"  # Now reading allow_tf32 raises.
+    try:
+        assert rewriter_statistics(rewriter(), *PAIR).isfinite().all()
+        with fake_gpu():
+            assert secondguess.load(run, device="cuda").explain("refund", passes=2).final["total"] > 0
+    finally:
+        conv.fp32_precision = before
+
+
+def test_the_tf32_switch_is_put_back_however_many_threads_score():
+    def score(_):
+        with without_tf32(torch.device("cuda")):
+            torch.ones(200, 200).exp()  # It lets other threads run.
+            return rnn_in_tf32()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert not any(pool.map(score, range(200)))
+    assert rnn_in_tf32()

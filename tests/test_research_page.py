@@ -1,0 +1,57 @@
+"""The commands of docs/research.md run as they are written."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import toy
+
+import secondguess
+from secondguess.store.runs import Run
+
+PAGE = (Path(__file__).parents[1] / "docs/research.md").read_text()
+TINY = ["ensemble.size=1", "features=posterior", "trainer.max_epochs=1", "mc.passes=0", "dataset.certify=0"]
+
+
+def blocks(title, language):
+    section = PAGE.partition(f"## {title}\n")[2].partition("\n## ")[0]
+    return re.findall(rf"```{language}\n(.*?)```", section, re.DOTALL)
+
+
+@pytest.fixture
+def follow(cli, no_report, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    toy.write_csv(tmp_path / "tickets.csv", toy.tickets(300))
+    toy.write_csv(tmp_path / "new.csv", [row[:1] for row in toy.tickets(5, seed=1)], ["text"])
+
+    def run(title, *small):
+        commands = [shlex.split(line)[1:] for line in blocks(title, "sh")[0].splitlines()]
+        return [cli(*words, *([*toy.SMALL, *small] if words[0] == "run" else ())) for words in commands]
+
+    return run
+
+
+def test_a_head_and_a_loss_of_ones_own(follow, plugin):
+    plugin("my_method", blocks("A head or a loss", "python")[0])
+    for block in blocks("A head or a loss", "yaml"):
+        path = Path(block.splitlines()[0].removeprefix("# "))
+        path.parent.mkdir(parents=True)
+        path.write_text(block)
+    assert "billing" in follow("A head or a loss", "mc.passes=5")[2].out
+    saved = Run.open(Path("outputs/mlp")).predictions
+    found = secondguess.load("outputs/mlp").predict(saved["text"])
+    assert [one.confidence for one in found] == pytest.approx(saved["confidence"].tolist(), abs=1e-4)
+    model = json.loads(Path("outputs/mlp/model/component.json").read_text())
+    assert (model["head"], model["loss"]) == ({"kind": "mine.mlp", "width": 32}, {"kind": "mine.brier"})
+
+
+def test_recipes_are_compared_across_seeds(follow):
+    follow("Compare recipes", *TINY)
+    table = pd.read_csv("outputs/heads/tables/against_recipe.csv")
+    assert len(table) == 2
+    assert table["recipe"].str.contains("head=cosine").all()
+    accuracy = [Run.open(Path(f"outputs/heads/{job}")).metrics["accuracy"] for job in range(6)]
+    assert table["difference"][0] == pytest.approx((sum(accuracy[3:]) - sum(accuracy[:3])) / 3, abs=1e-4)
