@@ -1,25 +1,36 @@
 #!/usr/bin/env python
-"""Time 50 dropout passes with a score for every prefix, at the word-level paper's size, on IMDB reviews.
+"""Time dropout passes with a score for every prefix, at the word-level paper's size, on IMDB reviews.
 
 `best_plain`: a stock nn.LSTM on length-sorted batches, with masks shared within a pass. They are our masks, and its
     probabilities are checked against ours.
 `folded`: sort by length, draw fresh masks, and fold passes into the batch.
 `authors`: pad to 500 words, draw fresh masks, and loop over the passes with batches of 100.
+`other_step`: ours, with the form of the LSTM step that is meant for the other instruction set.
 
 The first two run at their best batch size, which a trial picks from a grid; the last two are spared recurrent dropout.
 The network is untrained, unless --run names a word-level run. That changes bfloat16's error, and none of the work.
+
+The contenders take turns, and each ratio is the median of the rounds' ratios. With --threads 1 the clock is the
+processor's, which other jobs disturb far less. To switch AVX-512 off in every library, set
+    NPY_DISABLE_CPU_FEATURES="X86_V4 AVX512_ICL AVX512_SPR" OPENBLAS_CORETYPE=Haswell
+    ATEN_CPU_CAPABILITY=avx2 ONEDNN_MAX_CPU_ISA=AVX2 MKL_ENABLE_INSTRUCTIONS=AVX2
 """
 
-from collections.abc import Callable, Sequence
+import platform
+import re
+import time
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import torch
-from benchmarking import arguments, best_seconds, report
+from benchmarking import arguments, report
 from torch import Tensor, nn
 from torch.nn.functional import dropout, pad
 
+from secondguess.classifiers.recurrent import wide
 from secondguess.classifiers.recurrent.layers import dropout_mask
 from secondguess.classifiers.recurrent.network import ClassifierNetwork
 from secondguess.classifiers.recurrent.passes import Pass
@@ -89,9 +100,40 @@ def ours(network: ClassifierNetwork, ids: Ids, settings: Sampling) -> dict[int, 
     return {row: means.probability[1:] for row, means in Sampler([network], settings, 0).trajectories(ids)}
 
 
+def with_other_step(network: ClassifierNetwork, ids: Ids, settings: Sampling) -> None:
+    with mock.patch.object(wide, "AVX512", not wide.AVX512):
+        ours(network, ids, settings)
+
+
+def timed(contenders: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, np.ndarray]:
+    """Each contender's seconds in each round."""
+    clock = time.process_time if torch.get_num_threads() == 1 else time.perf_counter
+    seconds = {name: np.empty(rounds) for name in contenders}
+    for turn in range(rounds):
+        for name, contender in contenders.items():
+            started = clock()
+            contender()
+            seconds[name][turn] = clock() - started
+    return seconds
+
+
+def spread(values: np.ndarray) -> dict[str, float]:
+    return {"median": float(np.median(values)), "low": float(values.min()), "high": float(values.max())}
+
+
+def processor() -> str:
+    """Its name, with the family and model, since a virtual machine may give a vague one."""
+    info = Path("/proc/cpuinfo")
+    fields = dict(re.findall(r"(.+?)\s*: (.*)", info.read_text())) if info.exists() else {}
+    if "model name" not in fields:
+        return platform.processor()
+    return f"{fields['model name']} (family {fields.get('cpu family')}, model {fields.get('model')})"
+
+
 def tuned(rival: Callable[[int], object], grid: Sequence[int]) -> tuple[int, dict[str, object]]:
     """The size at which the rival is fastest, and the trial behind that."""
-    seconds = best_seconds({str(size): partial(rival, size) for size in grid}, 2)
+    trial = timed({str(size): partial(rival, size) for size in grid}, 2)
+    seconds = {size: float(rounds.min()) for size, rounds in trial.items()}
     best = int(min(seconds, key=seconds.__getitem__))
     return best, {"best": best, "at_the_edge": best in (grid[0], grid[-1]), "seconds": seconds}
 
@@ -102,7 +144,8 @@ def largest_error(first: dict[int, Tensor], second: dict[int, Tensor]) -> float:
 
 @torch.no_grad()
 def main() -> None:
-    options = arguments(__doc__, texts=200, passes=50, rounds=1, run="")
+    options = arguments(__doc__, texts=200, passes=50, rounds=5, threads=torch.get_num_threads(), run="")
+    torch.set_num_threads(options.threads)
     experiment = build_experiment(composed("experiment=word_level", "embeddings.vectors=null"))
     dataset = experiment.dataset.load("classification")
     if options.run:
@@ -122,27 +165,30 @@ def main() -> None:
     error = largest_error(ours(network, ids, Sampling(passes=len(passes[:2]))), best_plain(passes[:2], ids, size))
     assert error < 1e-4, f"best_plain's probabilities differ from ours by {error}"
 
-    close = {"secondguess": partial(ours, network, ids, exact), "best_plain": partial(best_plain, passes, ids, size)}
-    slow = {
+    rivals = {
+        "best_plain": partial(best_plain, passes, ids, size),
+        "other_step": partial(with_other_step, network, ids, exact),
         "folded": partial(folded, network, ids, options.passes, rows),
         "authors": partial(authors, network, ids, options.passes),
     }
-    seconds = best_seconds(close, options.rounds + 1) | best_seconds(slow, options.rounds)
+    seconds = timed({"secondguess": partial(ours, network, ids, exact)} | rivals, options.rounds)
 
     # Few texts for bfloat16: a CPU without instructions for it is many times slower.
     precisions = {"float32": partial(ours, network, typical, exact), "bfloat16": partial(ours, network, typical, rough)}
     rounding = largest_error(*(sample() for sample in precisions.values()))
-    by_precision = best_seconds(precisions, 1)
+    by_precision = timed(precisions, 3)
     result = {
-        "speedup": {rival: seconds[rival] / seconds["secondguess"] for rival in ("best_plain", "folded", "authors")},
-        "seconds": seconds,
+        "speedup": {rival: spread(seconds[rival] / seconds["secondguess"]) for rival in rivals},
+        "seconds": {name: spread(rounds) for name, rounds in seconds.items()},
+        "rounds": options.rounds,
+        "processor": processor(),
         "network": "trained" if options.run else "untrained",
         "texts": len(ids),
         "passes": options.passes,
         "best_plain": {"largest_probability_error": error, "texts_per_batch": plain_trial},
         "folded": {"rows_per_batch": folded_trial},
         "bfloat16": {
-            "speed_over_float32": by_precision["float32"] / by_precision["bfloat16"],
+            "speed_over_float32": spread(by_precision["float32"] / by_precision["bfloat16"]),
             "largest_probability_error": rounding,
         },
     }

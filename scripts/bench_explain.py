@@ -22,7 +22,7 @@ def falls(model: secondguess.Predictor, text: str, count: int, random: np.random
     shortened = {}
     for name, values in (ranks | {"random": random.random(len(found.words))}).items():
         gone = np.argsort(values)[-count:]
-        shortened[name] = " ".join(word.text for place, word in enumerate(found.words) if place not in gone)
+        shortened[name] = " ".join(word.text for index, word in enumerate(found.words) if index not in gone)
     whole, *others = model.predict_proba([text, *shortened.values()])[:, model.labels.index(found.prediction)]
     return {name: whole - other for name, other in zip(shortened, others, strict=True)}
 

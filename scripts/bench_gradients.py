@@ -23,7 +23,7 @@ from secondguess.errors import import_extra
 from secondguess.experiment.compose import composed
 from secondguess.experiment.config import build_experiment
 
-OPACUS_BATCHES = (8, 16, 32, 64, 128)
+OPACUS_BATCHES = (8, 16, 32, 64, 128, 256)
 
 
 class Stock(nn.Module):
@@ -94,7 +94,7 @@ def measure(name: str, texts: int, rounds: int) -> dict[str, object]:
 
     plain, private = (nn.GRU, layers.DPGRU) if name == "gru" else (nn.LSTM, layers.DPLSTM)
     sampled = opacus.GradSampleModule(Stock(network, private), loss_reduction="sum")
-    sizes = {str(size): partial(with_opacus, network, sampled, ids[:512], size) for size in OPACUS_BATCHES}
+    sizes = {str(size): partial(with_opacus, network, sampled, ids, size) for size in OPACUS_BATCHES}
     trial = best_seconds(sizes, 1)
     size = int(min(trial, key=trial.__getitem__))
     contenders = {
@@ -110,6 +110,7 @@ def measure(name: str, texts: int, rounds: int) -> dict[str, object]:
         "speedup": {rival: seconds[rival] / seconds["secondguess"] for rival in ("autograd_loop", "opacus")},
         "milliseconds_per_text": {contender: 1000 * time / texts for contender, time in seconds.items()},
         "opacus_batch": size,
+        "largest_possible_batch": int(np.bincount([len(text) for text in ids]).max()),  # It holds one length.
     }
 
 

@@ -35,21 +35,24 @@ def positions(embedding: Tensor, batch: Tensor, lengths: Tensor) -> list[Positio
 
 def word_scores(samples: Sequence[Pass], side: int, columns: Sequence[Position], texts: int) -> Tensor:
     """Direction `side`'s part of the class scores at each word: [F, T, B, C], and zero on padding."""
-    # [F, C, H]: with few classes, it is faster to multiply from the left.
-    weights = torch.stack([sample.output_weight(side).T for sample in samples])
-    scores = weights.new_zeros(len(columns), len(samples), weights.shape[1], texts)
+    weights = _output_weights(samples, side)
+    scores = np.zeros((len(samples), len(columns), texts, weights.shape[2]), weights.dtype)
     for index, states in _states(samples, side, columns):
-        scores[index, :, :, : states.shape[1]] = torch.bmm(weights, states.mT)
-    return scores.permute(1, 0, 3, 2)
+        np.matmul(states, weights, out=scores[:, index, : states.shape[1]])
+    return torch.from_numpy(scores)
 
 
 def final_scores(samples: Sequence[Pass], side: int, columns: Sequence[Position], texts: int) -> Tensor:
     """Direction `side`'s part of the whole texts' class scores: [F, B, C]."""
-    weights = torch.stack([sample.output_weight(side) for sample in samples])  # [F, H, C]
-    final = weights.new_zeros(len(samples), texts, weights.shape[1])
+    weights = _output_weights(samples, side)
+    final = np.zeros((len(samples), texts, weights.shape[1]), weights.dtype)
     for _, states in _states(samples, side, columns):
         final[:, : states.shape[1]] = states
-    return final @ weights
+    return torch.from_numpy(final @ weights)
+
+
+def _output_weights(samples: Sequence[Pass], side: int) -> np.ndarray:
+    return torch.stack([sample.output_weight(side) for sample in samples]).numpy()  # [F, H, C]
 
 
 def _kept_inputs(samples: Sequence[Pass], side: int, length: int) -> list[np.ndarray]:
@@ -60,7 +63,7 @@ def _kept_inputs(samples: Sequence[Pass], side: int, length: int) -> list[np.nda
     return [one[:, :count] for one, count in zip(rows, kept.sum(2).max(1), strict=True)]
 
 
-def _states(samples: Sequence[Pass], side: int, columns: Sequence[Position]) -> Iterator[tuple[int, Tensor]]:
+def _states(samples: Sequence[Pass], side: int, columns: Sequence[Position]) -> Iterator[tuple[int, np.ndarray]]:
     """Each position in reading order, and the states [F, n, H] of the texts that have a word there."""
     network, passes = samples[0].network, len(samples)
     design, direction = network.design, network.recurrent.directions[side]
@@ -77,7 +80,9 @@ def _states(samples: Sequence[Pass], side: int, columns: Sequence[Position]) -> 
         hidden = hidden[units] * masks[..., None]
     step, factor = (lstm_step, 1) if AVX512 else (lstm_step_by_sigmoid, 2)
     weights = inputs.numpy(), hidden.numpy()
-    w_ih, w_hh = (factor * lstm_blocks(one) if lstm else split(one, size).copy() for one in weights)
+    w_ih, w_hh = (_Buffer.copy_of(factor * lstm_blocks(one) if lstm else split(one, size)) for one in weights)
+    (blocks, _, width), largest = w_ih.shape, passes * len(columns[0].which) * len(bias)
+    kept_weights, product, summed = _Buffer(passes * w_ih.size), _Buffer(largest), _Buffer(largest)
 
     state = [np.zeros((passes, 0, size), w_ih.dtype) for _ in range(cell.states)]  # each [F, n, H]
     if lstm:
@@ -86,19 +91,39 @@ def _states(samples: Sequence[Pass], side: int, columns: Sequence[Position]) -> 
         (vectors, which), rows = columns[index], kept_inputs[index]
         texts = len(which)
         state = [_resized(part, texts) for part in state]  # Forwards texts end; backwards they begin, from zero.
-        whole = torch.from_numpy(state[0])
-        h = (whole if units is None else whole.gather(2, units[:, None].expand(-1, texts, -1))).numpy()[:, None]
-        x, w = vectors.take(rows, 0).swapaxes(1, 2)[:, None], w_ih.take(rows, 1).swapaxes(0, 1)
+        h = state[0][:, None]
+        if units is not None:
+            h = torch.from_numpy(h).gather(3, units[:, None, None].expand(-1, 1, texts, -1)).numpy()
+        x = vectors.take(rows, 0).swapaxes(1, 2)[:, None]  # [F, 1, U, K]
+        # With any mode but "raise", `take` writes straight into its `out`.
+        w = w_ih.take(rows, 1, kept_weights.shaped(blocks, *rows.shape, width), "clip").swapaxes(0, 1)
         if lstm:
-            gates = (x @ w).take(which, 2)
-            gates += h @ w_hh
+            projected = np.matmul(x, w, out=product.shaped(passes, blocks, x.shape[2], width))
+            gates = projected.take(which, 2, summed.shaped(passes, blocks, texts, width), "clip")
+            gates += np.matmul(h, w_hh, out=product.shaped(*gates.shape))
             step(gates, state[1], split(state[0], size))
         else:
             input_side = _product(x, w, size).index_select(1, torch.from_numpy(which)).flatten(0, 1)
             hidden_side = _product(h, w_hh, size).add_(direction.b_hh).flatten(0, 1)
             before = tuple(torch.from_numpy(part).flatten(0, 1) for part in state)
             state = [part.numpy().reshape(passes, texts, size) for part in cell.step(input_side, hidden_side, before)]
-        yield index, torch.from_numpy(state[0])
+        yield index, state[0]
+
+
+class _Buffer:
+    """Memory that every step reuses, so that it stays in the cache. torch aligns it to a cache line; NumPy does not."""
+
+    def __init__(self, size: int) -> None:
+        self.memory = torch.empty(size, dtype=torch.float32).numpy()
+
+    def shaped(self, *shape: int) -> np.ndarray:
+        return np.ndarray(shape, np.float32, self.memory)
+
+    @classmethod
+    def copy_of(cls, array: np.ndarray) -> np.ndarray:
+        copy = cls(array.size).shaped(*array.shape)
+        copy[...] = array
+        return copy
 
 
 def _resized(state: np.ndarray, texts: int) -> np.ndarray:
@@ -120,7 +145,7 @@ def _product(x: np.ndarray, blocks: np.ndarray, hidden_size: int) -> Tensor:
 def lstm_step_by_sigmoid(gates: np.ndarray, memory: np.ndarray, output: np.ndarray) -> None:
     """`lstm_step` for weights of twice `lstm_blocks`. Its `memory` holds half of the cell's state.
 
-    Without AVX-512, NumPy's tanh is slow, and this form is the faster one: see `lstm_step` in `bench_dropout.py`.
+    Without AVX-512, NumPy's tanh is slow, and this form is the faster one: see `other_step` in `bench_dropout.py`.
     Keep torch to one thread, as several would compete with those of NumPy's products.
     """
     torch.from_numpy(gates).sigmoid_()
