@@ -31,6 +31,7 @@ from torch import Tensor, nn
 from torch.nn.functional import dropout, pad
 
 from secondguess.classifiers.recurrent import wide
+from secondguess.classifiers.recurrent.ensemble import RecurrentEnsemble
 from secondguess.classifiers.recurrent.layers import dropout_mask
 from secondguess.classifiers.recurrent.network import ClassifierNetwork
 from secondguess.classifiers.recurrent.passes import Pass
@@ -149,13 +150,13 @@ def main() -> None:
     experiment = build_experiment(composed("experiment=word_level", "embeddings.vectors=null"))
     dataset = experiment.dataset.load("classification")
     if options.run:
-        ensemble = Pipeline.load(Run.open(Path(options.run))).classifier.main
+        ensemble = Pipeline.load(Run.open(Path(options.run))).classifier.offering(RecurrentEnsemble)
         vocabulary, network = ensemble.vocabulary, ensemble.networks[0]
     else:
         torch.manual_seed(0)
-        vocabulary = Vocabulary.fit(experiment.tokens, dataset.train["text"])
+        vocabulary = Vocabulary.fit(experiment.tokens, dataset.train.texts)
         network = experiment.model.build(words=len(vocabulary), classes=2).eval().requires_grad_(False)
-    ids = vocabulary.encode(dataset.test["text"].sample(options.texts, random_state=0))
+    ids = vocabulary.encode(dataset.test.to_frame()["text"].sample(options.texts, random_state=0))
     typical = sorted(ids, key=len)[len(ids) // 2 :][:4]
     exact, rough = (Sampling(passes=options.passes, precision=name) for name in ("float32", "bfloat16"))
     passes = Sampler([network], exact, 0).passes[0]

@@ -87,10 +87,10 @@ def measure(name: str, texts: int, rounds: int) -> dict[str, object]:
     layers = import_extra("opacus.layers", "bench")
     experiment = build_experiment(composed("experiment=confidence", f"model={name}"))
     dataset = experiment.dataset.load("classification")
-    vocabulary = Vocabulary.fit(experiment.tokens, dataset.train["text"])
+    vocabulary = Vocabulary.fit(experiment.tokens, dataset.train.texts)
     torch.manual_seed(0)
     network = experiment.model.build(words=len(vocabulary), classes=150).eval().requires_grad_(False)
-    ids = vocabulary.encode(dataset.test["text"].sample(texts, random_state=0))
+    ids = vocabulary.encode(dataset.test.to_frame()["text"].sample(texts, random_state=0))
 
     plain, private = (nn.GRU, layers.DPGRU) if name == "gru" else (nn.LSTM, layers.DPLSTM)
     sampled = opacus.GradSampleModule(Stock(network, private), loss_reduction="sum")

@@ -26,9 +26,9 @@ def rnn_in_tf32():
 
 
 class FakeGpu(TorchFunctionMode):
-    def __init__(self, kind):
+    def __init__(self):
         super().__init__()
-        self.device, self.calls = torch.device(kind, 0), Counter()
+        self.device, self.calls = torch.device("cuda", 0), Counter()
 
     def __torch_function__(self, func, types, args=(), kwargs=None):
         name, kwargs = getattr(func, "__name__", ""), dict(kwargs or {})
@@ -80,8 +80,6 @@ class FakeGpu(TorchFunctionMode):
     def mark(self, result):
         for x in tree_leaves(result):
             if isinstance(x, Tensor):
-                if self.device.type == "mps" and x.dtype == torch.float64:
-                    raise TypeError("Cannot convert a MPS Tensor to float64 dtype")
                 x.untyped_storage().on_gpu = True
         return result
 
@@ -98,11 +96,11 @@ class FakeGpu(TorchFunctionMode):
 
 
 @contextmanager
-def fake_gpu(kind="cuda"):
+def fake_gpu():
     answers = {"is_available": True, "device_count": 1, "current_device": 0, "get_device_name": "fake"}
     answers |= {"get_device_capability": (7, 0), "is_bf16_supported": True, "is_current_stream_capturing": False}
     answers |= {"set_device": None, "get_rng_state_all": [], "set_rng_state_all": None}
     with ExitStack() as stack:
-        for name, answer in answers.items() if kind == "cuda" else ():
+        for name, answer in answers.items():
             stack.enter_context(mock.patch.object(torch.cuda, name, lambda *_, answer=answer, **__: answer))
-        yield stack.enter_context(FakeGpu(kind))
+        yield stack.enter_context(FakeGpu())

@@ -10,9 +10,6 @@ from fake_gpu import fake_gpu, marked, rnn_in_tf32
 
 import secondguess
 from secondguess.classifiers.network import without_tf32
-from secondguess.classifiers.recurrent.gradients import classifier_statistics
-from secondguess.classifiers.recurrent.sampler import Sampler
-from secondguess.classifiers.sampling import Sampling
 from secondguess.classifiers.transformer.network import TransformerNetwork
 from secondguess.data.vocabulary import END
 from secondguess.rewriting.gradients import rewriter_statistics
@@ -81,19 +78,10 @@ def test_a_default_run_leaves_numpy_for_the_gpu(run):
     assert there == pytest.approx(secondguess.load(run).predict_proba(TEXTS), abs=1e-5)
 
 
-def test_gradients_and_passes_need_no_float64_on_apples_gpu():
-    def work(device):
-        network = toy.network("bilstm", output_dropout=0.2).to(device)
-        return (
-            classifier_statistics(network, toy.MIXED),
-            Sampler([network], Sampling(passes=2), 0).whole(toy.MIXED).squared,
-            rewriter_statistics(rewriter().to(device), *PAIR),
-        )
-
-    with fake_gpu("mps") as gpu:
-        there = work("mps")
-    assert gpu.calls["lstm", True] > 0
-    torch.testing.assert_close(there, work("cpu"), rtol=1e-4, atol=1e-6)
+@pytest.mark.parametrize("device", ["mps", "gpu", "cuda:64"])
+def test_a_device_that_cannot_work_is_refused_by_name(run, device):
+    with pytest.raises(secondguess.SecondguessError, match=f"device.*{device}"):
+        secondguess.load(run, device=device)
 
 
 @pytest.mark.skipif(not hasattr(torch.backends, "fp32_precision"), reason="this torch has only the older switch")

@@ -20,6 +20,7 @@ from secondguess.classifiers.sampling import Sampling
 from secondguess.classifiers.transformer.ensemble import TransformerEnsemble
 from secondguess.classifiers.transformer.network import TransformerNetwork
 from secondguess.classifiers.transformer.passes import SeededDropout
+from secondguess.data.rows import Rows
 from secondguess.data.tokens import Tokenizer
 from secondguess.experiment.compose import composed
 from secondguess.experiment.config import build_experiment
@@ -251,8 +252,9 @@ def test_what_cannot_be_fine_tuned_is_refused_with_the_config(bert, tmp_path):
 
 
 def member(name, cache):
+    rows = Rows.of(ROWS)
     experiment = build_experiment(composed("model=transformer", f"model.name={name}", "trainer.accelerator=cpu"))
-    return plan_members(experiment, experiment.model.for_labels(sorted(toy.TOPICS)), ROWS, ROWS, Cache(cache))[0]
+    return plan_members(experiment, experiment.model.for_labels(sorted(toy.TOPICS)), rows, rows, Cache(cache))[0]
 
 
 def test_other_weights_under_the_same_name_are_another_member(tmp_path, monkeypatch):

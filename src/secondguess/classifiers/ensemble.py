@@ -10,10 +10,10 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from secondguess.classifiers.base import Classifier
+from secondguess.classifiers.devices import usable
 from secondguess.classifiers.outputs import class_numbers
 from secondguess.data.batches import Examples
 from secondguess.data.tokens import Tokenizer
-from secondguess.errors import SecondguessError
 from secondguess.store.component import Component
 
 if TYPE_CHECKING:
@@ -76,13 +76,8 @@ class Ensemble(Architecture, Classifier):
         return copy
 
     def use_device(self, device: str) -> None:
-        if device == "cpu" and not self._networks:
-            return
-        import torch
-
-        if device == "cuda" and not torch.cuda.is_available():
-            raise SecondguessError("No GPU is visible. Use the device cpu.")
-        self._networks, self._weights = [network.to(device) for network in self.networks], ()
+        if usable(device) != "cpu" or self._networks:
+            self._networks, self._weights = [network.to(device) for network in self.networks], ()
 
     def save_state(self, folder: Path) -> None:
         for index, network in enumerate(self.networks):

@@ -45,7 +45,6 @@ class RunningMeans:
 
     def add(self, scores: Tensor) -> None:
         """One pass's class scores, [..., C]."""
-        scores = scores.cpu() if scores.is_mps else scores  # Apple's GPUs have no float64.
         # With the classes first, the softmax runs along the texts, which is several times as fast for a few classes.
         scores = scores.movedim(-1, 0).to(torch.float64, memory_format=torch.contiguous_format)
         probabilities = scores.softmax(0)

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 class RecurrentEnsemble(RecurrentArchitecture, WordEnsemble):
     kind = "classifiers.recurrent.ensemble"
+    signal_names = ("energy",)
 
     _stack: Stack
 

@@ -54,7 +54,7 @@ def output_error(scores: Tensor) -> tuple[Tensor, Tensor]:
 
     Subtracting 1 from a confident p would leave only rounding error, and squares of the result would underflow.
     """
-    exact = scores.cpu().double()  # Apple's GPUs have no float64.
+    exact = scores.cpu().double()
     predicted = exact.argmax(1, keepdim=True)
     others = exact.scatter(1, predicted, -torch.inf)
     scale = (others.logsumexp(1) - exact.logsumexp(1)).exp()

@@ -25,6 +25,7 @@ from secondguess.store.files import write_json
 
 class TransformerEnsemble(TransformerArchitecture, Ensemble):
     kind = "classifiers.transformer.ensemble"
+    signal_names = ("energy", "similarity")
     libraries = ("torch", "transformers", "tokenizers")  # type: ignore[assignment]
 
     name: str = "sentence-transformers/all-MiniLM-L6-v2"  # on the Hugging Face hub, or a folder
