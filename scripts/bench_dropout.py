@@ -16,8 +16,6 @@ processor's, which other jobs disturb far less. To switch AVX-512 off in every l
     ATEN_CPU_CAPABILITY=avx2 ONEDNN_MAX_CPU_ISA=AVX2 MKL_ENABLE_INSTRUCTIONS=AVX2
 """
 
-import platform
-import re
 import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -26,7 +24,7 @@ from unittest import mock
 
 import numpy as np
 import torch
-from benchmarking import arguments, report
+from benchmarking import arguments, ratio, report
 from torch import Tensor, nn
 from torch.nn.functional import dropout, pad
 
@@ -106,35 +104,22 @@ def with_other_step(network: ClassifierNetwork, ids: Ids, settings: Sampling) ->
         ours(network, ids, settings)
 
 
-def timed(contenders: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, np.ndarray]:
+def timed(contenders: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, list[float]]:
     """Each contender's seconds in each round."""
     clock = time.process_time if torch.get_num_threads() == 1 else time.perf_counter
-    seconds = {name: np.empty(rounds) for name in contenders}
-    for turn in range(rounds):
+    seconds: dict[str, list[float]] = {name: [] for name in contenders}
+    for _ in range(rounds):
         for name, contender in contenders.items():
             started = clock()
             contender()
-            seconds[name][turn] = clock() - started
+            seconds[name].append(clock() - started)
     return seconds
-
-
-def spread(values: np.ndarray) -> dict[str, float]:
-    return {"median": float(np.median(values)), "low": float(values.min()), "high": float(values.max())}
-
-
-def processor() -> str:
-    """Its name, with the family and model, since a virtual machine may give a vague one."""
-    info = Path("/proc/cpuinfo")
-    fields = dict(re.findall(r"(.+?)\s*: (.*)", info.read_text())) if info.exists() else {}
-    if "model name" not in fields:
-        return platform.processor()
-    return f"{fields['model name']} (family {fields.get('cpu family')}, model {fields.get('model')})"
 
 
 def tuned(rival: Callable[[int], object], grid: Sequence[int]) -> tuple[int, dict[str, object]]:
     """The size at which the rival is fastest, and the trial behind that."""
     trial = timed({str(size): partial(rival, size) for size in grid}, 2)
-    seconds = {size: float(rounds.min()) for size, rounds in trial.items()}
+    seconds = {size: min(rounds) for size, rounds in trial.items()}
     best = int(min(seconds, key=seconds.__getitem__))
     return best, {"best": best, "at_the_edge": best in (grid[0], grid[-1]), "seconds": seconds}
 
@@ -177,19 +162,18 @@ def main() -> None:
     # Few texts for bfloat16: a CPU without instructions for it is many times slower.
     precisions = {"float32": partial(ours, network, typical, exact), "bfloat16": partial(ours, network, typical, rough)}
     rounding = largest_error(*(sample() for sample in precisions.values()))
-    by_precision = timed(precisions, 3)
+    by_precision = timed(precisions, 2)
     result = {
-        "speedup": {rival: spread(seconds[rival] / seconds["secondguess"]) for rival in rivals},
-        "seconds": {name: spread(rounds) for name, rounds in seconds.items()},
+        "speedup": {rival: ratio(seconds[rival], seconds["secondguess"]) for rival in rivals},
+        "seconds": seconds,
         "rounds": options.rounds,
-        "processor": processor(),
         "network": "trained" if options.run else "untrained",
         "texts": len(ids),
         "passes": options.passes,
         "best_plain": {"largest_probability_error": error, "texts_per_batch": plain_trial},
         "folded": {"rows_per_batch": folded_trial},
         "bfloat16": {
-            "speed_over_float32": spread(by_precision["float32"] / by_precision["bfloat16"]),
+            "speed_over_float32": ratio(by_precision["float32"], by_precision["bfloat16"]),
             "largest_probability_error": rounding,
         },
     }
