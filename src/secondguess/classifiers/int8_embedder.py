@@ -21,6 +21,8 @@ FILES = (
     "config.json config_sentence_transformers.json sentence_bert_config.json modules.json 1_Pooling/config.json "
     "tokenizer_config.json tokenizer.json model.safetensors"
 )
+PLAIN = {"model_type": "bert", "hidden_act": "gelu"}
+SIZES = ("num_hidden_layers", "num_attention_heads", "hidden_size", "max_position_embeddings")
 
 
 class Unsupported(Exception):
@@ -101,7 +103,7 @@ def _settings(folder: Path) -> dict[str, Any]:
     modes = [key.split("_")[2] for key, value in pooling.items() if key.startswith("pooling_mode_") and value]
     mode = pooling.get("pooling_mode") or "+".join(modes) or "mean"
     modules = {module["type"].rpartition(".")[2] for module in optional("modules.json")}
-    if (config.get("model_type"), config.get("hidden_act"), bool(config.get("is_decoder"))) != ("bert", "gelu", False):
+    if not config.items() >= PLAIN.items() or config.get("is_decoder") or not config.keys() >= set(SIZES):
         raise Unsupported("it is no plain BERT")
     if config.get("position_embedding_type", "absolute") != "absolute" or own.get("do_lower_case"):
         raise Unsupported("it has settings that the int8 form lacks")
@@ -112,10 +114,10 @@ def _settings(folder: Path) -> dict[str, Any]:
     if missing := [name for name in ("tokenizer.json", "model.safetensors") if not (folder / name).exists()]:
         raise Unsupported(f"it has no {missing[0]}")
     longest = own.get("max_seq_length") or optional("tokenizer_config.json").get("model_max_length", np.inf)
-    layers, heads, width = (config[key] for key in ("num_hidden_layers", "num_attention_heads", "hidden_size"))
+    layers, heads, width, positions = (config[key] for key in SIZES)
     return {
         "architecture": bert.Architecture(layers, heads, width, config.get("layer_norm_eps", 1e-12), mode)._asdict(),
-        "limit": int(min(longest, config["max_position_embeddings"])),
+        "limit": int(min(longest, positions)),
         "prompt": chosen_prompt(prompts.get("prompts", {}), prompts.get("default_prompt_name")),
     }
 
