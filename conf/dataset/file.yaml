@@ -10,6 +10,10 @@ dataset:
   label: null
   group: null # a column whose rows stay in one split, such as a customer; `similar` groups near copies
   time: null # a column of dates: fit on the earliest rows, and certify and test on the latest
+  where: null # read only the rows with these values, such as {answer:accept}
+  rename: null # other names for classes, such as {0:impolite,1:polite}
+  encoding: null # of a file that is not UTF-8, such as cp1252
+  separator: null # between the cells; null tries comma, semicolon, tab and bar
   test_share: 0.15
   dev_share: 0.25 # of what is left
   certify: 0.5 # the share of dev to set aside for the guarantee

@@ -13,9 +13,15 @@ dataset:
   label: null
   group: null # a column whose rows stay in one split, such as a customer; `similar` groups near copies
   time: null # a column of dates: fit on the earliest rows, and certify and test on the latest
+  where: null # read only the rows with these values, such as {answer:accept}
+  rename: null # other names for classes, such as {0:impolite,1:polite}
+  encoding: null # of a file that is not UTF-8, such as cp1252
+  separator: null # between the cells; null tries comma, semicolon, tab and bar
   prediction: null
   confidence: null
-  scores: null # a prefix: a column for each class is named by it and the label
+  scores: null # a prefix: a column for each class is named by it and the label; `prediction.` reads an object of scores
+  scale: null # shares, percent, log, logits, or words from low to high; null goes by the values
+  extract: false # whether an answer that names exactly one class, in a sentence or in JSON, is that class
   test_share: 0.3333 # held out, to test and to certify
   certify: 0.5 # 0 certifies nothing
   fold_digits: true # texts that differ only in their numbers stay in one split

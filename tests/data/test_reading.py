@@ -18,6 +18,7 @@ from secondguess.data.files import columns
 from secondguess.data.files.columns import ColumnSpec, distinct_names
 from secondguess.data.files.reading import open_table
 from secondguess.data.labels import joined_labels, label_key
+from secondguess.data.layout import Layout, RowReader
 from secondguess.data.logs import Log
 from secondguess.data.user import UserFiles
 
@@ -74,8 +75,8 @@ def read(path, **settings):
 def streamed(path, text=TEXT):
     """The texts and the notes of a prediction."""
     with open_table(path, [text]) as table:
-        place = text.index_in(table.header, table.name)
-        return [table.text(row, place) for row in table.rows], " ".join(table.notes)
+        batches = RowReader(table, Layout(text)).batches()
+        return [text for rows, _ in batches for text in rows.texts], " ".join(table.notes)
 
 
 def class_labels(labels, feature):
@@ -164,7 +165,7 @@ def test_columns_by_position(write):
     assert found == rows
     assert "line 1 was read as data" in notes
     assert streamed(path, TEXT._replace(chosen="#2"))[0] == [text for text, _ in rows]
-    with pytest.raises(SecondguessError, match="such as --text '#2'"):
+    with pytest.raises(SecondguessError, match=r"  --text '#2'$"):
         streamed(path)
     with pytest.raises(SecondguessError, match="no '#3' column"):
         read(path, label="#1", text="#3")

@@ -1,6 +1,6 @@
 """Asking a user's own model, in Python."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,41 +11,103 @@ from secondguess.data.files.table import literal
 from secondguess.errors import SecondguessError
 
 BATCH = 256
+_PIPELINES = ("text-classification", "sentiment-analysis", "zero-shot-classification")
 
 
-def ask(model: Any, texts: Sequence[str]) -> Answers:
-    """`model` has `predict_proba` and `classes_`, is a transformers pipeline, or maps a list of texts to labels.
+def ask(model: Any, texts: Sequence[str], labels: Sequence[str]) -> Answers:
+    """`model` has `predict` or `predict_proba`, is a transformers pipeline, or maps a list of texts to labels.
 
-    It sees each distinct text once.
+    It is asked about each distinct text once. A zero-shot pipeline chooses among `labels`, unless it has its own.
     """
     indices = {text: index for index, text in enumerate(dict.fromkeys(texts))}
-    distinct, rows = list(indices), [indices[text] for text in texts]
+    distinct, rows = list(indices), np.array([indices[text] for text in texts], dtype=int)
     batches = [distinct[start : start + BATCH] for start in range(0, len(distinct), BATCH)]
-    shown = track(batches, "Asking the model") if len(batches) > 1 else batches
-    if hasattr(model, "predict_proba") and hasattr(model, "classes_"):
-        classes = list(np.asarray(model.classes_).tolist())
-        scores = [row for batch in shown for row in _each(model.predict_proba(batch), batch)]
-    elif getattr(model, "task", None) in ("text-classification", "sentiment-analysis"):
-        classes = list(model.model.config.id2label.values())
-        found = (row for batch in shown for row in model(batch, top_k=None, truncation=True, batch_size=32))
-        scores = [[*map({one["label"]: one["score"] for one in row}.get, classes)] for row in found]
-    elif callable(model):
-        answers = [_label(answer) for batch in shown for answer in _each(model(batch), batch)]
-        return Answers([answers[row] for row in rows], None, [], None)
-    else:
+    is_pipeline = getattr(model, "task", None) in _PIPELINES and hasattr(model, "tokenizer")
+    answer = _pipeline(model, labels) if is_pipeline else _estimator(model)
+    joined = Answers.join([*map(answer, track(batches, "Asking the model") if len(batches) > 1 else batches)])
+    if joined is None:
+        raise SecondguessError("The classifier must score the same classes for every batch of texts.")
+    return joined.take(rows)
+
+
+def _estimator(model: Any) -> Callable[[list[str]], Answers]:
+    """Its answer is what `predict` says, which a tuned threshold can set apart from the top probability."""
+    scoring = hasattr(model, "predict_proba")
+    called = callable(model) and not (scoring and (hasattr(model, "predict") or hasattr(model, "classes_")))
+    predict = model if called else getattr(model, "predict", None)
+    if not predict and not (scoring and _classes(model)):
         raise SecondguessError(
-            f"classifier= got a {type(model).__name__}. Give a fitted model with predict_proba and classes_, a "
-            "text-classification pipeline, or a function from a list of texts to their labels, such as model.predict."
+            f"classifier= got a {type(model).__name__}. Give a fitted model with predict, or with predict_proba and "
+            "classes_; a text-classification pipeline; or a function from a list of texts to their labels."
         )
-    matrix = np.array(scores, dtype=float)
-    if matrix.shape[1:] != (len(classes),):
-        raise SecondguessError(f"The classifier has {len(classes)} classes, but gave scores of shape {matrix.shape}.")
-    return Answers.of_scores([literal(name) for name in classes], matrix[rows])
+
+    def answer(batch: list[str]) -> Answers:
+        given = [_label(one) for one in _each(predict(batch), batch)] if predict else None
+        if not scoring:
+            return Answers(given or [], None, [], None)
+        scores, classes = np.array(_each(model.predict_proba(batch), batch), dtype=float), _classes(model)
+        if scores.shape[1:] == (len(classes),):
+            return _scored(classes, scores, given)
+        if given is None or hasattr(model, "classes_"):
+            raise SecondguessError(
+                f"The classifier has {len(classes)} classes, but gave scores of shape {scores.shape}."
+            )
+        return Answers(given, scores.reshape(len(batch), -1).max(1), [], None)  # The top one needs no names.
+
+    return answer
+
+
+def _classes(model: Any) -> list[str]:
+    """Those of `predict_proba`'s columns. SetFit keeps them in its head, and names numbered ones in `labels`."""
+    if hasattr(model, "classes_"):
+        return [_label(name) for name in _listed(model.classes_)]
+    names = _listed(getattr(model, "labels", None)) or []
+    head = _listed(getattr(getattr(model, "model_head", None), "classes_", range(len(names))))
+    return [_label(names[one] if names and isinstance(one, int) and one < len(names) else one) for one in head]
+
+
+def _pipeline(model: Any, labels: Sequence[str]) -> Callable[[list[str]], Answers]:
+    config, tokenizer = model.model.config, model.tokenizer
+    padded = tokenizer.pad_token is not None and getattr(config, "pad_token_id", None) is not None
+    options: dict[str, Any] = {"batch_size": 32 if padded else 1}
+
+    def zero_shot(batch: list[str]) -> Answers:
+        classes = list(getattr(model, "_preprocess_params", {}).get("candidate_labels") or sorted(labels))
+        found = model(batch, candidate_labels=classes, **options)
+        rows = (dict(zip(row["labels"], row["scores"], strict=True)) for row in found)
+        return _scored(classes, np.array([[row[name] for name in classes] for row in rows]))
+
+    def classify(batch: list[str]) -> Answers:
+        classes = [config.id2label[number] for number in sorted(config.id2label)]
+        rows = ({one["label"]: one["score"] for one in row} for row in model(batch, top_k=None, **options))
+        return _scored([*map(literal, classes)], np.array([[row[name] for name in classes] for row in rows]))
+
+    if model.task == "zero-shot-classification":
+        return zero_shot
+    if len(config.id2label) < 2:
+        raise SecondguessError(
+            "This pipeline's model has one output, so it names no class. Give an object whose classes_ names the two "
+            "classes, and whose predict_proba returns [1 - score, score] for each text."
+        )
+    options["truncation"] = True
+    if tokenizer.model_max_length > (positions := getattr(config, "max_position_embeddings", None) or np.inf):
+        options["max_length"] = positions - 2  # RoBERTa reserves two.
+    return classify
+
+
+def _scored(classes: list[str], scores: np.ndarray, answers: list[str] | None = None) -> Answers:
+    return Answers(answers or [classes[index] for index in scores.argmax(1)], None, classes, scores)
+
+
+def _listed(values: Any) -> Any:
+    """Arrays, tensors and pandas objects as plain values."""
+    values = values.to_numpy() if hasattr(values, "to_numpy") else values
+    return values.tolist() if hasattr(values, "tolist") else values
 
 
 def _each(results: Any, batch: list[str]) -> list[Any]:
-    several = hasattr(results, "__iter__") and not isinstance(results, str | dict)
-    found = list(results.to_numpy() if hasattr(results, "to_numpy") else results) if several else []
+    several = hasattr(results := _listed(results), "__iter__") and not isinstance(results, str | dict)
+    found = [_listed(one) for one in results] if several else []
     if len(found) != len(batch):
         raise SecondguessError(
             f"The classifier must take a list of texts and give a result for each. For {len(batch)} texts it gave "
@@ -55,6 +117,7 @@ def _each(results: Any, batch: list[str]) -> list[Any]:
 
 
 def _label(answer: Any) -> str:
-    if isinstance(answer, dict | list | tuple | np.ndarray):
+    answer = answer[0] if isinstance(answer := _listed(answer), list) and len(answer) == 1 else answer
+    if isinstance(answer, dict | list | tuple):
         raise SecondguessError(f"The classifier must give one label for each text, not a {type(answer).__name__}.")
-    return literal(answer.item() if isinstance(answer, np.generic) else answer).strip()
+    return literal(answer).strip()

@@ -3,12 +3,13 @@
 from argparse import Namespace
 
 from secondguess.cli.run import start
+from secondguess.cli.streams import with_real_file
 from secondguess.errors import SecondguessError
 from secondguess.experiment.overrides import for_audit, to_overrides
 
 
 def main(arguments: Namespace) -> None:
-    overrides = to_overrides(arguments.overrides, arguments.multirun)
+    overrides = to_overrides(with_real_file(arguments.overrides), arguments.multirun)
     if "dataset=file" not in overrides and not any(one.startswith("dataset.path=") for one in overrides):
         raise SecondguessError("Name the file that holds the texts, their true labels and the model's answers.")
     start(arguments, for_audit(overrides))

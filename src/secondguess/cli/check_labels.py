@@ -6,10 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from secondguess.classifiers.outputs import class_numbers
-from secondguess.cli.streams import write_rows
+from secondguess.cli.streams import as_file, write_rows
 from secondguess.console import note
 from secondguess.data.files.columns import distinct_names
-from secondguess.data.files.reading import open_table
 from secondguess.data.files.writing import output_format
 from secondguess.data.user import UserFiles
 from secondguess.experiment.compose import composed
@@ -22,7 +21,7 @@ ADDED = {"line": int, "suggestion": str, "label_probability": float}
 
 
 def main(arguments: Namespace) -> None:
-    path, notes = Path(arguments.file), list[str]()
+    path, notes = Path(as_file(arguments.file)), list[str]()
     if arguments.output:
         output_format(arguments.output)
         check_output(arguments.output, path)
@@ -36,7 +35,7 @@ def main(arguments: Namespace) -> None:
     classes, suggested = class_numbers(labels, rows.labels), probabilities.argmax(1)
     own = probabilities[np.arange(len(rows)), classes]
 
-    with open_table(path, source.layout("classification").specs) as table:
+    with source.layout("classification").open(path.expanduser()) as table:
         cells, lines = {row.number: row.cells for row in table.rows}, rows.columns["line"].tolist()
     types = dict(zip(distinct_names(table.header, ADDED), table.types or [str] * len(table.header), strict=True))
     ranked = [

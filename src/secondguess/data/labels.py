@@ -2,16 +2,21 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
 from secondguess.data.tokens import fold
 
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]+)\.0+")
+_LIST_OF_ONE = re.compile(r"""\[(?:'([^']*)'|"([^"]*)"|([0-9]+))\]""")
+_WRAPPING = " \t\r\n.!?,;:\"'`*_“”‘’„«»。！？、，「」()[]"
 _JOINERS = re.compile(r"[#,;|+&/]")
 
 
+@lru_cache(4096)
 def label_key(label: str) -> str:
-    """Equal for labels that differ only in case or spacing, or as `1` and `1.0`. `007` is not `7`."""
+    """Equal for labels that differ only in case or spacing, or as `1`, `1.0` and `[1]`. `007` is not `7`."""
     key = " ".join(fold(label).split())
+    key = listed[listed.lastindex or 0] if (listed := _LIST_OF_ONE.fullmatch(key)) else key
     return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(key)) else key
 
 
@@ -35,9 +40,11 @@ def spellings(labels: Iterable[str]) -> dict[str, str]:
     return {label_key(label): label for label in labels}
 
 
-def as_label(answer: str, spelling: Mapping[str, str]) -> str:
-    """The label that an answer names, even in a language model's quotes or with its full stop; or else the answer.
+def unwrapped(answer: str) -> str:
+    """Without a language model's quotes, asterisks or full stop."""
+    return answer.strip(_WRAPPING)
 
-    `spelling` is from `spellings`.
-    """
-    return spelling.get(label_key(answer)) or spelling.get(label_key(answer.strip(" .\"'`*“”‘’")), answer)
+
+def answer_keys(answer: str) -> list[str]:
+    """The `label_key`s that an answer may stand for, the most literal first. A label may itself end in a bracket."""
+    return [label_key(one) for one in (answer, answer.strip(" .!\"'`*“”‘’"), unwrapped(answer))]

@@ -1,47 +1,57 @@
 """Notes on the columns of a user's file that were not taken, each with the option that would take it."""
 
 import re
-import shlex
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
-from secondguess.data.files.columns import plain
-from secondguess.data.files.table import Row, literal, truncate_list
+from secondguess.data.files.columns import column_of_path
+from secondguess.data.files.options import option, quoted_names
+from secondguess.data.files.table import Row
 from secondguess.data.layout import RowReader
+from secondguess.data.survey import ACCEPTED, Column, survey, words_of
 from secondguess.data.times import looks_like_dates
 
-MOST_CLASSES = 1000
 _GROUP_NAME = re.compile(
     r"\b(id|uuid|customer|client|user|username|author|sender|account|email|thread|conversation|dialog|dialogue|chat"
     r"|session|patient|speaker|ticket|case|document|doc)\b"
 )
 _CLASS_NAME = re.compile(r"\b(label|class|category|intent|topic|type|status|tier|plan|segment|age|count|length)\b")
+_WORKER = re.compile(r"annotator|\b(view|project|model|request) id")
 _TEXT_NAME = re.compile(r"\b(subject|title|headline|heading|summary|body|description|message)\b")
 _ID = re.compile(r"\S+@\S+|(?=.*\d\d)(?=.*[a-z])[\w-]{3,64}", re.IGNORECASE)
 
 
 def notes_on_other_columns(reader: RowReader, sample: Sequence[Row]) -> Iterator[str]:
-    table, layout, found = reader.table, reader.layout, dict[str, list[int]]()
-    taken = {index for spec in layout.specs for index in spec.matches(table.header)} | {*reader.taken}
-    taken |= set(layout.answers.score_columns(table, reader.taken)) if layout.answers else set()
-    for index, name in enumerate(table.header):
-        if name and index not in taken:
-            values = [value for row in sample if (value := literal(row.cells[index]).strip())]
-            found.setdefault(_kind(name, values, len(sample)), []).append(index)
+    table, layout, found = reader.table, reader.layout, dict[str, list[Column]]()
+    for column in _others(reader, sample):
+        found.setdefault(_kind(column), []).append(column)
 
     def names(kind: str) -> str:
-        return truncate_list(f"'{table.header[index][:60]}'" for index in found[kind])
+        return quoted_names(column.name for column in found[kind])
 
-    if "label" in found and layout.classifying and reader.label is not None:
-        yield f"Other columns that could be labels: {names('label')}. dataset.label= chooses one."
+    if "verdict" in found and reader.label is not None:
+        verdicts = found["verdict"][0]
+        accepted = next(key for key in verdicts.counts if key in ACCEPTED)
+        yield (
+            f"Warning: '{verdicts.name}' holds {quoted_names(verdicts.counts)}, and every row was read. If the labels "
+            "are suggestions that a person judged, only the accepted ones are true. To read those alone, add:\n"
+            f"  {option('where', layout.where | {verdicts.name: accepted})}"
+        )
+    if (
+        "label" in found
+        and layout.classifying
+        and reader.label is not None
+        and not (layout.label and layout.label.chosen)
+    ):
+        yield f"Other columns that could be labels: {names('label')}. dataset.label chooses one."
     if "text" in found and layout.classifying:
-        joined = ",".join(table.header[index] for index in sorted(reader.texts + found["text"][:3]))
-        yield f"Text in {names('text')} was not read. To join it to the texts, add {_option('text', f'[{joined}]')}"
+        texts = {table.header[index]: index for index in reader.texts}
+        texts |= {column.name: column.root for column in found["text"][:3]}
+        joined = option("text", sorted(texts, key=texts.__getitem__))
+        yield f"Text in {names('text')} was not read. To join it to the texts, add:\n  {joined}"
     if "group" in found and not layout.group:
         yield (
-            f"{names('group')} repeats like an id. If the rows that share one are alike, as a customer's or a thread's "
-            f"are, the certified rates are too hopeful. Add {_option('group', table.header[found['group'][0]])}"
+            f"{names('group')} repeats like an id. If the rows that share one are alike, as those of a customer or a "
+            f"thread are, the certified rates are too hopeful. Add:\n  {option('group', found['group'][0].name)}"
         )
     if "finished" in found:
         yield (
@@ -57,25 +67,31 @@ def notes_on_other_columns(reader: RowReader, sample: Sequence[Row]) -> Iterator
         )
 
 
-def _kind(name: str, values: list[str], rows: int) -> str:
-    distinct, words = set(values), plain(re.sub(r"(?<=[a-z])(?=[A-Z])|\W", " ", name))
+def _others(reader: RowReader, sample: Sequence[Row]) -> list[Column]:
+    """Not the paths through a list, nor those into the objects of the labels and the answers: they are details."""
+    header, layout = reader.table.header, reader.layout
+    taken = {index for spec in (*layout.specs, *layout.filters) for index in spec.matches(header)} | {*reader.taken}
+    taken |= set(reader.logged.scored) if reader.logged else set()
+    roots = {index: column_of_path(header[index], header[:index]) for index in taken}
+    skipped = taken | ({*roots.values()} - {roots[index] for index in reader.texts})
+    columns = survey(header, sample, skipped)
+    return [column for column in columns if not (column.nested and re.search(r"\.\d+\.", column.name))]
+
+
+def _kind(column: Column) -> str:
+    values, words = column.filled, words_of(column.name.rpartition(".")[2] if column.nested else column.name)
+    distinct = set(values)
     if words == "source" and "model" in distinct and distinct <= {"model", "reviewed"}:
         return "finished"
     if words == "decision" and "accept" in distinct and distinct <= {"accept", "review"}:
         return "decided"
-    if len(distinct) < 2 or looks_like_dates(name, values[:200]) or values[0].startswith(("{", "[")):
+    if len(distinct) < 2 or looks_like_dates(column.name, values[:200]):
         return ""
-    length, varied = (
-        np.mean([len(value.split()) for value in values[:1000]]),
-        len(distinct) > min(rows / 2, MOST_CLASSES),
-    )
-    if (length >= 3 and varied) or (_TEXT_NAME.search(words) and length >= 2):
-        return "text"
+    if column.is_verdict:
+        return "verdict"
+    if (column.words >= 3 and column.varied) or (_TEXT_NAME.search(words) and column.words >= 2):
+        return "text" if column.truthiness >= 0 else ""  # What the model wrote may give the label away.
     id_like = _GROUP_NAME.search(words) or (len(distinct) >= 20 and all(map(_ID.fullmatch, values[:200])))
     if id_like and not _CLASS_NAME.search(words):
-        return "group" if 5 <= len(distinct) <= 0.8 * len(values) else ""
-    return "" if varied or any(re.fullmatch(r"-?\d*\.\d*[1-9]\d*", value) for value in values[:200]) else "label"
-
-
-def _option(key: str, value: str) -> str:
-    return shlex.quote(f"dataset.{key}={value}")
+        return "group" if 5 <= len(distinct) <= 0.8 * len(values) and not _WORKER.search(words) else ""
+    return "label" if column.has_classes and not column.is_bookkeeping and not column.nested else ""

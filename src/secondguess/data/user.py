@@ -1,26 +1,27 @@
 """A dataset from the user's own files, with an account of what was done to them."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
-from pydantic import field_validator
 
 from secondguess.data.copies import copy_key, duplicate_key
 from secondguess.data.dataset import Dataset, Source, Task
 from secondguess.data.files import columns
 from secondguess.data.files.columns import ColumnSpec
 from secondguess.data.files.folders import data_checksum, data_files
-from secondguess.data.files.reading import open_table
-from secondguess.data.files.streams import unpacks_to_more_than
+from secondguess.data.files.options import Typed, parse_mapping, quoted_names
+from secondguess.data.files.streams import Dialect, unpacks_to_more_than
 from secondguess.data.files.table import Row, truncate_list
 from secondguess.data.labels import joined_labels, usual_spellings
 from secondguess.data.layout import Layout, RowReader
+from secondguess.data.naming import Naming
 from secondguess.data.near_copies import near_copy_groups
 from secondguess.data.other_columns import notes_on_other_columns
+from secondguess.data.proposals import CELLS, SURVEYED
 from secondguess.data.rows import Rows
 from secondguess.data.splits import Key
 from secondguess.errors import SecondguessError
@@ -31,7 +32,6 @@ MAX_ROWS = 1_000_000
 MAX_CLASSES = 1000
 MIN_DEV_ROWS = 4  # before `certify` takes its share
 SIMILAR = "similar"
-SURVEYED = 20_000  # rows, by which the columns that were not taken are judged
 
 
 class UserFiles(Source):
@@ -40,19 +40,18 @@ class UserFiles(Source):
     path: str
     dev: str | None = None
     test: str | None = None
-    text: str | None = None
+    text: Typed = None
     label: str | None = None
     group: str | None = None  # a column, or `similar`
     time: str | None = None
+    where: Typed = None
+    rename: Typed = None
+    encoding: str | None = None
+    separator: str | None = None
     dev_share: Share = 0.25  # of what is left after the test split
     test_share: Share = 0.15
     fold_digits: bool = False  # whether texts that differ only in their numbers stay in one split
     title: str | None = None  # what to call a file whose name is not the user's
-
-    @field_validator("text", mode="before")
-    @classmethod
-    def _several(cls, text: object) -> object:
-        return f"[{','.join(map(str, text))}]" if isinstance(text, list) else text
 
     def read(self, task: Task) -> Dataset:
         notes: list[str] = []
@@ -90,62 +89,72 @@ class UserFiles(Source):
 
     def unsplit(self, task: Task, notes: list[str]) -> tuple[dict[str, Rows], Rows]:
         """The labelled rows of each file in `paths`, with one spelling for each label; and the main file's others."""
-        whole = {name: self.rows(path, self.layout(task), notes) for name, path in self.paths().items()}
-        parts = {name: rows.take(rows.labelled) for name, rows in whole.items()}
+        layout, paths = self.layout(task), self.paths()
+        main = self.rows(paths.pop("train"), layout, notes)
+        if layout.answers:
+            layout = replace(layout, answers=layout.answers._replace(audited=main.logged))
+        whole = {"train": main} | {name: self.rows(one, layout.for_other_files(), notes) for name, one in paths.items()}
+        parts = {name: rows.take(rows.labelled) if "" in rows.labels else rows for name, rows in whole.items()}
         if self.group and any(rows.groups is None for rows in parts.values()):
             parts = with_near_copy_groups(parts)
         if task == "classification":
             _merge_spellings(parts, notes)
             _check_classes(parts["train"], notes)
-        return parts, whole["train"].take(~whole["train"].labelled)
+        return parts, main.take(~main.labelled)
 
     def layout(self, task: Task) -> Layout:
         text, label = (columns.TEXT, columns.LABEL) if task == "classification" else (columns.SOURCE, columns.TARGET)
-        specs = ColumnSpec("dataset.text=", self.text, text), ColumnSpec("dataset.label=", self.label, label)
         group = ColumnSpec("dataset.group=", self.group, (), optional=True)
         group = group._replace(chosen=None, obvious=(SIMILAR,)) if self.group == SIMILAR else group
-        time = ColumnSpec("dataset.time=", self.time, (), optional=True)
-        return Layout(*specs, None, task == "classification", group if self.group else None, time)
+        return Layout(
+            ColumnSpec("dataset.text=", self.text, text),
+            ColumnSpec("dataset.label=", self.label, label),
+            classifying=task == "classification",
+            group=group if self.group else None,
+            time=ColumnSpec("dataset.time=", self.time, (), optional=True),
+            dialect=Dialect(self.encoding, self.separator),
+            where=parse_mapping(self.where, "where"),
+            naming=Naming.of(self.rename),
+        )
 
     def rows(self, path: Path, layout: Layout, notes: list[str]) -> Rows:
         """The rows of one file that have a text. Some must have a label too, unless that column is optional."""
         _check_size(path)
-        main = path == Path(self.path).expanduser()
-        needs_labels, batches, sample, left_out = bool(layout.label and not layout.label.optional), [], list[Row](), []
-        with open_table(path, layout.specs, name=self.title if main else None) as table:
-            reader, count = RowReader(table, layout), 0
-
-            def with_text() -> Iterator[Row]:
-                for record in table.rows:
-                    if reader.text(record):
-                        yield record
-                    else:
-                        left_out.append(record.where)
-
-            for rows, records in reader.batches(with_text()):
+        needs_labels, main = bool(layout.label and not layout.label.optional), not layout.inherited
+        batches, sample, left_out, count = list[Rows](), list[Row](), list[str](), 0
+        with layout.open(path, name=self.title if main else None) as table:
+            reader = RowReader(table, layout)
+            for rows, records in reader.batches(blank=left_out):
                 batches.append(rows)
-                sample += records[: SURVEYED - len(sample)]
-                missing = [one.where for one, label in zip(records, rows.labels, strict=True) if not label]
-                left_out += missing * needs_labels
-                if (count := count + len(rows) - len(missing) * needs_labels) > MAX_ROWS:
+                sample += records[: min(SURVEYED, CELLS // len(table.header)) - len(sample)]
+                if needs_labels and "" in rows.labels:
+                    left_out += [one.where for one, label in zip(records, rows.labels, strict=True) if not label]
+                    count -= rows.labels.count("")
+                if (count := count + len(rows)) > MAX_ROWS:
                     raise SecondguessError(f"{table.name} has more than the limit of {MAX_ROWS:,} rows. Use a sample.")
-        if not count:
-            raise SecondguessError(
-                f"{table.name} has no row with {'both a text and a label' if needs_labels else 'a text'}."
-            )
-        notes += [*_account(reader), *table.notes, *(notes_on_other_columns(reader, sample) if main else ())]
+            if not count:
+                raise SecondguessError(
+                    f"{table.name} has no row with {'both a text and a label' if needs_labels else 'a text'}."
+                )
+            whole = reader.finished(Rows.join(batches))
+            whole = self._checked(reader, whole, sample) if main else whole
+            notes += [*_account(reader), *table.notes, *(notes_on_other_columns(reader, sample) if main else ())]
         if left_out:
             notes.append(f"{table.name}: rows with an empty text or label were left out: {truncate_list(left_out)}.")
-        return reader.finished(Rows.join(batches))
+        return whole
+
+    def _checked(self, reader: RowReader, rows: Rows, sample: list[Row]) -> Rows:
+        """For a subclass that judges its main file as a whole."""
+        return rows
 
 
 def _account(reader: RowReader) -> list[str]:
     """Which columns were taken."""
     table, layout = reader.table, reader.layout
-    note = f"{table.name}: the texts are in {_quoted(table.header[index] for index in reader.texts)}"
+    note = f"{table.name}: the texts are in {quoted_names(table.header[index] for index in reader.texts)}"
     if reader.label is not None:
         note += f" and the {'labels' if layout.classifying else 'targets'} in '{table.header[reader.label]}'"
-    return [f"{note}.", *([layout.answers.account(table, reader.taken)] if layout.answers else [])]
+    return [f"{note}.", *([reader.logged.account()] if reader.logged else [])]
 
 
 def with_near_copy_groups(parts: dict[str, Rows]) -> dict[str, Rows]:
@@ -161,10 +170,6 @@ def _check_size(path: Path) -> None:
         path.is_file() and unpacks_to_more_than(path, MAX_BYTES)
     ):
         raise SecondguessError(f"{path} is larger than the limit of 1 GB, unpacked. Train on a sample of it.")
-
-
-def _quoted(names: Iterable[str], shown: int = 5) -> str:
-    return truncate_list((f"'{name[:60]}'" for name in names), shown)
 
 
 def _merge_spellings(parts: dict[str, Rows], notes: list[str]) -> None:
@@ -184,11 +189,11 @@ def _check_classes(rows: Rows, notes: list[str]) -> None:
             "or use model=pointer_generator if the column holds rewritten texts."
         )
     labels = sorted(counts, key=lambda label: (-counts[label], label))
-    notes.append(f"Found {len(labels):,} classes: {_quoted(labels, 10)}.")
+    notes.append(f"Found {len(labels):,} classes: {quoted_names(labels, 10)}.")
     if joined := joined_labels(labels):
         notes.append(
-            f"These look like several labels in one cell: {_quoted(joined)}. A text takes one label, so each became "
-            "a class of its own. Keep the main label of such rows, or leave them out."
+            f"These look like several labels in one cell: {quoted_names(joined)}. A text takes one label, so each "
+            "became a class of its own. Keep the main label of such rows, or leave them out."
         )
 
 
@@ -220,13 +225,14 @@ def _split_notes(rows: Rows) -> Iterator[str]:
 def _note_rare_classes(file: Rows, dataset: Dataset, notes: list[str]) -> None:
     trained = set(dataset.train.labels)
     if single := [label for label, count in Counter(file.labels).items() if count == 1 and label in trained]:
-        notes.append(f"Classes with one example go to the training split, and are not tested: {_quoted(single)}.")
+        names = quoted_names(single)
+        notes.append(f"Classes with one example go to the training split, and are not tested: {names}.")
     for name, rows in (("dev", dataset.dev), ("test", dataset.test)):
         unseen = [label for label in rows.labels if label not in trained]
         if len(unseen) == len(rows):
             raise SecondguessError(f"No label of the {name} rows occurs in the training rows. Check dataset.label.")
         if unseen:
-            labels = _quoted(dict.fromkeys(unseen))
+            labels = quoted_names(dict.fromkeys(unseen))
             notes.append(
                 f"{name.title()} rows with a label unseen in training count as errors: {len(unseen):,} ({labels})."
             )

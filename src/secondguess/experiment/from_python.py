@@ -2,15 +2,21 @@
 
 import hashlib
 import io
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from secondguess.classifiers.live import ask
 from secondguess.data.files.columns import distinct_names
+from secondguess.data.files.options import as_text
+from secondguess.data.files.table import InputTable
 from secondguess.data.files.writing import write_json_lines
+from secondguess.data.labels import usual_spellings
 from secondguess.data.layout import RowReader
 from secondguess.errors import SecondguessError
 from secondguess.experiment.compose import composed
@@ -34,12 +40,14 @@ def run_on(
 ) -> Run:
     given = [overrides] if isinstance(overrides, str) else list(overrides or ())
     if classifier is not None:
-        source = _with_answers(data, labels, given, classifier)
+        first, source = _with_answers(data, labels, given, classifier)
+        given = [*first, *given]
     elif isinstance(data, str | PathLike) and labels is None:
         source = [f"dataset.path={quote(fspath(data))}"]
     else:
         table = as_table(as_frame(data, labels))
         source = [_stored("path", distinct_names(table.header, ()), (row.cells for row in table.rows)), _TITLE]
+        given = [*_class_numbers(table), *given] if auditing else given
     words = ["dataset=file", *to_overrides(given), *source]
     words += [f"hydra.run.dir={quote(fspath(Path(output).expanduser()))}"] if output else []
     finished: list[Run] = []
@@ -47,34 +55,55 @@ def run_on(
     return finished[-1]
 
 
-def _with_answers(data: Any, labels: Any, overrides: list[str], classifier: Any) -> list[str]:
-    """The model's answers are written down like a log's, so the run can be repeated without the model."""
+def _with_answers(data: Any, labels: Any, overrides: list[str], classifier: Any) -> tuple[list[str], list[str]]:
+    """The model's answers are written down like a log's, so the run can be repeated without the model.
+
+    Returns the overrides that go before the user's, and those that go after.
+    """
     source = instantiate(
         composed(*for_audit(["dataset=file", "dataset.path=unread", *overrides]))["dataset"], "dataset."
     )
     layout, found, header = replace(source.layout("classification"), answers=None), [], list[str]()
     for key, given in (("path", (data, labels)), *([("test", (source.test, None))] if source.test else [])):
+        layout = layout.for_other_files() if header else layout
         with opened(*given, layout) as table:
             reader = RowReader(table, layout)
             labelled = [
-                (text, record.cells)
+                (text, label, record.cells)
                 for rows, records in reader.batches()
                 for text, label, record in zip(rows.texts, rows.labels, records, strict=True)
                 if text and label
             ]
         if not labelled:
             raise SecondguessError(f"There is no row with both a text and a label in {table.name}.")
-        answers = ask(classifier, [text for text, _ in labelled])
-        scores = [[]] * len(labelled) if answers.scores is None else answers.scores.tolist()
+        if not header:
+            classes, numbers = (
+                sorted(usual_spellings(Counter(label for _, label, _ in labelled)).values()),
+                _class_numbers(table),
+            )
+        answers = ask(classifier, [text for text, _, _ in labelled], [*dict.fromkeys(classes)])
         kept = [*reader.taken, *(index for index in (reader.group, reader.time) if index is not None)]
+        kept += [index for spec in layout.filters for index in spec.matches(table.header) if index not in kept]
         if not header:  # A test file's columns take the first file's names.
             header = [table.header[index] for index in kept]
             names = {"text": source.text if len(reader.texts) > 1 else header[0], "label": header[len(reader.texts)]}
-        cells = ([record[index] for index in kept[: len(header)]] for _, record in labelled)
-        rows = ([*own, answer, *row] for own, answer, row in zip(cells, answers.answers, scores, strict=True))
-        found.append(_stored(key, [*header[: len(kept)], "prediction", *map("score:{}".format, answers.classes)], rows))
+        given_numbers = np.column_stack([np.empty((len(labelled), 0)), *answers.numbers.values()]).tolist()
+        theirs = [
+            "prediction",
+            *(["confidence"] if answers.confidence is not None else map("score:{}".format, answers.classes)),
+        ]
+        cells = ([record[index] for index in kept[: len(header)]] for *_, record in labelled)
+        rows = ([*own, answer, *row] for own, answer, row in zip(cells, answers.answers, given_numbers, strict=True))
+        found.append(_stored(key, [*header[: len(kept)], *theirs], rows))
     names |= {"prediction": "prediction", "scores": answers.classes and "score:"}
-    return [*found, _TITLE, *(f"dataset.{key}={quote(name)}" for key, name in names.items() if name)]
+    return numbers, [*found, _TITLE, *(f"dataset.{key}={quote(name)}" for key, name in names.items() if name)]
+
+
+def _class_numbers(table: InputTable) -> list[str]:
+    """A model that was trained on a Hugging Face dataset may answer with the numbers of its classes."""
+    names = next(iter(table.class_names.values()), [])
+    numbered = {number: name for number, name in enumerate(names) if str(number) not in names}
+    return [f"dataset.rename={quote(as_text(numbered))}"] if numbered else []
 
 
 def _stored(key: str, header: list[str], rows: Iterable[Sequence[Any]]) -> str:

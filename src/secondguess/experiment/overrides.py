@@ -6,6 +6,7 @@
 import os
 import re
 from collections.abc import Sequence
+from itertools import groupby
 
 from secondguess.errors import SecondguessError
 
@@ -16,7 +17,7 @@ PATH_KEYS = re.compile(
 )
 _TEXT_KEYS = re.compile(
     rf"{PATH_KEYS.pattern}|dataset\.(text|label|group|time|name|prediction|confidence|scores)|study\.positive"
-    r"|(opinions\.\w+|model)\.prompt|logger\.(project|entity)|hydra\.(run|sweep)\.dir"
+    r"|dataset\.(where|rename|scale|encoding|separator)|(opinions\.\w+|model)\.prompt|logger\.(project|entity)|hydra\.(run|sweep)\.dir"
 )
 
 
@@ -33,7 +34,7 @@ def to_overrides(arguments: Sequence[str], sweeping: bool = False) -> list[str]:
     A value that is already quoted is left alone, and in a sweep a comma still separates values.
     """
     overrides = []
-    for index, argument in enumerate(arguments):
+    for index, argument in enumerate(_with_braces(arguments)):
         key, equals, value = argument.partition("=")
         if os.path.isfile(argument) or (index == 0 and not equals and not re.match(r"~\w[\w.]*$", argument)):
             if "dataset=file" in overrides:
@@ -41,14 +42,26 @@ def to_overrides(arguments: Sequence[str], sweeping: bool = False) -> list[str]:
             overrides += ["dataset=file", f"dataset.path={quote(argument)}"]
         elif _TEXT_KEYS.fullmatch(key) and value != "null" and not re.fullmatch(r"'.*'|\".*\"", value):
             folder = key.startswith("hydra.")  # It may use ${now:...}.
-            value = os.path.expanduser(value)
-            values = (
-                re.split(r",(?![^\[]*\])", value) if sweeping and not folder and not os.path.exists(value) else [value]
-            )
+            value = value if key == "dataset.separator" else os.path.expanduser(value)
+            whole = not sweeping or folder or os.path.exists(value) or value == ","
+            values = [value] if whole else re.split(r",(?![^\[]*\])(?![^{]*\})", value)
             overrides.append(f"{key}={','.join(quote(one, interpolate=folder) for one in values)}")
         else:
             overrides.append(argument)
     return overrides
+
+
+def _with_braces(arguments: Sequence[str]) -> list[str]:
+    """A shell turns an unquoted `KEY={a:b,c:d}` into `KEY=a:b KEY=c:d`, of which only the last would count."""
+    joined: list[str] = []
+    for key, group in groupby(
+        arguments, lambda word: "".join(re.findall(r"^dataset\.(?:where|rename)=(?!['\"]?{)", word))
+    ):
+        words = list(group)
+        joined += (
+            [key + "{" + ",".join(word.removeprefix(key) for word in words) + "}"] if key and len(words) > 1 else words
+        )
+    return joined
 
 
 def for_audit(overrides: Sequence[str]) -> list[str]:

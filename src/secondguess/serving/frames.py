@@ -9,17 +9,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess.data.files.reading import open_table
+from secondguess.data.files.parquet import class_name
 from secondguess.data.files.table import InputTable, Row
 from secondguess.data.layout import Layout
 from secondguess.errors import SecondguessError
 
 NAME = "the data"
+_CLASS_NAMES = "secondguess_class_names"  # among a frame's attrs
 
 
 def as_frame(data: Any, labels: Any = None) -> pd.DataFrame:
     """A DataFrame or a dict of columns as it is. Anything else holds texts, which `labels` follow by position."""
-    data = data.to_pandas() if hasattr(data, "to_pandas") else data  # Polars, Arrow and Hugging Face's datasets
+    if hasattr(data, "to_pandas"):  # Polars, Arrow and Hugging Face's datasets
+        data = _with_class_names(data.to_pandas(), getattr(data, "features", None))
     if isinstance(data, Mapping) or (isinstance(data, Sequence) and data and isinstance(data[0], Mapping)):
         try:
             data = pd.DataFrame(data)
@@ -32,7 +34,17 @@ def as_frame(data: Any, labels: Any = None) -> pd.DataFrame:
         return frame
     if len(given := _column(labels, "labels")) != len(frame):
         raise SecondguessError(f"There are {len(frame):,} texts and {len(given):,} labels. Give one label a text.")
-    return frame.assign(label=given.to_numpy(dtype=object))
+    frame = frame.assign(label=given.to_numpy(dtype=object))
+    return _with_class_names(frame, {"label": getattr(labels, "features", None)})
+
+
+def _with_class_names(frame: Any, features: Any) -> Any:
+    """Hugging Face stores a class as a number, and its names in the dataset's features."""
+    for column, feature in features.items() if isinstance(features, Mapping) else ():
+        if names := getattr(getattr(feature, "feature", feature), "names", None):
+            frame = frame.assign(**{column: [class_name(_plain(cell), names) for cell in frame[column]]})
+            frame.attrs[_CLASS_NAMES] = frame.attrs.get(_CLASS_NAMES, {}) | {column: list(names)}
+    return frame
 
 
 def _column(values: Any, name: str) -> pd.Series:
@@ -44,7 +56,7 @@ def _column(values: Any, name: str) -> pd.Series:
         return values
     if not isinstance(values, Iterable):
         raise SecondguessError(f"The {name} must be a list, an array, a Series or a DataFrame.")
-    cells = [values] if isinstance(values, str) else list(values)
+    cells = [values] if isinstance(values, str) else [_plain(cell) for cell in values]
     if any(isinstance(cell, tuple) for cell in cells):
         raise SecondguessError(f"The {name} must be single values, not tuples. Give texts and labels apart.")
     return pd.Series(cells, dtype=object)
@@ -53,18 +65,25 @@ def _column(values: Any, name: str) -> pd.Series:
 def as_table(frame: pd.DataFrame) -> InputTable:
     cells = frame.astype(object).where(frame.notna(), None).itertuples(index=False, name=None)
     rows = (Row(f"row {number}", [*map(_plain, row)], number) for number, row in enumerate(cells, 1))
-    return InputTable(NAME, [str(name) for name in frame.columns], rows)
+    named = frame.attrs.get(_CLASS_NAMES, {})
+    class_names = {index: named[name] for index, name in enumerate(frame.columns) if name in named}
+    return InputTable(NAME, [str(name) for name in frame.columns], rows, class_names=class_names)
 
 
 def _plain(cell: Any) -> Any:
-    return cell.tolist() if isinstance(cell, np.generic | np.ndarray) else cell
+    """Without NumPy's and torch's types, which pandas also puts within nested values."""
+    if isinstance(cell, str):
+        return cell
+    if isinstance(cell := cell.tolist() if hasattr(cell, "tolist") else cell, dict):
+        return {str(key): _plain(value) for key, value in cell.items()}
+    return [_plain(value) for value in cell] if isinstance(cell, list) else cell
 
 
 @contextmanager
 def opened(data: Any, labels: Any, layout: Layout) -> Iterator[InputTable]:
     """`data` may also be a file's path."""
     if isinstance(data, str | PathLike) and labels is None:
-        with open_table(Path(data).expanduser(), layout.specs) as table:
+        with layout.open(Path(data).expanduser()) as table:
             yield table
     else:
         yield as_table(as_frame(data, labels))

@@ -1,30 +1,48 @@
-"""The columns that a finished run reads from a new table."""
+"""How a finished run reads a new table: by the options that it was made with, as far as they still apply."""
 
 from dataclasses import replace
 
+from secondguess.classifiers.external import External
 from secondguess.confidence.pipeline import Pipeline
 from secondguess.data.answers import NEEDS_ANSWERS, TRUTH, AnswerColumns
 from secondguess.data.files import columns
 from secondguess.data.files.columns import ColumnSpec
+from secondguess.data.files.options import as_text, is_list, parse_mapping
+from secondguess.data.files.streams import Dialect
 from secondguess.data.files.table import InputTable
+from secondguess.data.labels import label_key
 from secondguess.data.layout import Layout, RowReader
+from secondguess.data.naming import Naming
 from secondguess.errors import SecondguessError
 from secondguess.store.runs import Run
 
 
 def run_layout(run: Run, pipeline: Pipeline, text: str | None = None, label: ColumnSpec | None = None) -> Layout:
-    keys, classifying, answers = run.config["dataset"], bool(pipeline.labels), None
-    if pipeline.classifier.needs_answers:  # Beside a live model, a column of answers may be another model's.
-        answers = AnswerColumns(*(keys.get(key) for key in AnswerColumns._fields))
-        answers = answers if "confidence" in run.metrics["audit"]["given"] else answers._replace(confidence="")
+    keys, classifying, answers = (
+        {key: as_text(one) for key, one in run.config["dataset"].items()},
+        bool(pipeline.labels),
+        None,
+    )
+    # Beside a live model, a column of answers may be another model's.
+    if pipeline.classifier.needs_answers and (model := pipeline.classifier.offering(External)):
+        answers = AnswerColumns(*map(keys.get, ("prediction", "confidence", "scores", "scale")), model.audited)
+        answers = answers if "confidence" in model.audited.scales else answers._replace(confidence="")
     trained = keys.get("text")
-    trained = f"[{','.join(map(str, trained))}]" if isinstance(trained, list) else trained
-    several = trained if str(trained).startswith("[") else None
-    spec = ColumnSpec("--text ", text or several, _first(trained, columns.TEXT if classifying else columns.SOURCE))
+    several = trained if is_list(str(trained)) else None
+    layout = Layout(
+        ColumnSpec("--text ", text or several, _first(trained, columns.TEXT if classifying else columns.SOURCE)),
+        label,
+        answers,
+        classifying,
+        dialect=Dialect(keys.get("encoding"), keys.get("separator"), form="--{} "),
+        where=parse_mapping(keys.get("where"), "where"),
+        naming=Naming.of(keys.get("rename"), bool(keys.get("extract"))),
+        classes=tuple(pipeline.labels),
+    ).for_other_files()
     if label is None:
-        return Layout(spec, None, answers, classifying)
+        return layout
     group = ColumnSpec("", None, (keys["group"],), optional=True) if keys.get("group") else None
-    return Layout(spec, label, answers, classifying, group, ColumnSpec("", None, (keys.get("time") or "",), True))
+    return replace(layout, group=group, time=ColumnSpec("", None, (keys.get("time") or "",), True))
 
 
 def label_column(run: Run, chosen: str | None = None, option: str = "--label ") -> ColumnSpec:
@@ -35,10 +53,13 @@ def label_column(run: Run, chosen: str | None = None, option: str = "--label ") 
 
 def run_reader(table: InputTable, layout: Layout) -> RowReader:
     """A table that `predict` wrote has our confidence under the name that the model's own had."""
-    if layout.answers and not layout.answers.found_in(table):
-        raise SecondguessError(NEEDS_ANSWERS)
     if layout.answers and {"prediction", "confidence", "suggestion"} <= set(table.header):
         layout = replace(layout, answers=_as_renamed(layout.answers, table.header))
+    if layout.answers and not layout.answers.found_in(table):
+        raise SecondguessError(NEEDS_ANSWERS)
+    for names in table.class_names.values():  # A run that learnt Hugging Face's classes by their numbers keeps them.
+        if set(layout.classes) <= {str(number) for number in range(-1, len(names))} - set(names):
+            layout = replace(layout, naming=Naming({label_key(name): str(n) for n, name in enumerate(names)}))
     if len(layout.text_parts) > 1 and table.header == ["text"]:  # Bare texts are taken as joined already.
         layout = replace(layout, text=layout.text._replace(chosen="text"))
     return RowReader(table, layout)

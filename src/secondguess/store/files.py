@@ -1,14 +1,19 @@
 """JSON, checksums and writes that either happen whole or not at all."""
 
+import errno
 import hashlib
 import json
 import os
+import platform
+import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from secondguess.errors import SecondguessError
+
+_SCRATCH = f".secondguess-{zlib.crc32(platform.node().encode()):08x}-"  # then the process's number, and the name
 
 
 @contextmanager
@@ -16,13 +21,41 @@ def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` if the block succeeds."""
     if path.is_dir():
         raise SecondguessError(f"{path} is a folder. Name a file to write.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{os.getpid()}.{path.name[-100:]}")
+    scratch = path.with_name(f"{_SCRATCH}{os.getpid()}.{path.name[-50:]}")
+    with explaining_refusal(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        scratch.touch()
     try:
         yield scratch
-        scratch.replace(path)
+        with explaining_refusal(path):
+            scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def explaining_refusal(path: Path) -> Iterator[None]:
+    """Around the first write to `path`: say why the system refuses it, without naming a scratch file."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+            cause = "its folder is read-only, or permission is denied"
+        elif error.errno in (errno.ENOTDIR, errno.EEXIST):
+            cause = "a part of that path is a file, not a folder"
+        else:
+            raise
+        raise SecondguessError(f"Cannot write {path}: {cause}. Choose another folder.") from error
+
+
+def remove_abandoned(folder: Path) -> None:
+    """The scratch files that killed processes of this machine have left."""
+    for path in folder.glob(f"{_SCRATCH}*") if os.name == "posix" else ():  # On Windows, any signal would kill.
+        with suppress(OSError, ValueError, OverflowError):
+            try:
+                os.kill(int(path.name.removeprefix(_SCRATCH).partition(".")[0]), 0)
+            except ProcessLookupError:
+                path.unlink()
 
 
 def write_json(path: Path, value: Any) -> None:

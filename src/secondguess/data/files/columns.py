@@ -1,9 +1,11 @@
 """Which column of a user's file holds what."""
 
 import re
+import shlex
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from secondguess.data.files.options import quoted_names
 from secondguess.errors import SecondguessError
 
 _POSITION = re.compile("#([1-9][0-9]{0,8})")
@@ -33,7 +35,7 @@ class ColumnSpec(NamedTuple):
 
     def matches(self, header: Sequence[str]) -> list[int]:
         """The first obvious name outranks the others, which rank the same."""
-        if self.chosen in header:
+        if self.chosen in header and (self.chosen or self.obvious):
             return [index for index, name in enumerate(header) if name == self.chosen]
         if self.position:
             return [self.position - 1] if self.position <= len(header) else []
@@ -43,31 +45,41 @@ class ColumnSpec(NamedTuple):
                 return indices
         return []
 
-    def find(self, header: Sequence[str], file: str, among: Sequence["ColumnSpec"] = ()) -> int | None:
+    def path_in(self, header: Sequence[str]) -> tuple[int, str] | None:
+        """For a dotted path: the column that it starts in, and the whole path. A real column of that name wins."""
+        name = self.chosen or next(iter(self.obvious), "")
+        if "." not in name or self._replace(chosen=name).matches(header):
+            return None
+        return None if (index := column_of_path(name, header)) is None else (index, name)
+
+    def is_in(self, header: Sequence[str]) -> bool:
+        return bool(self.matches(header) or self.path_in(header))
+
+    def find(self, header: Sequence[str], file: str) -> int | None:
         """Its index, or None for an optional column that is not there."""
-        return self.index_in(header, file, among) if self.required or self.matches(header) else None
+        return self.index_in(header, file) if self.required or self.matches(header) else None
 
-    def index_in(self, header: Sequence[str], file: str, among: Sequence["ColumnSpec"] = ()) -> int:
-        """`among` are all the columns that are needed, the text first, for a refusal that helps with each."""
-        indices = self.matches(header)
-        if len(indices) == 1:
-            return indices[0]
+    def index_in(self, header: Sequence[str], file: str) -> int:
+        if len(indices := self.matches(header)) != 1:
+            raise SecondguessError(
+                f"{file} {self.problem(header)}. Its columns are {quoted_names(header, 30)}. "
+                f"Name the right one with {self.option}NAME."
+            )
+        return indices[0]
+
+    def problem(self, header: Sequence[str]) -> str:
         role = repr(self.chosen) if self.chosen else self.obvious[0]
-        problem = f"has more than one {role} column" if indices else f"has no {role} column"
-        listed = ", ".join(repr(name[:40]) for name in header[:30])
-        message = f"{file} {problem}. Its columns are {listed}. Name the right one with {self.option}NAME."
-        if indices:
-            message += f" Its position does too, such as {self._at(indices[0])}."
-        elif not self.position:
-            longest = sorted(range(len(header)), key=lambda index: -len(header[index]))
-            guess = sorted(zip(longest, among or [self], strict=False), key=lambda pair: pair[0])
-            positions = " ".join(column._at(index) for index, column in guess)
-            message += f" If the file has no header row, give positions, such as {positions}"
-        raise SecondguessError(message)
+        return f"has {'more than one' if self.matches(header) else 'no'} {role} column"
 
-    def _at(self, index: int) -> str:
-        # A shell takes a word that starts with # for a comment.
-        return f"{self.option}'#{index + 1}'" if self.option.endswith(" ") else f"{self.option}#{index + 1}"
+    def choosing(self, name: str) -> str:
+        """The option that chooses `name`, ready for a shell, which takes a word that starts with # for a comment."""
+        safe = _POSITION.fullmatch(name) and self.option.endswith("=")
+        return self.option + (name if safe else shlex.quote(name))
+
+
+def column_of_path(path: str, header: Sequence[str]) -> int | None:
+    starts = [index for index, name in enumerate(header) if path.casefold().startswith(f"{name.casefold()}.")]
+    return max(starts, key=lambda index: len(header[index]), default=None)
 
 
 def distinct_names(names: Iterable[str], taken: Iterable[str]) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from secondguess.data.files.parquet import read_parts
-from secondguess.data.files.streams import lines
+from secondguess.data.files.streams import Dialect, TextFile
 from secondguess.data.files.table import InputTable, Row
 from secondguess.errors import SecondguessError
 from secondguess.store.files import checksum, checksums, digest
@@ -23,7 +23,7 @@ def data_files(path: Path) -> list[Path]:
     return [path / file for file in parts or texts]
 
 
-def read_folder(folder: Path, name: str) -> InputTable:
+def read_folder(folder: Path, name: str, dialect: Dialect) -> InputTable:
     files = data_files(folder)
     if not files:
         raise SecondguessError(
@@ -41,7 +41,8 @@ def read_folder(folder: Path, name: str) -> InputTable:
     def rows() -> Iterator[Row]:
         for number, file in enumerate(files, 1):
             where = file.relative_to(folder).as_posix()
-            yield Row(where, [where, "".join(lines(file, f"{name}/{where}")), file.parent.name], number)
+            text = TextFile(file, f"{name}/{where}", dialect.for_other_files())  # Often only some are not UTF-8.
+            yield Row(where, [where, "".join(text.lines()), file.parent.name], number)
 
     return InputTable(name, ["file", "text", "label"], rows())
 

@@ -20,12 +20,12 @@ def _names(row: Row) -> list[str]:
 
 
 def find_header(top: list[Row], specs: Sequence[ColumnSpec]) -> tuple[int, int]:
-    """The header's place among the first rows, and how many of the required columns it has."""
+    """The header's index among the first rows, and how many of the required columns it has."""
     if any(column.position for column in specs):
         top = top[:1]
     widths, ranked = [filled(row.cells) for row in top], []
     for index, row in enumerate(top):
-        found = [column for column in specs if column.required and column.matches(_names(row))]
+        found = [column for column in specs if column.required and column.is_in(_names(row))]
         guessed = index and found and not any(column.chosen for column in found)
         if guessed and not _is_under_titles(top[: index + 1], widths[: index + 1], found):
             found = []
@@ -47,13 +47,22 @@ def _is_under_titles(rows: list[Row], widths: list[int], found: list[ColumnSpec]
 def _is_headless(first: list[str], specs: Sequence[ColumnSpec]) -> bool:
     """Positions are for a file without a header, unless its first row plainly is one."""
     placed = [column for column in specs if column.position]
-    if not placed or any(column.required and column.matches(first) for column in specs if not column.position):
+    if not placed or any(column.required and column.is_in(first) for column in specs if not column.position):
         return False
     return not all(
         column.chosen in first
         or any(column._replace(chosen=None).matches([first[index]]) for index in column.matches(first))
         for column in placed
     )
+
+
+def looks_like_data(first: Sequence[Any], below: Sequence[Row]) -> bool:
+    """Whether a row is no header: it has a text, and beside it a label that comes again, or another text."""
+    names = [literal(cell).strip() for cell in first]
+    words = sorted(max(len(name.split()), len(name) // 12, sum(c > "\u2e7f" for c in name) // 2) for name in names)
+    rows = [row.cells for row in below if len(row.cells) == len(names)]
+    again = any(name and name == literal(cell).strip() for row in rows for name, cell in zip(names, row, strict=True))
+    return (again and words[-1] > 1) or (words[-1] > 3 and (len(rows) < HEADER_WITHIN or min(words[-2:]) > 3))
 
 
 def under_header(name: str, rows: Iterator[Row], specs: Sequence[ColumnSpec]) -> InputTable:
@@ -69,7 +78,7 @@ def under_header(name: str, rows: Iterator[Row], specs: Sequence[ColumnSpec]) ->
     if _is_headless(header, specs):
         header, index = [f"#{number}" for number in range(1, len(header) + 1)], -1
         notes.append(f"{name}: columns were chosen by position, so {top[0].where} was read as data, not as a header.")
-    return InputTable(name, header, _body(name, header, chain(top[index + 1 :], rows)), notes)
+    return InputTable(name, header, _body(name, header, chain(top[index + 1 :], rows)), notes, positional=True)
 
 
 def _body(name: str, header: list[str], rows: Iterator[Row]) -> Iterator[Row]:

@@ -25,7 +25,7 @@ def read_parquet(path: Path, name: str, specs: Sequence[ColumnSpec]) -> InputTab
             for batch in file.iter_batches(4096):
                 columns = [column.to_pylist() for column in batch.columns]
                 for index, names in classes.items():
-                    columns[index] = [_named(value, names) for value in columns[index]]
+                    columns[index] = [class_name(value, names) for value in columns[index]]
                 yield from zip(*columns, strict=True)
 
     rows = (Row(f"row {number}", cells, number) for number, cells in enumerate(records(), 1))
@@ -45,9 +45,9 @@ def _class_names(schema: Any) -> dict[int, list[str]]:
     return classes
 
 
-def _named(value: Any, names: list[str]) -> Any:
+def class_name(value: Any, names: list[str]) -> Any:
     if isinstance(value, list):
-        return [_named(item, names) for item in value]
+        return [class_name(item, names) for item in value]
     if isinstance(value, int) and value < len(names):
         return names[value] if value >= 0 else None  # -1 marks a row without a label
     return value

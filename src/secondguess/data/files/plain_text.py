@@ -3,43 +3,44 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from pathlib import Path
 
 from secondguess.data.files.columns import ANY_LABEL, ColumnSpec
 from secondguess.data.files.delimited import best_separator, read_delimited
 from secondguess.data.files.headers import HEADER_WITHIN
-from secondguess.data.files.streams import lines
+from secondguess.data.files.pairs import label_side, top_lines
+from secondguess.data.files.streams import TextFile
 from secondguess.data.files.table import InputTable, Row
 
 _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
 
 
-def read_text(path: Path, name: str, specs: Sequence[ColumnSpec]) -> InputTable:
-    fit = best_separator(path, name, specs)[1]
+def read_text(file: TextFile, specs: Sequence[ColumnSpec]) -> InputTable:
+    fit, name, given = best_separator(file, specs)[1], file.name, file.separator
     needs_columns = sum(column.required for column in specs) > 1
     # A first line such as "question, if I may" is no header, unless the lines below it have columns too.
-    labelled = best_separator(path, name, [specs[0], ANY_LABEL])[1].names > 1
+    labelled = best_separator(file, [specs[0], ANY_LABEL])[1].names > 1
     has_header = fit.names and fit.several and (needs_columns or labelled or (fit.regular and fit.agreeing > 1))
-    if has_header or any(column.position for column in specs):
-        table = read_delimited(path, name, specs)
+    separated = given and ("separator" not in file.dialect.inherited or label_side(top_lines(file), given) is not None)
+    if has_header or separated or any(column.position for column in specs):
+        table = read_delimited(file, specs)
         if has_header and not needs_columns:
             table.notes.append(f"{name} has columns, so it was read as a table and not as one text a line.")
         return table
-    top = list(islice(filter(str.strip, lines(path, name)), HEADER_WITHIN))
+    top = list(islice(filter(str.strip, file.lines()), HEADER_WITHIN))
     if 2 * sum(bool(_FASTTEXT_LABEL.search(line)) for line in top) > len(top):
-        return InputTable(name, ["text", "label"], _fasttext_rows(path, name))
+        return InputTable(name, ["text", "label"], _fasttext_rows(file))
     if needs_columns:
-        return read_delimited(path, name, specs)
+        return read_delimited(file, specs)
     # Blank lines count too, so that output lines match input lines.
-    rows = (Row(f"line {number}", [line], number) for number, line in enumerate(lines(path, name), 1))
+    rows = (Row(f"line {number}", [line], number) for number, line in enumerate(file.lines(), 1))
     table = InputTable(name, [specs[0].chosen or specs[0].obvious[0]], rows)
     if len(top) > 1 and all("\t" in line.strip() for line in top):
         table.notes.append(f"{name}: each line was read as one text, tabs and all. For a table, add --format tsv.")
     return table
 
 
-def _fasttext_rows(path: Path, name: str) -> Iterator[Row]:
-    for number, line in enumerate(lines(path, name), 1):
+def _fasttext_rows(file: TextFile) -> Iterator[Row]:
+    for number, line in enumerate(file.lines(), 1):
         if line.strip():
             labels = _FASTTEXT_LABEL.findall(line)
             label = labels if len(labels) > 1 else "".join(labels)

@@ -3,11 +3,10 @@
 import json
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 from secondguess.data.files.columns import ColumnSpec
-from secondguess.data.files.streams import lines
+from secondguess.data.files.streams import TextFile
 from secondguess.data.files.table import InputTable, Row, check_width
 from secondguess.errors import SecondguessError
 
@@ -52,36 +51,52 @@ def _objects(name: str, unit: str, records: Callable[[], Iterator[tuple[int, Any
     return InputTable(name, header, (Row(f"{unit} {n}", cells(record), n) for n, record in records() if record))
 
 
-def _object_lines(path: Path, name: str) -> InputTable:
+def _object_lines(file: TextFile) -> InputTable:
+    name = file.name
+
     def records() -> Iterator[tuple[int, Any]]:
-        return ((n, _parse(line, name, n)) for n, line in enumerate(map(str.strip, lines(path, name)), 1) if line)
+        return ((n, _parse(line, name, n)) for n, line in enumerate(map(str.strip, file.lines()), 1) if line)
 
     return _objects(name, "line", records)
 
 
-def read_json_lines(path: Path, name: str, specs: Sequence[ColumnSpec]) -> InputTable:
+def read_json_lines(file: TextFile, specs: Sequence[ColumnSpec]) -> InputTable:
     """One list of records often goes by this name too."""
-    first = "".join(next(filter(str.strip, lines(path, name)), "")[:100].split())
-    return read_json(path, name, specs) if first[:2] in ("[", "[{") else _object_lines(path, name)
+    first = "".join(next(filter(str.strip, file.lines()), "")[:100].split())
+    return read_json(file, specs) if first[:2] in ("[", "[{") else _object_lines(file)
 
 
-def read_json(path: Path, name: str, specs: Sequence[ColumnSpec]) -> InputTable:
-    """A list of records, alone or as an object's only such list; or columns, as pandas writes them."""
+def read_json(file: TextFile, specs: Sequence[ColumnSpec]) -> InputTable:
+    """A list of records, alone or within an object; or columns, as pandas writes them."""
+    name = file.name
     try:
-        data = _parse("".join(lines(path, name)).rstrip() or "[]", name)
+        data = _parse("".join(file.lines()).rstrip() or "[]", name)
     except SecondguessError as error:
         if "Extra data" in str(error):  # JSON Lines often goes by this name.
-            return _object_lines(path, name)
+            return _object_lines(file)
         raise
     if isinstance(data, dict):
-        lists = [value for value in data.values() if value and isinstance(value, list) and isinstance(value[0], dict)]
-        if len(lists) == 1:
-            data = lists[0]
-        elif not lists and all(isinstance(value, list | dict) for value in data.values()):
-            columns = {key: value if isinstance(value, dict) else dict(enumerate(value)) for key, value in data.items()}
-            rows = next(iter(columns.values()), {})
-            if all(column.keys() == rows.keys() for column in columns.values()):
-                data = [{key: column[row] for key, column in columns.items()} for row in rows]
+        data = _records_in(data, specs[0])
     if not isinstance(data, list):
         raise SecondguessError(f'{name} must hold one list of objects, such as [{{"text": "...", "label": "..."}}].')
     return _objects(name, "record", lambda: enumerate(data, 1))
+
+
+def _records_in(data: dict[str, Any], text: ColumnSpec) -> list[Any] | None:
+    """Of several lists, the one that has the texts."""
+    lists = [value for value in data.values() if value and isinstance(value, list) and isinstance(value[0], dict)]
+    if len(lists) > 1:
+        lists = [one for one in lists if text.is_in(list(one[0]))]
+        return lists[0] if len(lists) == 1 else None
+    if lists:
+        return lists[0]
+    objects = [value for value in data.values() if isinstance(value, dict)]
+    if len(objects) == 1 and not text.is_in(list(data)) and (inner := _records_in(objects[0], text)):
+        return inner
+    if not all(isinstance(value, list | dict) for value in data.values()):
+        return None
+    columns = {key: value if isinstance(value, dict) else dict(enumerate(value)) for key, value in data.items()}
+    rows = next(iter(columns.values()), {})
+    if any(column.keys() != rows.keys() for column in columns.values()):
+        return None
+    return [{key: column[row] for key, column in columns.items()} for row in rows]

@@ -2,11 +2,13 @@
 
 import json
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
+from secondguess.data.files.nested import labels_in
 from secondguess.errors import SecondguessError
 
 MAX_CHARACTERS = 1_000_000  # in one text
@@ -36,25 +38,53 @@ class InputTable:
     notes: list[str] = field(default_factory=list)
     types: list[Any] | None = None  # Arrow's, where the format declares them
     class_names: dict[int, list[str]] = field(default_factory=dict)  # of the columns that stored numbers for them
+    positional: bool = False  # whether its first row was taken for the header, and might be data
     _noted: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         check_width(self.name, len(self.header))
 
+    def peek(self, count: int) -> list[Row]:
+        """The next rows, which stay to be read."""
+        top = list(islice(self.rows, count))
+        self.rows = chain(top, self.rows)
+        return top
+
+    def add_columns(self, names: list[str], cells: Callable[[Row], list[Any]]) -> None:
+        self.header, self.types = [*self.header, *names], self.types and [*self.types, *[str] * len(names)]
+        self.rows = (Row(row.where, [*row.cells, *cells(row)], row.number) for row in self.rows)
+        check_width(self.name, len(self.header))
+
     def text(self, row: Row, column: int) -> str:
         """A cell as the literal string that a user would have typed."""
-        return self._string(row, column, row.cells[column])
+        value = row.cells[column]
+        if type(value) is str and value.isascii() and len(value) <= MAX_CHARACTERS:
+            return value.strip()
+        return self._string(row, column, value)
+
+    def labels(self, rows: Sequence[Row], column: int, read: Callable[[Row, int], str]) -> list[str]:
+        """`read` for each row, and only once for each distinct string."""
+        known: dict[str, str] = {}
+        found = []
+        for row in rows:
+            if type(cell := row.cells[column]) is not str:
+                found.append(read(row, column))
+            elif cell in known:
+                found.append(known[cell])
+            else:
+                found.append(known.setdefault(cell, read(row, column)))
+        return found
 
     def label(self, row: Row, column: int) -> str:
         """A cell as one label, which is empty if the row has none."""
         value = row.cells[column]
-        if isinstance(value, list):
-            if len(value) > 1:
+        if isinstance(value, (str, list, dict)) and (found := labels_in(value)) is not None:
+            if len(found) > 1:
                 raise SecondguessError(
-                    f"{self.name}, {row.where}: '{self.header[column]}' holds {len(value)} labels, but a text takes "
+                    f"{self.name}, {row.where}: '{self.header[column]}' holds {len(found)} labels, but a text takes "
                     "one label. Keep the main one, or leave the row out."
                 )
-            value = value[0] if value else None
+            value = found[0] if found else None
         elif isinstance(value, ZeroPadded):
             self.note_first(
                 row,

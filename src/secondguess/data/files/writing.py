@@ -13,7 +13,7 @@ from secondguess.data.files.parquet import write_parquet
 from secondguess.data.files.spreadsheets import write_spreadsheet
 from secondguess.data.files.table import literal
 from secondguess.errors import SecondguessError
-from secondguess.store.files import replacing
+from secondguess.store.files import remove_abandoned, replacing
 
 Chunks = Iterable[Sequence[Sequence[Any]]]
 
@@ -55,6 +55,7 @@ def write_file(path: Path, header: Sequence[str], chunks: Chunks, types: Sequenc
     """
     form = output_format(path)
     with replacing(path) as scratch:
+        remove_abandoned(path.parent)
         if form == "parquet":
             write_parquet(scratch, header, chunks, types or [str] * len(header))
         elif form == "xlsx":

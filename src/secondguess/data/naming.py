@@ -1,0 +1,83 @@
+"""Which class a label or a model's answer names, under `dataset.rename` and `dataset.extract`."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from secondguess.data.files.nested import parsed
+from secondguess.data.files.options import parse_mapping
+from secondguess.data.files.table import literal
+from secondguess.data.labels import answer_keys, label_key, spellings
+
+_LETTER = r"[^\W_\u2e80-\ud7ff]"  # of a script that puts spaces between its words
+_NEGATION = re.compile(r"(\bnot?|\bnon|n['’]t)([ -]+(an?|the|about|really))*[ *\"'-]*$", re.IGNORECASE)
+_ABOUT_CERTAINTY = re.compile("conf|prob|score|certain", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Naming:
+    renames: dict[str, str] = field(default_factory=dict)  # each new name, under the old one's `label_key`
+    extract: bool = False
+
+    @classmethod
+    def of(cls, rename: str | None, extract: bool = False) -> Self:
+        return cls({label_key(old): new for old, new in parse_mapping(rename, "rename").items()}, extract)
+
+    def renamed(self, name: str) -> str:
+        keys = answer_keys(name) if self.renames and name else ()
+        return next((self.renames[key] for key in keys if key in self.renames), name)
+
+    def as_labels(self, answers: Sequence[str], labels: Iterable[str]) -> list[str]:
+        """For each answer that is already `renamed`: the label that it names, or else the answer."""
+        known = spellings(labels)
+        found = {one: _whole(one, known) for one in set(answers)}
+        if self.extract and (unread := [one for one, label in found.items() if one and label is None]):
+            mentions = _Mentions(known | {old: known.get(label_key(new), new) for old, new in self.renames.items()})
+            found |= {one: mentions.sole(one) for one in unread}
+        return [found[one] or one for one in answers]
+
+
+def _whole(answer: str, known: dict[str, str]) -> str | None:
+    return next((known[key] for key in answer_keys(answer) if key in known), None)
+
+
+class _Mentions:
+    """Finds classes by their names, as whole words and the longest first, so that `not spam` is not `spam`."""
+
+    def __init__(self, classes: dict[str, str]) -> None:
+        self.classes = classes
+        self.names = sorted((name for name in classes if name.strip("_ -")), key=len, reverse=True)
+        choices = "|".join(f"({self._pattern(name)})" for name in self.names) or "(?!)"
+        self.search = re.compile(rf"(?<!{_LETTER})(?<!\d[.,])(?:{choices})(?!{_LETTER}|[.,]\d|%)", re.IGNORECASE)
+
+    def _pattern(self, name: str) -> str:
+        if len(name) == 1 and name.isalpha():  # The class A is not the article.
+            return f"(?-i:{name.upper()})"
+        return r"[\s_-]+".join(map(re.escape, re.split(r"(?<=\w)[ _-]+(?=\w)", name)))
+
+    def sole(self, answer: str) -> str | None:
+        """The one class that an answer names. In JSON, a field that is a class outranks the prose in the others."""
+        inside = re.search(r"\{.*\}", answer, re.DOTALL)
+        value = parsed(inside[0] if inside else answer)
+        texts = list(_values(value)) if isinstance(value, list | dict) else [answer]
+        named: set[str | None] = {label for text in texts if (label := _whole(text, self.classes))}
+        named = named or {label for text in texts for label in self._mentioned(unicodedata.normalize("NFKC", text))}
+        return named.pop() if len(named) == 1 else None
+
+    def _mentioned(self, text: str) -> Iterator[str | None]:
+        """None for a class that is denied."""
+        for match in self.search.finditer(text):
+            denied = _NEGATION.search(text[max(0, match.start() - 30) : match.start()])
+            yield None if denied else self.classes[self.names[(match.lastindex or 1) - 1]]
+
+
+def _values(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        value = [one for key, one in value.items() if isinstance(one, str) or not _ABOUT_CERTAINTY.search(key)]
+    if isinstance(value, list):
+        for inner in value:
+            yield from _values(inner)
+    else:
+        yield literal(value)

@@ -1,0 +1,150 @@
+"""What each column of a table seems to hold, nested ones too. Only messages rest on this: reading never guesses."""
+
+import re
+from collections import Counter
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from secondguess.data.answers import number_in
+from secondguess.data.files.columns import plain
+from secondguess.data.files.nested import labels_in, leaves, parsed
+from secondguess.data.files.table import Row, literal
+from secondguess.data.labels import label_key, unwrapped
+
+MOST_CLASSES, MOST_PATHS = 1000, 2000
+ACCEPTED = {"accept", "accepted", "approve", "approved"}
+_VERDICTS = ACCEPTED | {"reject", "rejected", "ignore", "ignored", "skip", "skipped", "pending"}
+_TRUTH = re.compile(r"\b(gold|true|truth|actual|expected|human|manual|correct \w+|reference|accept)\b|^y$")
+_MODEL = re.compile(
+    r"\b(pred\w*|y?hat|model|(chat)?gpt\w*|llm|claude|llama|gemini|mistral|bert|ai|answer|output|response|completion"
+    r"|guess\w*|auto|machine|suggest\w*|reason\w*|explanation|rationale)\b"
+)
+_LABEL = re.compile(r"\b(labels?|class|category|intent|choices|cats|target|sentiment|topic|tag|stance|annotation$)\b")
+_BOOKKEEPING = re.compile(
+    r"^(total|num)\b|\b((?<!label )(?<!class )id|hash|by|at|time|date|annotator|count|tokens|version|status|origin)$"
+)
+
+
+def words_of(name: str) -> str:
+    return plain(re.sub(r"(?<=[a-z])(?=[A-Z])|\W", " ", name))
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    name: str  # or a dotted path, or the prefix of some columns of scores
+    root: int  # the index of the table's column that holds it
+    values: list[str]  # "" where a row has none
+    nested: bool = False
+    of_scores: bool = False  # whether `values` are the classes with the top score
+
+    @cached_property
+    def filled(self) -> list[str]:
+        return [value for value in self.values if value]
+
+    @cached_property
+    def keys(self) -> list[str]:
+        return [label_key(unwrapped(value) or value) for value in self.values]
+
+    @cached_property
+    def counts(self) -> Counter[str]:
+        return Counter(filter(None, self.keys))
+
+    @cached_property
+    def words(self) -> float:
+        """In a usual value. Chinese and Japanese put no spaces between theirs."""
+        counts = [len(one.split()) + sum(c > "\u2e7f" for c in one[:50]) / 2 for one in self.filled[:1000]]
+        return float(np.mean(counts)) if counts else 0.0
+
+    @cached_property
+    def varied(self) -> bool:
+        return len(set(self.filled)) > min(len(self.filled) / 2, MOST_CLASSES)
+
+    @cached_property
+    def numbers(self) -> np.ndarray | None:
+        """If nearly all of it is numbers. NaN is anything else."""
+        if not self.filled or np.isfinite([number_in(one) for one in self.filled[:200]]).mean() < 0.9:
+            return None
+        return np.nan_to_num([number_in(value) for value in self.values], nan=np.nan, posinf=np.nan)
+
+    @property
+    def has_fractions(self) -> bool:
+        return any(re.fullmatch(r"-?\d*\.\d*[1-9]\d*(e-\d+)?", value) for value in self.filled[:200])
+
+    @property
+    def has_classes(self) -> bool:
+        return not self.varied and not self.has_fractions and len(self.counts) > 1
+
+    @property
+    def is_verdict(self) -> bool:
+        """Whether it says which suggestions a person accepted."""
+        return (
+            not self.varied and len(self.counts) > 1 and {*self.counts} <= _VERDICTS and bool(ACCEPTED & {*self.counts})
+        )
+
+    @property
+    def is_bookkeeping(self) -> bool:
+        flag = self.nested and self.counts.keys() <= {"true", "false"}
+        return flag or self.is_verdict or (self.truthiness < 2 and bool(_BOOKKEEPING.search(words_of(self.name))))
+
+    def repeats(self, other: "Column") -> bool:
+        """Whether it sorts the rows as `other` does, under whatever names."""
+        pairs = {pair for pair in zip(self.keys, other.keys, strict=True) if all(pair)}
+        return len(pairs) == len(self.counts) == len(other.counts)
+
+    @cached_property
+    def truthiness(self) -> int:
+        """By its name: 2 for true labels, 1 for labels, -1 for what a model wrote, and 0 for anything else."""
+        words = words_of(self.name)
+        if self.of_scores:
+            return -1
+        return 2 if _TRUTH.search(words) else -1 if _MODEL.search(words) else int(bool(_LABEL.search(words)))
+
+
+def survey(header: Sequence[str], rows: Sequence[Row], skipped: Container[int] = ()) -> list[Column]:
+    """A column that holds objects is followed by the paths into them."""
+    columns: list[Column] = []
+    for index, name in enumerate(header):
+        if index in skipped:
+            continue
+        cells, paths = [row.cells[index] for row in rows], dict[str, list[str]]()
+        columns.append(Column(name, index, [_value(cell) for cell in cells]))
+        for number, cell in enumerate(cells):
+            for path, value in leaves(cell, name) if _may_nest(cell) else ():
+                if path not in paths and path not in header and len(paths) < MOST_PATHS:
+                    paths[path] = [""] * len(cells)
+                if path in paths:
+                    paths[path][number] = _value(value)
+        columns += [Column(path, index, values, nested=True) for path, values in paths.items()]
+    return [column for column in columns if column.name and column.filled]
+
+
+def _may_nest(cell: Any) -> bool:
+    return isinstance(cell, list | dict) or (isinstance(cell, str) and cell.startswith(("{", "[", "`")))
+
+
+def _value(cell: Any) -> str:
+    if not _may_nest(cell) or not isinstance(parsed(cell), list | dict):
+        return literal(cell).strip()
+    if isinstance(value := parsed(cell), dict) and any(isinstance(inner, str | dict) for inner in value.values()):
+        return ""  # Its paths say more.
+    found = labels_in(cell) or []
+    return literal(found[0]).strip() if len(found) == 1 else ""
+
+
+def score_groups(columns: list[Column]) -> list[Column]:
+    """For each prefix that only columns of numbers share, the name after it of each row's highest."""
+    numeric = [column for column in columns if column.has_fractions and column.numbers is not None]
+    ends = re.compile(r"[_ .:-](?=.)|[a-z](?=\d+$)")
+    prefixes = Counter(column.name[: end.end()] for column in numeric for end in ends.finditer(column.name))
+    groups = []
+    for prefix in (prefix for prefix, count in prefixes.most_common(20) if count > 1):
+        group = [column for column in columns if column.name.startswith(prefix) and column.name != prefix]
+        if all(column.numbers is not None for column in group):
+            best = np.nan_to_num(np.array([column.numbers for column in group]), nan=-np.inf).argmax(0)
+            names = [column.name.removeprefix(prefix) for column in group]
+            groups.append(Column(prefix, group[0].root, [names[index] for index in best], of_scores=True))
+    return groups
