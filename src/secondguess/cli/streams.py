@@ -17,7 +17,6 @@ from secondguess.console import note, printable, track
 from secondguess.data.files.table import InputTable
 from secondguess.data.files.writing import Chunks, write_csv, write_file, write_json_lines
 from secondguess.data.layout import Layout
-from secondguess.store.cache import Cache
 from secondguess.store.files import checksum, digest
 
 _STDIN = ("-", "/dev/stdin", "/dev/fd/0")
@@ -45,6 +44,8 @@ def input_table(arguments: Namespace, layout: Layout) -> Iterator[InputTable]:
 
 def as_file(name: str) -> str:
     """The name of a real file. What comes through a pipe is kept in the cache, so that a run can be repeated."""
+    from secondguess.store.cache import Cache  # secondguess-lite predicts without it.
+
     if not _is_stream(name):
         return name
     with TemporaryDirectory() as scratch, (copy := _copied(name, Path(scratch) / "stdin")).open("rb") as file:
