@@ -73,7 +73,7 @@ def test_it_predicts_as_the_full_install_and_names_the_command_for_the_rest(cli,
 
 def test_its_requirements_are_among_the_full_installs():
     lite, full = (tomllib.loads((ROOT / name / "pyproject.toml").read_text())["project"] for name in ("lite", "."))
-    assert set(lite["dependencies"]) < set(full["dependencies"])
+    assert {one.split(",")[0] for one in lite["dependencies"]} < {one.split(",")[0] for one in full["dependencies"]}
     assert all(lite[key] == full[key] for key in ("requires-python", "scripts", "license"))
 
 

@@ -183,4 +183,5 @@ def test_strongest_cross_fitted_loads_each_encoder_once_and_embeds_each_text_onc
     assert len(encoded) == len(set(encoded)) > 200
     assert len({model for model, _ in encoded}) == 2
     assert list(pipeline.novelty.weights) == experiment.novelty.signals
-    assert {"ensemble", "lexical_score", "encoder_score", "mpnet_score"} <= set(pipeline.classifier.weights)
+    weights = pipeline.classifier.summary()["consensus_weights"]
+    assert {"ensemble", "lexical_score", "encoder_score", "mpnet_score"} <= set(weights)
