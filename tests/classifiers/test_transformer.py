@@ -1,3 +1,4 @@
+import pickle
 import shutil
 from contextlib import ExitStack
 from dataclasses import replace
@@ -184,7 +185,7 @@ def test_an_encoder_without_dropout_layers_gets_some(untuned, tmp_path, monkeypa
     folder = tiny.transformer(tmp_path, "qwen3", num_key_value_heads=2, head_dim=8)
     model = untuned(folder)
     assert (model.sample(TEXTS, PASSES, 0).epistemic.sum(1) > 1e-6).all()
-    network, ids = model.networks[0], torch.tensor([[5, 9, 12]])
+    network, ids = pickle.loads(pickle.dumps(model.networks[0])), torch.tensor([[5, 9, 12]])  # as DDP sends it
     assert torch.equal(network(ids), network(ids))
     assert not torch.equal(network.train()(ids), network(ids))
     model.check()

@@ -1,5 +1,6 @@
 """A pretrained encoder, mean-pooled, under a head."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -99,4 +100,8 @@ def _set_dropout(encoder: nn.Module, rate: float) -> None:
         layer.p = rate
     for name, block in [] if layers else list(encoder.named_modules()):
         if name.endswith(".mlp"):
-            block.register_forward_hook(lambda module, _, states: nn.functional.dropout(states, rate, module.training))
+            block.register_forward_hook(partial(_dropped, rate))  # DDP cannot pickle a lambda.
+
+
+def _dropped(rate: float, block: nn.Module, _: object, states: Tensor) -> Tensor:
+    return nn.functional.dropout(states, rate, block.training)
