@@ -29,7 +29,7 @@ from secondguess.experiment.training import plan_members
 from secondguess.store.cache import Cache
 from secondguess.store.files import read_json
 from secondguess.training.fit import train as train_member
-from secondguess.training.job import WEIGHTS, TrainerConfig
+from secondguess.training.job import WEIGHTS
 from secondguess.training.module import Member
 
 ROWS = pd.DataFrame(toy.tickets(48), columns=["text", "label"])
@@ -220,11 +220,6 @@ def test_a_hub_model_is_loaded_at_its_revision_and_the_run_records_it(bert, untu
 
 def test_a_special_token_in_a_text_is_text(bert, untuned):
     assert np.array_equal(*untuned(bert).examples(["[PAD]", "[ PAD ]"], ["login"] * 2).columns["ids"])
-
-
-def test_the_rate_rises_holds_and_falls():
-    config = TrainerConfig(**composed("model=transformer", "trainer.warmup=0.2")["trainer"])
-    assert [config.rate_factor(step, 10) for step in range(10)] == pytest.approx([0.5, *[1] * 5, 0.8, 0.6, 0.4, 0.2])
 
 
 @pytest.mark.parametrize("dataset", ["rotten_tomatoes", "imdb", "hwu64"])

@@ -7,10 +7,11 @@ import toy
 from toy import jobs, weights
 
 from secondguess import SecondguessError
+from secondguess.experiment.compose import composed
 from secondguess.store.files import read_json
 from secondguess.training import module
 from secondguess.training.fit import train as train_member
-from secondguess.training.job import HISTORY, WEIGHTS
+from secondguess.training.job import HISTORY, WEIGHTS, TrainerConfig
 
 
 @pytest.mark.parametrize("torn", [False, True])
@@ -71,3 +72,8 @@ def test_a_full_disk(cli, empty_cache, few_tickets, tmp_path, monkeypatch):
         "The disk is full" in cli("run", few_tickets, *toy.SMALL, f"hydra.run.dir={tmp_path / 'run'}", fails=True).err
     )
     assert not list(empty_cache.glob("*/members/*/checksums.json"))
+
+
+def test_the_rate_rises_holds_and_falls():
+    config = TrainerConfig(**composed("model=transformer", "trainer.warmup=0.2")["trainer"])
+    assert [config.rate_factor(step, 10) for step in range(10)] == pytest.approx([0.5, *[1] * 5, 0.8, 0.6, 0.4, 0.2])
