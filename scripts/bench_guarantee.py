@@ -18,12 +18,10 @@ from simulated_files import KINDS, simulate
 import secondguess
 from secondguess.confidence.certification import CertificationSet
 from secondguess.confidence.drift import drift, estimated_accuracy
-from secondguess.confidence.guarantee import Guarantee, grid_from
+from secondguess.confidence.guarantee import Guarantee
 from secondguess.confidence.label_sets import LabelSets
 from secondguess.confidence.scored import Scored
-from secondguess.risk.bounds import upper_bound
-from secondguess.risk.counts import totals
-from secondguess.risk.search import COVERAGES
+from secondguess.risk.search import ThresholdGrid
 
 FILE, DEV, TEST, BATCH = 3000, 319, 450, 500  # rows; as many as dev's are set aside to certify
 ASKS = [(rate, assurance) for assurance in (0.95, 0.5) for rate in (0.05, 0.02, 0.01)]
@@ -32,7 +30,7 @@ ASKS = [(rate, assurance) for assurance in (0.95, 0.5) for rate in (0.05, 0.02, 
 def resample(rows: Scored, count: int, random: np.random.Generator) -> Scored:
     """Independent rows, each a text of its own."""
     drawn = rows.take(random.integers(len(rows), size=count))
-    return replace(drawn, hashes=random.integers(2**63, size=count, dtype=np.uint64))
+    return replace(drawn, hashes=random.integers(2**63, size=count, dtype=np.uint64), groups=None)
 
 
 def at_accuracy(rows: Scored, accuracy: float) -> Scored:
@@ -45,28 +43,19 @@ def evidence(rows: Scored) -> CertificationSet:
     return CertificationSet.gather(rows, Scored.join([]), FILE)
 
 
-def format_1(dev: Scored, certify: Scored, assurance: float) -> Guarantee:
-    """The procedure of format-1 runs: one start for all rates, and no test rows."""
-    thresholds = np.unique(np.quantile(dev.confidence, 1 - COVERAGES, method="lower"))[::-1]
-    errors, rows = totals(thresholds, dev.confidence, 2 - dev.correct - dev.confidence, np.ones(len(dev)))
-    scale = len(certify) / len(dev)
-    thresholds = thresholds[upper_bound(errors * scale, rows * scale, assurance).argmin() :]
-    errors, rows = totals(thresholds, certify.confidence, 1 - certify.correct, np.ones(len(certify)))
-    shares, bounds = rows / len(certify), upper_bound(errors, rows, assurance)
-    return Guarantee(assurance, len(certify), thresholds.tolist(), shares.tolist(), bounds.tolist())
-
-
 def power(rows: Scored, draws: int) -> dict[str, Any]:
+    """Beside a search that starts where each rate is likeliest to pass, which a laxer rate can make accept less."""
     random, outcomes = np.random.default_rng(0), []
     for _ in range(draws):
-        dev, certify, test = (resample(rows, count, random) for count in (DEV, DEV, TEST))
-        guarantee = Guarantee.fit(grid_from(dev), evidence(Scored.join([certify, test])), 0.95)
+        dev, held_out = resample(rows, DEV, random), resample(rows, DEV + TEST, random)
+        guarantee = Guarantee.fit(ThresholdGrid.fit(dev.views()), evidence(held_out), 0.95)
         for rate, assurance in ASKS:
-            rules = guarantee.rule(rate, assurance), format_1(dev, certify, assurance).rule(rate)
-            now, before = (rule.accepts(None, rows.confidence) for rule in rules)
-            outcomes.append([now.mean(), before.mean(), now.any() and 1 - rows.correct[now].mean() > rate])
+            ours, other = (
+                one.rule(rate, assurance).accepts(rows) for one in (guarantee, replace(guarantee, start=None))
+            )
+            outcomes.append([ours.mean(), other.mean(), ours.any() and 1 - rows.correct[ours].mean() > rate])
     means = np.reshape(outcomes, (draws, len(ASKS), 3)).mean(0).tolist()
-    names = "accepted", "accepted_format_1", "broken"
+    names = "accepted", "accepted_with_a_start_for_each_rate", "broken"
     return {f"{r} at {p}": dict(zip(names, one, strict=True)) for (r, p), one in zip(ASKS, means, strict=True)}
 
 
@@ -78,7 +67,7 @@ def label_sets(predictor: secondguess.Predictor, test: pd.DataFrame, draws: int)
     fitted = [LabelSets.fit(evidence(resample(rows, DEV + TEST, random))) for _ in range(draws)]
     figures = {}
     for cover in (0.9, 0.95, 0.99):
-        members = (sets.members(texts, probabilities, cover) for sets in fitted)
+        members = (sets.members(rows.hashes, probabilities, cover) for sets in fitted)
         covered, size = np.mean([((one & true).sum(), one.sum()) for one in members], axis=0) / len(texts)
         figures[str(cover)] = {"covered": covered, "size": size}
     return figures
@@ -121,9 +110,12 @@ def measure(run: Path, others: list[Path], draws: int) -> dict[str, Any]:
 
 
 def files(draws: int) -> dict[str, Any]:
-    asks = [(0.1, 0.95), *ASKS, (None, 0.95)]
-    names = [f"{rate or 'lowest'} at {assurance}" for rate, assurance in asks]
-    return {kind: dict(zip(names, simulate(kind, FILE, draws, asks), strict=True)) for kind in KINDS}
+    asks: dict[str, dict[str, Any]] = {f"{rate} at 0.95": {"max_error": rate} for rate in (0.1, 0.05, 0.02)}
+    asks |= {"lowest at 0.95": {"max_error": None}, "0.05 at 0.5": {"max_error": 0.05, "assurance": 0.5}}
+    asks |= {"precision 0.9": {"precision": {1: 0.9}}, "recall 0.9": {"recall": {2: 0.9}}}
+    asks["both, and 0.1"] = asks["precision 0.9"] | asks["recall 0.9"] | {"max_error": 0.1}
+    asks["precision 0.99 of class 0, and 0.05"] = {"precision": {0: 0.99}, "max_error": 0.05}
+    return {kind: dict(zip(asks, simulate(kind, FILE, draws, list(asks.values())), strict=True)) for kind in KINDS}
 
 
 def main() -> None:

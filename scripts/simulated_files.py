@@ -3,66 +3,97 @@
 Each row carries that model's confidence and correctness. The files go through the real splits.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from itertools import islice, product
 from string import ascii_lowercase
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from secondguess.confidence.certification import CertificationSet, forecast_rows
-from secondguess.confidence.guarantee import Guarantee, Rule, grid_from
+from secondguess.confidence.pipeline import Pipeline
 from secondguess.confidence.scored import Scored
 from secondguess.data.copies import text_hashes
 from secondguess.data.dataset import Dataset
 from secondguess.data.rows import Rows
+from secondguess.experiment.certify import certify
+from secondguess.serving.promises import Promises
 
 SIZE = 20_000
 TEXTS = np.array(["".join(letters) for letters in islice(product(ascii_lowercase, repeat=4), SIZE)], dtype=object)
-HASHES = text_hashes(TEXTS)
 CONFIDENCE = np.random.default_rng(0).beta(3, 0.35, SIZE)
 RISK = 1 - 0.995 * CONFIDENCE**1.3  # The model is overconfident, and about 87% accurate.
+ANSWER = np.arange(SIZE) % 5  # Where it is wrong, the label is the next class.
+NEXT = (1 - CONFIDENCE) * np.random.default_rng(1).uniform(0.2, 1, SIZE)  # the model's probability of that class
+MODEL: Any = SimpleNamespace(labels=list("012345"), fixed_answers=False, learns=True)
 Random = np.random.Generator
+
+
+def scores(source: np.ndarray, hashes: np.ndarray, **others: Any) -> Scored:
+    """What the model makes of the texts at `source`."""
+    confidence, answers = CONFIDENCE[source], ANSWER[source]
+    top = {"top_classes": np.c_[answers, answers + 1], "top_probabilities": np.c_[confidence, NEXT[source]]}
+    return Scored(hashes, **{"confidence": confidence, "baseline": confidence, "answers": answers} | top | others)
+
+
+NEW = scores(np.arange(SIZE), text_hashes(TEXTS))
 
 
 @dataclass(frozen=True)
 class File:
-    rows: pd.DataFrame
-    risk: np.ndarray = field(default_factory=RISK.copy)  # [SIZE]: the chance that a text's answer is wrong
+    rows: pd.DataFrame  # It may have a `group` and a `day`.
+    risk: np.ndarray = field(default_factory=RISK.copy)  # [SIZE]: the chance that a new text's answer is wrong
     weights: np.ndarray = field(default_factory=partial(np.ones, SIZE))  # [SIZE]: how often it is among new rows
     dev: pd.DataFrame | None = None
+    unlabelled: pd.DataFrame | None = None
     memorised: bool = False  # whether the model is sure and right on a text that it was trained on
 
+    @cached_property
     def dataset(self) -> Dataset:
-        parts = {"train": self.rows} | ({} if self.dev is None else {"dev": self.dev})
-        return Dataset.from_files(
-            {name: Rows.of(rows) for name, rows in parts.items()}, 0.15, 0.25, stratify=True
-        ).set_aside(0.5)
+        parts = {name: _rows(rows) for name, rows in (("train", self.rows), ("dev", self.dev)) if rows is not None}
+        dataset = Dataset.from_files(parts, 0.15, 0.25, stratify=True).set_aside(0.5)
+        return dataset if self.unlabelled is None else replace(dataset, unlabelled=_rows(self.unlabelled))
 
-    def scored(self, dataset: Dataset, rows: Rows) -> Scored:
+    def scored(self, rows: Rows) -> Scored:
         source = rows.columns["source"]
-        known = self.memorised & np.isin(source, dataset.train.columns["source"])
-        correct = known | rows.columns["correct"]
-        return Scored.of(rows.texts, np.where(known, 1, CONFIDENCE[source]), correct)
+        known = self.memorised & np.isin(source, self.dataset.train.columns["source"])
+        correct, confidence = known | rows.columns["correct"], np.where(known, 1, CONFIDENCE[source])
+        labels = np.where(np.less(rows.labels, 6), ANSWER[source] + ~correct, -1)
+        return scores(source, rows.hashes, confidence=confidence, correct=correct, labels=labels, groups=rows.groups)
 
-    def certify(self, assurance: float = 0.95) -> tuple[Guarantee, CertificationSet]:
-        dataset = self.dataset()
-        score = partial(self.scored, dataset)
-        evidence = CertificationSet.of(dataset, score)
-        return Guarantee.fit(grid_from(forecast_rows(dataset, score(dataset.dev))), evidence, assurance), evidence
+    def certified(self) -> Pipeline:
+        pipeline = Pipeline(MODEL, [], MODEL, None, MODEL, MODEL, 0)
+        return certify(pipeline, self.dataset, self.scored(self.dataset.dev), self.scored, 0.95)[0]
 
-    def truth(self, rule: Rule) -> tuple[float, float]:
-        """The share of new rows that are accepted, and the error rate among them."""
-        weights = self.weights * rule.accepts(HASHES, CONFIDENCE)
-        return weights.sum() / self.weights.sum(), weights @ self.risk / max(weights.sum(), 1e-12)
+    def outcome(self, promises: Promises) -> tuple[bool, float]:
+        """Whether any promise is broken on new rows, and the share of them that is accepted."""
+        accepted, broken = self.weights * promises.rule.accepts(NEW), False
+        for kind, label, rate in promises.asks:
+            if kind == "recall":
+                before, own = label == ANSWER + 1, label == ANSWER
+                whole = self.weights @ (before * self.risk + own * (1 - self.risk))
+                broken |= (accepted * before) @ self.risk > rate * whole
+            else:
+                counted = accepted if kind == "max_error" else accepted * (label == ANSWER)
+                broken |= counted @ self.risk > rate * counted.sum()
+        return bool(broken), accepted.sum() / self.weights.sum()
+
+
+def _rows(frame: pd.DataFrame) -> Rows:
+    groups, times = (
+        frame[name].to_numpy(kind) if name in frame else None for name, kind in (("group", np.uint64), ("day", float))
+    )
+    return replace(Rows.of(frame), groups=groups, times=times)
 
 
 def frame(source: np.ndarray, risk: np.ndarray, random: Random) -> pd.DataFrame:
-    """The answer is one of five classes. A wrong one has a label that sorts after it."""
     correct = random.random(len(source)) >= risk[source]
-    return pd.DataFrame({"text": TEXTS[source], "label": source % 5 + ~correct, "source": source, "correct": correct})
+    return pd.DataFrame(
+        {"text": TEXTS[source], "label": ANSWER[source] + ~correct, "source": source, "correct": correct}
+    )
 
 
 def fresh(random: Random, count: int) -> np.ndarray:
@@ -124,7 +155,7 @@ def dev_overlaps_train(random: Random, rows: int) -> File:
     return File(every[: rows * 4 // 5], dev=every[rows // 2 :], memorised=True)
 
 
-def stock_text(random: Random, rows: int, risk: float) -> File:
+def frequent_duplicate(random: Random, rows: int, risk: float) -> File:
     return log(random, rows, confident(random, 1), 1 / 3, risk)
 
 
@@ -144,6 +175,52 @@ def mixed(random: Random, rows: int) -> File:
     return File(twice.sort_values("label"), file.risk, file.weights)
 
 
+def memorised_template(random: Random, rows: int) -> File:
+    """A fifth of the rows are one template, wrong once in five. The model learns its training copies by heart."""
+    return replace(log(random, rows, confident(random, 1), 0.2, 0.2), memorised=True)
+
+
+def threads(random: Random, rows: int) -> File:
+    """Each text comes six times with another signature, and `dataset.group` says so."""
+    first = clean(random, rows // 6).rows
+    return File(pd.concat([first.assign(text=first["text"] + name, group=first["source"]) for name in "abcdef"]))
+
+
+def customers(random: Random, rows: int, each: int) -> File:
+    """One customer in fifty is misunderstood nine times in ten, whatever the confidence."""
+    group, source = np.arange(rows) // each, fresh(random, rows)
+    misunderstood = (random.random(rows) < 0.02)[group] & (random.random(rows) < 0.9)
+    risk = RISK.copy()
+    risk[source[misunderstood]] = 1
+    return File(frame(source, risk, random).assign(group=group), 1 - (1 - RISK) * (1 - 0.02 * 0.9))
+
+
+def rule_changes(random: Random, rows: int) -> File:
+    """In the last three tenths of the file a twentieth of the labels follow a new rule, and `dataset.time` is given."""
+    source, late = np.split(fresh(random, rows), [rows * 7 // 10]), 1 - 0.95 * (1 - RISK)
+    every = pd.concat([frame(source[0], RISK, random), frame(source[1], late, random)])
+    return File(every.assign(day=np.arange(rows) // 10), late)
+
+
+def only_confident_labelled(random: Random, rows: int) -> File:
+    """Someone labelled only the answers with a confidence above 0.9."""
+    every = frame(fresh(random, rows), RISK, random)
+    labelled = CONFIDENCE[every["source"]] > 0.9
+    return File(every[labelled], unlabelled=every[~labelled])
+
+
+def half_labelled(random: Random, rows: int) -> File:
+    every = frame(fresh(random, 2 * rows), RISK, random)
+    return File(every[:rows], unlabelled=every[rows:])
+
+
+def large_easy_class(random: Random, rows: int) -> File:
+    """Class 0 is most of the traffic and nearly always right, so the overall rate leans on its being accepted."""
+    weights, risk = np.where(ANSWER == 0, 6.0, 1.0), np.where(ANSWER == 0, 0.002, 0.03 + 0.97 * RISK)
+    source = random.choice(SIZE, rows, replace=False, p=weights / weights.sum())
+    return File(frame(source, risk, random), risk, weights)
+
+
 KINDS: dict[str, Callable[[Random, int], File]] = {
     kind.__name__: kind
     for kind in (
@@ -157,19 +234,33 @@ KINDS: dict[str, Callable[[Random, int], File]] = {
         dev_overlaps_train,
         rare_classes,
         mixed,
+        memorised_template,
+        threads,
+        rule_changes,
+        only_confident_labelled,
+        half_labelled,
+        large_easy_class,
     )
-} | {"hard_stock_text": partial(stock_text, risk=0.15), "easy_stock_text": partial(stock_text, risk=0.002)}
+} | {
+    "hard_frequent_duplicate": partial(frequent_duplicate, risk=0.15),
+    "easy_frequent_duplicate": partial(frequent_duplicate, risk=0.002),
+    "customers_of_6": partial(customers, each=6),
+    "customers_of_30": partial(customers, each=30),
+}
 
 
-def simulate(kind: str, rows: int, draws: int, asks: list[tuple[float | None, float]]) -> list[dict[str, float]]:
-    """For each rate and assurance, how often the promise broke and the mean share accepted. None is the lowest rate."""
+def simulate(kind: str, rows: int, draws: int, asks: Sequence[dict[str, Any]]) -> list[dict[str, float]]:
+    """For each set of arguments of `predict`, how often a promise broke and the mean share accepted.
+
+    A `max_error` of None is the run's lowest rate.
+    """
     random, outcomes = np.random.default_rng(0), []
     for _ in range(draws):
         file = KINDS[kind](random, rows)
-        guarantee = file.certify()[0]
-        for rate, assurance in asks:
-            rate = rate or min(guarantee.lowest_rate(assurance), 0.999)
-            share, error = file.truth(guarantee.rule(rate, assurance))
-            outcomes.append((error > rate, share))
+        pipeline = file.certified()
+        for ask in asks:
+            if ask.get("max_error", 1) is None and pipeline.guarantee:
+                ask = ask | {"max_error": min(pipeline.guarantee.lowest_rate(), 0.999)}
+            outcomes.append(file.outcome(Promises(pipeline, **ask)))
     means = np.reshape(outcomes, (draws, len(asks), 2)).mean(0)
     return [{"broken": broken, "accepted": share} for broken, share in means.tolist()]

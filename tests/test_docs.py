@@ -1,7 +1,10 @@
 """The manual's examples run as they are written, and its links lead somewhere."""
 
+import doctest
+import importlib
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -51,7 +54,10 @@ def test_from_a_labelled_file_to_decisions(follow):
 
 
 def test_a_new_classifier(follow, plugin, tmp_path):
-    plugin("by_length", blocks("architecture.md", "python")[0])
+    """The example is a released one, so it must not change."""
+    released = (ROOT / "tests/saved/plugin.txt").read_text()
+    assert blocks("architecture.md", "python")[0] == released
+    plugin("by_length", released)
     (tmp_path / "mine/model").mkdir(parents=True)
     (tmp_path / "mine/model/by_length.yaml").write_text(blocks("architecture.md", "yaml")[0].partition("\n")[2])
     toy.write_csv(
@@ -60,6 +66,20 @@ def test_a_new_classifier(follow, plugin, tmp_path):
     )
     assert "login" not in follow("architecture.md")[1].out
     assert secondguess.load("outputs/mine").predict(["my " * 40])[0].prediction == "login"
+
+
+@pytest.mark.parametrize("name", ["api", "explain.explanation", "risk.bounds"])
+def test_the_docstrings_examples(name, follow, run):
+    shutil.copytree(run, "outputs/tickets")
+    module = importlib.import_module(f"secondguess.{name}")
+    failed, attempted = doctest.testmod(module, extraglobs={"model": secondguess.load(run)})
+    assert (failed, attempted > 1) == (0, True)
+
+
+def test_every_public_function_has_an_example():
+    methods = [one for name, one in vars(secondguess.Predictor).items() if name[0] != "_" and callable(one)]
+    functions = [getattr(secondguess, name) for name in secondguess.__all__ if name.islower()]
+    assert [one for one in methods + functions if ">>>" not in one.__doc__] == []
 
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)

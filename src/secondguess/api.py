@@ -1,7 +1,7 @@
 """The Python interface. Training and pandas are imported only when they are used, so that loading a run is quick."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -20,9 +20,10 @@ from secondguess.data.rows import Rows
 from secondguess.errors import SecondguessError, explaining_imports
 from secondguess.explain.explainer import explain
 from secondguess.explain.explanation import Explanation
-from secondguess.report.guarantee_text import answers, percent
+from secondguess.report.guarantee_text import answers, contradictions, percent
 from secondguess.serving.layouts import label_column, run_layout, run_reader
 from secondguess.serving.predicting import Request, predict_table
+from secondguess.serving.promises import Promises
 from secondguess.store.runs import Run
 
 if TYPE_CHECKING:
@@ -77,18 +78,26 @@ class Predictor:
         assurance: float | None = None,
         top: int | None = None,
         cover: float | None = None,
+        precision: Mapping[Any, float] | None = None,
+        recall: Mapping[Any, float] | None = None,
     ) -> list[Prediction]:
         """A prediction for each text.
 
-        `max_error` decides between `accept` and `review`, so that with probability `assurance` at most that share
-        of the accepted are wrong. `top` lists that many labels with their probabilities, and `cover` gives a set of
-        labels that holds the true one that often.
+        A promise decides between `accept` and `review`. With probability `assurance`, at most `max_error` of the
+        accepted answers are wrong; the accepted answers of each class in `precision` are right at least that often;
+        and at least that share of the texts of each class in `recall` get its answer or go to review. `top` lists that
+        many labels with their probabilities, and `cover` gives a set of labels that holds the true one that often.
+
+        >>> clear, mixed = model.predict(["refund my invoice", "my parcel password"], max_error=0.05)
+        >>> clear.prediction, clear.decision, mixed.decision
+        ('billing', 'accept', 'review')
         """
-        request = self._request(max_error, assurance, top, cover)
-        found = []
-        for columns in map(request.answer, self._batches(texts)):
+        request = self._request(Promises(self._pipeline, max_error, assurance, precision, recall), top, cover)
+        found, (batches, notes) = [], self._batches(texts)
+        for columns in map(request.answer, batches):
             record = Prediction if columns.keys() <= set(Prediction.__match_args__) else FullPrediction
             found += [record(**dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True)]
+        _warn([*notes, *request.closing_warnings(self._run)])
         return found
 
     @explaining_imports()
@@ -100,36 +109,68 @@ class Predictor:
         assurance: float | None = None,
         top: int | None = None,
         cover: float | None = None,
+        precision: Mapping[Any, float] | None = None,
+        recall: Mapping[Any, float] | None = None,
     ) -> "pd.DataFrame":
-        """The columns of `secondguess predict`, under the index of `data`."""
+        """The columns of `secondguess predict`, under the index of `data`. It takes the arguments of `predict`.
+
+        >>> decided = model.predict_frame({"id": [7], "text": ["refund my invoice"]}, precision={"billing": 0.9})
+        >>> decided[["id", "prediction", "decision"]]
+           id prediction decision
+        0   7    billing   accept
+        """
         import pandas as pd
 
         from secondguess.serving.frames import as_frame, as_table
 
-        request, frame = self._request(max_error, assurance, top, cover), as_frame(data)
+        request, frame = (
+            self._request(Promises(self._pipeline, max_error, assurance, precision, recall), top, cover),
+            as_frame(data),
+        )
         types, chunks = predict_table(request, reader := self._reader(as_table(frame)))
         result = pd.DataFrame([row for chunk in chunks for row in chunk], index=frame.index, columns=list(types))
         for new, old in enumerate(index for index in range(frame.shape[1]) if [index] != reader.texts):
             result.isetitem(new, frame.iloc[:, old].array)  # with its own type
+        _warn([*reader.table.notes, *request.closing_warnings(self._run)])
         return result
 
     @explaining_imports()
     def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
-        """[N, C], in the order of `labels`. For an audit, these are the probabilities behind `suggestion`."""
+        """[N, C], in the order of `labels`. For an audit, these are the probabilities behind `suggestion`.
+
+        >>> model.labels[model.predict_proba(["the courier is late"]).argmax()]
+        'delivery'
+        """
         if not self.labels:
             raise SecondguessError("Class probabilities need a classifier, and this run is a rewriter.")
-        chunks = [self._pipeline.score(rows).probabilities for rows in self._batches(texts)]
+        chunks = [self._pipeline.score(rows).probabilities for rows in self._batches(texts)[0]]
         return np.concatenate([np.empty((0, len(self.labels))), *chunks])
 
     @explaining_imports()
-    def evaluate(self, data: Any, labels: Any = None) -> dict[str, Any]:
-        """What `secondguess evaluate --json` prints, for texts with or without their labels."""
+    def evaluate(
+        self,
+        data: Any,
+        labels: Any = None,
+        *,
+        max_error: float | None = None,
+        assurance: float | None = None,
+        precision: Mapping[Any, float] | None = None,
+        recall: Mapping[Any, float] | None = None,
+    ) -> dict[str, Any]:
+        """What `secondguess evaluate --json` prints, for texts with or without their labels.
+
+        With labels, it also checks any promises that are named as in `predict`.
+
+        >>> model.evaluate(["refund my invoice", "the courier is late"], ["billing", "login"])["accuracy"]
+        0.5
+        """
         from secondguess.serving.evaluating import evaluate_table
         from secondguess.serving.frames import opened
 
+        promises = Promises(self._pipeline, max_error, assurance, precision, recall)
         label = label_column(self._run, option="a column called label, or labels=")
         with opened(data, labels, run_layout(self._run, self._pipeline, label=label)) as table:
-            return evaluate_table(self._run, self._pipeline, self._reader(table, label)).summary
+            return evaluate_table(self._run, promises, self._reader(table, label)).summary
 
     @explaining_imports()
     def explain(
@@ -142,7 +183,11 @@ class Predictor:
         decomposition: Literal["additive", "prefix"] | None = None,
     ) -> Explanation:
         """Each word's support for the answer; and with dropout passes, its relevance for `label` (by default the
-        answer) and the doubt that it adds or removes. The keyword arguments replace the run's `mc` settings."""
+        answer) and the doubt that it adds or removes. The keyword arguments replace the run's `mc` settings.
+
+        >>> max(model.explain("please refund my order").words, key=lambda word: word.support).text
+        'refund'
+        """
         asked = {"passes": passes, "pool": pool, "decomposition": decomposition}
         changes = {name: value for name, value in asked.items() if value is not None}
         try:
@@ -162,30 +207,39 @@ class Predictor:
         ]
         return printable("\n".join([*lines, *answers(metrics.get("guarantee"))]))
 
-    def _request(self, *asked: Any) -> Request:
-        request = Request(self._pipeline, *asked)
-        if warning := request.warning():
-            warnings.warn(warning, stacklevel=4)
+    def _request(self, promises: Promises, top: int | None, cover: float | None) -> Request:
+        request = Request(self._pipeline, promises, top, cover)
+        doubts = contradictions(self._run.metrics.get("guarantee")) if any(promises.certified) else []
+        _warn(promises.warnings() + doubts, depth=1)
         return request
 
     def _reader(self, table: InputTable, label: ColumnSpec | None = None) -> RowReader:
         layout = run_layout(self._run, self._pipeline, label=label)
-        if not layout.text.chosen and len(layout.text.matches(table.header)) != 1:
+        if (
+            not layout.text.chosen
+            and not layout.text.path_in(table.header)
+            and len(layout.text.matches(table.header)) != 1
+        ):
             raise SecondguessError(
                 f"Cannot tell which of the columns {truncate_list(map(repr, table.header), 30)} holds the texts. "
                 "Call it 'text', or pass that column alone."
             )
         return run_reader(table, layout)
 
-    def _batches(self, data: Any) -> Iterator[Rows]:
-        if hasattr(data, "columns") or isinstance(data, dict):
+    def _batches(self, data: Any) -> tuple[Iterator[Rows], list[str]]:
+        """With the list that reading them adds notes to."""
+        if hasattr(data, "columns") or hasattr(data, "to_pandas") or isinstance(data, dict):
             from secondguess.serving.frames import as_frame, as_table
 
-            return (rows for rows, _ in self._reader(as_table(as_frame(data))).batches())
-        texts = [
-            _checked(text) for text in ([data] if isinstance(data, str) or not isinstance(data, Iterable) else data)
-        ]
-        return (Rows.unlabelled(texts[start : start + ROWS]) for start in range(0, len(texts), ROWS))
+            reader = self._reader(as_table(as_frame(data)))
+            return (rows for rows, _ in reader.batches()), reader.table.notes
+        texts = [*map(_checked, [data] if isinstance(data, str) or not isinstance(data, Iterable) else data)]
+        return (Rows.unlabelled(texts[start : start + ROWS]) for start in range(0, len(texts), ROWS)), []
+
+
+def _warn(messages: Iterable[str], depth: int = 0) -> None:
+    for message in messages:
+        warnings.warn(printable(message), stacklevel=4 + depth)  # at the user's call
 
 
 def _checked(text: object) -> str:
@@ -198,7 +252,11 @@ def _checked(text: object) -> str:
 
 @explaining_imports()
 def load(run: str | PathLike[str], *, device: Literal["cpu", "cuda"] = "cpu", classifier: Any = None) -> Predictor:
-    """Open a finished run's folder. It needs neither the cache nor the data. An audit's may get its `classifier`."""
+    """Open a finished run's folder. It needs neither the cache nor the data. An audit's may get its `classifier`.
+
+    >>> load("outputs/tickets").labels
+    ['billing', 'delivery', 'login']
+    """
     finished = Run.open(Path(run).expanduser())
     pipeline = Pipeline.load(finished, device)
     if classifier is not None:
@@ -210,7 +268,11 @@ def load(run: str | PathLike[str], *, device: Literal["cpu", "cuda"] = "cpu", cl
 def fit(
     data: Any, labels: Any = None, *, output: str | PathLike[str] | None = None, overrides: Sequence[str] | None = None
 ) -> Predictor:
-    """`secondguess run` on a DataFrame, a file, or texts and their `labels`. The run is written to `output`."""
+    """`secondguess run` on a DataFrame, a file, or texts and their `labels`. The run is written to `output`.
+
+    >>> fit("tickets.csv", output="outputs/lexical", overrides=["model=lexical"]).predict("locked out")[0].prediction
+    'login'
+    """
     from secondguess.experiment.from_python import run_on
 
     return load(run_on(data, labels, output, overrides).folder)
@@ -229,6 +291,11 @@ def audit(
 
     That is anything with `predict_proba` and `classes_`, a transformers pipeline, or a function from a list of texts
     to their labels. It is never saved.
+
+    >>> audited = audit("log.csv", output="outputs/audit")
+    >>> (found,) = audited.predict({"text": ["refund my invoice"], "prediction": ["login"], "confidence": [0.6]})
+    >>> found.prediction, found.suggestion
+    ('login', 'billing')
     """
     from secondguess.experiment.from_python import run_on
 

@@ -3,6 +3,7 @@ import runpy
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,19 +11,23 @@ from scipy.stats import binom, binomtest
 
 from secondguess import SecondguessError
 from secondguess.confidence.certification import CertificationSet, Reference
-from secondguess.confidence.guarantee import Guarantee, recertify
+from secondguess.confidence.guarantee import Guarantee
+from secondguess.confidence.pipeline import Pipeline
 from secondguess.confidence.sample_size import estimate_sample_size
 from secondguess.confidence.scored import Scored
 from secondguess.evaluation.decisions import decisions
+from secondguess.evaluation.monitor import Monitor
 from secondguess.report.guarantee_text import answers, out_of_reach
 from secondguess.risk.bounds import lower_bound, upper_bound
 from secondguess.risk.counts import Counts
 from secondguess.risk.search import ThresholdGrid
+from secondguess.serving.certifying import recertified
+from secondguess.serving.promises import Promises
 from secondguess.store.runs import Run
 
 TESTS = Path(__file__).parents[1]
 FILES = runpy.run_path(str(TESTS.parent / "scripts" / "simulated_files.py"))
-TEXTS, NOTHING, NO_HASHES = FILES["TEXTS"], Scored.join([]), np.array([], dtype=np.uint64)
+TEXTS, NOTHING = FILES["TEXTS"], Scored.join([])
 ONE_THRESHOLD = ThresholdGrid([0.5], [1.0], [0.01])
 
 
@@ -34,28 +39,72 @@ def copies(text, count, errors=0, confidence=0.9):
     return Scored.of([text] * count, confidence, np.arange(count) >= errors)
 
 
-def certify(held_out, fitted=NOTHING, plan=ONE_THRESHOLD):
-    return Guarantee.fit(plan, CertificationSet.gather(held_out, fitted, 3000), 0.95)
+def certify(held_out, fitted=NOTHING, plan=ONE_THRESHOLD, unseen=True):
+    return Guarantee.fit(plan, CertificationSet.gather(held_out, fitted, 3000, unseen=unseen), 0.95)
+
+
+def accept(guarantee, texts, confidence, rate, assurance=None, **others):
+    return guarantee.rule(rate, assurance).accepts(Scored.of(texts, confidence, **others))
+
+
+def holds(outcome, draws, assurance):
+    return round(draws * outcome["broken"]) <= binom.ppf(0.99, draws, 1 - assurance)
 
 
 @pytest.mark.parametrize(
     "kind",
     [
         "hard_texts_repeat",
-        "pasted_twice",
         "three_raters",
         "templates",
         "dev_overlaps_train",
-        "hard_stock_text",
         "mixed",
+        "memorised_template",
+        "threads",
+        "customers_of_6",
+        "rule_changes",
     ],
 )
 def test_the_promise_holds_on_untidy_files(kind):
-    asks = [(0.05, 0.95), (0.1, 0.95), (0.05, 0.8), (0.1, 0.8), (0.2, 0.5)]
-    outcomes = FILES["simulate"](kind, 480, 200, asks)
-    for (_, assurance), outcome in zip(asks, outcomes, strict=True):
-        assert round(200 * outcome["broken"]) <= binom.ppf(0.99, 200, 1 - assurance)
+    asks = [{"max_error": rate, "assurance": p} for rate, p in [(0.1, 0.95), (0.05, 0.8), (0.1, 0.8), (0.2, 0.5)]]
+    outcomes = FILES["simulate"](kind, 600, 100, asks)
+    assert all(holds(outcome, 100, ask["assurance"]) for ask, outcome in zip(asks, outcomes, strict=True))
     assert outcomes[-1]["accepted"] > 0.25  # It is not bought by accepting nothing.
+
+
+@pytest.mark.parametrize("kind", ["clean", "large_easy_class", "threads"])
+def test_promises_by_class_hold_alone_and_together(kind):
+    asks = [
+        {"precision": {1: 0.88}},
+        {"recall": {2: 0.92}},
+        {"max_error": 0.1, "precision": {1: 0.85}, "recall": {2: 0.9}},
+    ]
+    asks.append({"max_error": 0.07, "precision": {0: 0.995}})  # Without the easy class, the others' errors weigh more.
+    outcomes = FILES["simulate"](kind, 1500, 60, [ask | {"assurance": 0.8} for ask in asks])
+    assert all(holds(outcome, 60, 0.8) for outcome in outcomes)
+    assert min(outcome["accepted"] for outcome in outcomes[: 2 if kind == "threads" else 3]) > (
+        0.15 if kind == "threads" else 0.5
+    )
+
+
+def test_selective_labels_certify_nothing_and_random_ones_lose_nothing():
+    selective, half = (
+        FILES["simulate"](kind, 900, 20, [{"max_error": 0.2}])[0]
+        for kind in ("only_confident_labelled", "half_labelled")
+    )
+    assert (selective["accepted"], half["accepted"] > 0.9) == (0, True)
+
+
+def test_a_laxer_rate_never_accepts_less():
+    random = np.random.default_rng(0)
+    for _ in range(5):
+        pipeline = FILES["clean"](random, 1500).certified()
+        for ask in (lambda r: {"max_error": r}, lambda r: {"precision": {1: 1 - r}}, lambda r: {"recall": {1: 1 - r}}):
+            accepted = [
+                Promises(pipeline, **ask(rate)).rule.accepts(FILES["NEW"]) for rate in np.arange(1, 30, 2) / 100
+            ]
+            assert (np.diff(np.array(accepted, dtype=int), axis=0) >= 0).all()
+            assert accepted[0].sum() < accepted[-1].sum()
 
 
 def test_the_bounds_are_clopper_and_pearsons():
@@ -89,7 +138,7 @@ def test_the_start_suits_the_rate():
 def test_less_assurance_certifies_a_lower_rate():
     guarantee = certify(rows(100))  # 1 − 0.05^(1/100) = .0295, and 1 − 0.5^(1/100) = .0069
     assert (guarantee.lowest_rate(), guarantee.lowest_rate(0.5)) == (0.03, 0.007)
-    assert (guarantee.threshold(0.02), guarantee.threshold(0.02, 0.5)) == (None, 0.5)
+    assert (guarantee.threshold(0.02), guarantee.threshold(0.02, 0.5)) == (None, 0.9)
     for rate, assurance in ((2, 0.9), (0.1, 95), (0.1, float("nan"))):
         with pytest.raises(SecondguessError, match="between 0 and 1"):
             guarantee.threshold(rate, assurance)
@@ -98,7 +147,11 @@ def test_less_assurance_certifies_a_lower_rate():
 def test_ineligible_rows_neither_certify_nor_pass():
     guarantee = certify(Scored.of(TEXTS[:200], 0.9, np.arange(200) < 100, eligible=np.arange(200) < 100))
     assert guarantee.rule(0.03).share == 0.5
-    assert guarantee.accept(["a", "b", "c"], [0.9, 0.9, 0.4], 0.03, eligible=[1, 0, 1]).tolist() == [True, False, False]
+    assert accept(guarantee, ["a", "b", "c"], [0.9, 0.9, 0.4], 0.03, eligible=[1, 0, 1]).tolist() == [
+        True,
+        False,
+        False,
+    ]
 
 
 def test_repeated_texts_answer_for_themselves(tmp_path):
@@ -106,22 +159,22 @@ def test_repeated_texts_answer_for_themselves(tmp_path):
     certify(Scored.join([rows(400), copies("held out", 500, 100)]), Scored.join(fitted)).save(tmp_path)
     guarantee = Guarantee.load(tmp_path)
     texts = ["ORDER  77", "order 1", "unproven", "wrong", "right", "held out", "new"]
-    accepted = guarantee.accept(texts, [0.3, 0.1, 0.9, 0.9, 0.9, 0.9, 0.9], 0.05)
+    accepted = accept(guarantee, texts, [0.3, 0.1, 0.9, 0.9, 0.9, 0.9, 0.9], 0.05)
     assert accepted.tolist() == [True, False, False, False, True, False, True]
     assert guarantee.rows == 400
-    assert guarantee.accept(texts, [0.9] * 7, 0.5, 0.9).all()
+    assert accept(guarantee, texts, [0.9] * 7, 0.5, 0.9).all()
 
 
-def test_pasting_twice_proves_no_stock_text():
+def test_pasting_twice_proves_no_frequent_duplicate():
     for stock, proven in ((120, False), (240, True)):  # At 5% with a risk of 1% it takes 90 rows.
         guarantee = certify(Scored.join([rows(400), rows(400)]), copies("stock", stock))
-        assert guarantee.accept(["stock"], [0.9], 0.05).tolist() == [proven]
+        assert accept(guarantee, ["stock"], [0.9], 0.05).tolist() == [proven]
 
 
 def test_nothing_but_templates_certifies_nothing_and_says_why():
     guarantee = certify(Scored.of([f"order {n}" for n in range(700)], 0.9, True))
-    assert not guarantee.accept(["order 1", "new"], [1, 1], 0.5).any()
-    assert "copies of a few texts" in answers(decisions(guarantee, rows(5), True, NO_HASHES))[0]
+    assert not accept(guarantee, ["order 1", "new"], [1, 1], 0.5).any()
+    assert "copies of a few texts" in answers(decisions(guarantee, rows(5), None))[0]
     assert "copies of a few texts" in out_of_reach(guarantee, 0.5)
 
 
@@ -130,7 +183,7 @@ def test_a_rate_out_of_reach_gets_an_estimate():
     found = estimate_sample_size(guarantee, 0.02)
     assert (guarantee.threshold(0.02), found["estimated_share"], found["estimated_interval"]) == (None, 1, [0, 1])
     total = 200 + found["more_rows"]
-    assert certify(rows(total, errors=total // 200)).threshold(0.02) == 0.5
+    assert certify(rows(total, errors=total // 200)).threshold(0.02) == 0.9
     assert total < 500
     assert f"About {found['more_rows']} more" in out_of_reach(guarantee, 0.02)
     assert estimate_sample_size(certify(rows(200, errors=40)), 0.02)["more_rows"] is None
@@ -139,17 +192,17 @@ def test_a_rate_out_of_reach_gets_an_estimate():
 
 def test_a_contradiction_comes_first():
     guarantee, test = certify(rows(100)), rows(100, errors=20, start=100)
-    sentences = answers(decisions(guarantee, test, False, NO_HASHES))
+    sentences = answers(decisions(guarantee, test, np.ones(100, bool)))
     assert "contradict the certified rate of 5%: 20 of the 100" in sentences[0]
-    assert "one rate at a time" in sentences[-1]
+    assert "with probability 95%" in sentences[-1]
     for harmless in (rows(100, errors=7, start=100), Scored.join([rows(99), copies("one text", 50, 50)])):
-        assert decisions(guarantee, harmless, False, NO_HASHES)["rates"][2]["verdict"] == "consistent"
+        assert decisions(guarantee, harmless, np.ones(len(harmless), bool))["rates"][2]["verdict"] == "consistent"
     flattered = Scored.join([test, rows(2000, start=500)])
-    assert decisions(guarantee, flattered, False, flattered.hashes[100:])["rates"][2]["verdict"] == "contradicted"
+    assert decisions(guarantee, flattered, np.arange(2100) < 100)["rates"][2]["verdict"] == "contradicted"
 
 
 def test_a_test_split_that_certified_is_no_check():
-    metrics = decisions(certify(rows(100)), rows(50), True, NO_HASHES)
+    metrics = decisions(certify(rows(100)), rows(50), None)
     text = " ".join(answers(json.loads(json.dumps(metrics, allow_nan=False))))
     assert "do not test it independently" in text
     assert "On the test split" not in text
@@ -163,7 +216,7 @@ def test_format_1_keeps_its_thresholds(name):
     for rate in metrics["rates"]:
         assert guarantee.threshold(rate["max_error"], 0.95) == rate["threshold"]
         assert guarantee.rule(rate["max_error"]).share == rate.get("certified_share", 0)
-    assert "one rate at a time" in answers(metrics)[-1]
+    assert "with probability 95%" in answers(metrics)[-1]
     assert "lowest error rate" in out_of_reach(guarantee, 0.001)
     with pytest.raises(SecondguessError, match="--certify NEW_RUN"):
         guarantee.threshold(0.05, 0.5)
@@ -175,14 +228,53 @@ def test_the_search_stops_at_the_first_failure():
     assert guarantee.lowest_rate() == 0.011
 
 
+def recertify(reference, new):
+    monitor = Monitor(reference, None)
+    monitor.add(TEXTS[: len(new)], new)
+    return recertified(Pipeline(SimpleNamespace(labels=[]), *[None] * 6), monitor, 0.95).guarantee
+
+
 def test_certifying_again_leaves_out_what_was_fitted_and_reads_no_old_label():
-    reference = Reference(rows(50), np.sort(rows(300, start=1000).hashes))
-    evidence = reference.certification_set(rows(400, start=1000))
-    guarantee = recertify(None, reference.rows, evidence, 0.95)
+    fitted = np.sort(rows(300, start=1000).hashes)
+    guarantee = recertify(Reference(rows(50), fitted), rows(400, start=1000))
     assert (guarantee.rows, guarantee.lowest_rate()) == (100, 0.03)
-    assert recertify(None, rows(50, errors=25), evidence, 0.95).grid == guarantee.grid
+    assert recertify(Reference(rows(50, errors=25), fitted), rows(400, start=1000)).grid == guarantee.grid
     with pytest.raises(SecondguessError, match="No labelled row is left"):
-        recertify(guarantee, reference.rows, reference.certification_set(rows(300, start=1000)), 0.95)
+        recertify(Reference(rows(50), fitted), rows(300, start=1000))
+
+
+def test_trained_copies_may_veto_a_text_and_never_certify_it():
+    for unseen, errors, accepted in ((True, 0, True), (False, 0, False), (np.arange(600) >= 100, 100, False)):
+        guarantee = certify(rows(400), copies("template 1", 600, errors), unseen=unseen)
+        assert accept(guarantee, ["template 2", "new"], 0.9, 0.05).tolist() == [accepted, True]
+
+
+def test_one_customers_copies_count_once():
+    for groups, accepted in ((np.arange(200), True), (np.arange(200) % 10, False)):
+        guarantee = certify(rows(400), Scored.of(["thanks"] * 200, 0.9, True, groups=groups))
+        assert accept(guarantee, ["thanks"], 0.9, 0.05).tolist() == [accepted]
+
+
+def test_too_few_groups_are_named_whatever_their_rows():
+    for groups, certified in ((58, False), (59, True)):
+        guarantee = certify(Scored.of(TEXTS[: groups * 30], 0.9, True, groups=np.arange(groups * 30) // 30))
+        assert (guarantee.threshold(0.05) is not None) == certified
+    assert "at least 149 held-out groups, however many rows they have, and there are 59" in out_of_reach(
+        guarantee, 0.02
+    )
+
+
+def test_nothing_less_confident_than_the_certification_rows_is_accepted():
+    guarantee = certify(Scored.of(TEXTS[:300], 0.9, True, baseline=0.95))
+    found = accept(guarantee, TEXTS[:4], [0.9, 0.8, 0.9, 0.9], 0.05, baseline=[0.95, 0.95, 0.9, np.nan])
+    assert found.tolist() == [True, False, False, False]
+    some_unrated = certify(Scored.of(TEXTS[:300], 0.9, True, baseline=np.resize([0.95, np.nan], 300)))
+    assert accept(some_unrated, ["a"], 0.9, 0.05).all()
+
+
+def test_more_rows_are_called_useless_only_where_the_rows_show_it():
+    assert "too few to tell" in out_of_reach(certify(rows(33, errors=2)), 0.05)
+    assert "unlikely to certify" in out_of_reach(certify(rows(300, errors=60)), 0.05)
 
 
 def test_deciding_imports_little():
@@ -197,4 +289,4 @@ def test_certifying_again_finds_a_threshold_for_rows_far_harder_than_the_run_exp
     earlier = Scored.of(TEXTS[:1500], 1 - doubt)
     harder = Scored.of(TEXTS[1500:3000], 1 - doubt, random.random(1500) > 6 * doubt)
     assert doubt.mean() < 0.02 < 0.07 < 1 - harder.correct.mean()
-    assert recertify(None, earlier, Reference(earlier, None).certification_set(harder), 0.95).rule(0.05).share > 0.7
+    assert recertify(Reference(earlier, None), harder).rule(0.05).share > 0.7

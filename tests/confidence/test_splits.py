@@ -72,5 +72,5 @@ def test_a_frequent_duplicate_is_set_apart_wherever_it_falls():
         data = dataset(frame(WORDS[100:300] + [word] * 100))
         homes.add(word in set(data.held_out.texts))
         evidence = CertificationSet.of(data, score)
-        assert (len(evidence.frequent), len(evidence.held_out)) == (100, pytest.approx(51, abs=3))
+        assert (len(evidence.frequent), len(evidence.held_out)) == (1, pytest.approx(51, abs=3))
     assert homes == {True, False}

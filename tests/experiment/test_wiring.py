@@ -7,6 +7,8 @@ import toy
 
 from secondguess import SecondguessError
 from secondguess.classifiers.lexical import Lexical
+from secondguess.confidence.certification import Reference
+from secondguess.confidence.scored import Scored
 from secondguess.data.copies import copy_key, text_hashes
 from secondguess.data.rows import Rows
 from secondguess.experiment.compose import composed
@@ -69,11 +71,13 @@ def test_the_guarantee_counts_the_held_out_rows_and_nothing_else(fitting):
     dataset, fitted, _ = fitting(toy.tickets(1200))
     rows, guarantee = Rows.join([dataset.certify, dataset.test]), fitted.pipeline.guarantee
     found = fitted.pipeline.score(rows)
-    accepted = found.confidence >= np.array(guarantee.thresholds)[:, None]
+    accepted = (found.confidence >= np.array(guarantee.thresholds)[:, None]) & (
+        found.outputs.posterior >= guarantee.floor
+    )
     errors = accepted @ (np.array(found.outputs.answers) != rows.labels).astype(int)
     assert guarantee.bounds == pytest.approx(upper_bound(errors, accepted.sum(1), 0.95))
     assert len(fitted.targets.correct) == len(dataset.dev)
-    assert np.isin(guarantee.thresholds, fitted.pipeline.score(dataset.dev).confidence).all()
+    assert np.isin(guarantee.grid.thresholds, fitted.pipeline.score(dataset.dev).confidence).all()
 
 
 def test_singleton_classes_count_as_errors_at_every_threshold(fitting):
@@ -95,3 +99,76 @@ def test_a_wrong_novelty_signal_fails_before_training(overrides, right):
     assert build_experiment(composed(*overrides, f"novelty.signals=[{right}]")).novelty.signals == [right]
     with pytest.raises(SecondguessError, match=f"there is no top, only .*{right}"):
         build_experiment(composed(*overrides, "novelty.signals=[top]"))
+
+
+def doubts(fitted):
+    return " ".join([*fitted.pipeline.guarantee.warnings, fitted.pipeline.guarantee.refusal or ""]).strip()
+
+
+def calibrated_log(count):
+    """Each answer is right as often as its confidence says, and its text has words of its own."""
+    rows, random = pd.DataFrame(toy.tickets(count), columns=["text", "label"]), np.random.default_rng(0)
+    confidence, words = (
+        random.beta(3, 0.6, count),
+        ["".join(random.choice([*"abcdefgh"], 6)) for _ in range(2 * count)],
+    )
+    wrong = rows["label"].map({"billing": "login", "login": "delivery", "delivery": "billing"})
+    return rows.assign(
+        text=rows["text"] + " " + words[:count] + " " + words[count:],
+        prediction=rows["label"].where(random.random(count) < confidence, wrong),
+        confidence=confidence,
+        date=pd.date_range("2024-01-01", periods=count),
+    )
+
+
+LOG = calibrated_log(900)
+CHANGED = LOG.assign(label=LOG["label"].mask((LOG.index > 720) & (LOG.index % 3 == 0), "other"))
+SURE = LOG["confidence"] > 0.8
+
+
+@pytest.mark.parametrize(
+    ("rows", "overrides", "warning"),
+    [
+        (LOG.assign(label=LOG["label"].mask(LOG.index % 3 == 0)), [], ""),
+        (LOG.assign(label=LOG["label"].mask(SURE, LOG["prediction"])), [], "stop dead above a confidence of 0.7"),
+        (LOG.assign(label=LOG["label"].mask(SURE)), [], "`secondguess label`"),
+        (CHANGED, [], "add dataset.time=date"),
+        (CHANGED, ["dataset.time=date"], "changed within the period"),
+        (pd.concat([LOG[:300], LOG[:300].assign(text="Re: " + LOG["text"])]), [], "dataset.group=similar"),
+        (pd.concat([LOG[:300], LOG[:300].assign(text="Re: " + LOG["text"])]), ["dataset.group=similar"], ""),
+    ],
+    ids=["clean", "copied", "selective", "dated", "by time", "threads", "grouped"],
+)
+def test_a_file_that_breaks_an_assumption_gets_its_warning(fitting, rows, overrides, warning):
+    fitted = fitting(rows, "calibration.folds=2", *overrides)[1]
+    assert warning in doubts(fitted) if warning else not doubts(fitted)
+    assert (fitted.pipeline.guarantee.lowest_rate() == 1) == (warning == "`secondguess label`")
+
+
+def test_the_bound_counts_groups_and_evaluate_leaves_out_the_fitted_ones(fitting):
+    dataset, fitted, _ = fitting(LOG.assign(customer=LOG.index // 10), "calibration.folds=2", "dataset.group=customer")
+    guarantee = fitted.pipeline.guarantee
+    assert (guarantee.groups, guarantee.counts.rows.min(0).max()) == (30, pytest.approx(30, abs=1))
+    new_texts = Scored.of(["a", "b"], 1, groups=[dataset.train.groups[0], dataset.test.groups[0]])
+    assert Reference(new_texts, dataset.fitted).is_new(new_texts).tolist() == [False, True]
+
+
+def test_a_models_own_confidence_is_certified_on_every_row_by_a_grid_that_saw_no_label(fitting):
+    first, second = (
+        fitting(rows, "calibration.folds=2", "calibrator=softmax")[1].pipeline.guarantee for rows in (LOG, CHANGED)
+    )
+    assert (first.rows, first.grid.rates, first.start) == (900, second.grid.rates, second.start)
+
+
+def test_a_template_that_was_trained_on_goes_to_review(fitting):
+    for start in ("what happened to", "where is", "any news of"):
+        orders = [(f"{start} order {n}", "billing" if n % 50 == 0 else "delivery") for n in range(1000, 1400)]
+        dataset, fitted, _ = fitting(toy.tickets(600) + orders)
+        if orders[0][0] in dataset.train.texts:
+            rows = Rows.unlabelled([f"{start} order 7", "parcel courier"])
+            assert fitted.pipeline.guarantee.rule(0.2).accepts(fitted.pipeline.score(rows).scored(rows)).tolist() == [
+                False,
+                True,
+            ]
+            return
+    pytest.fail("No template fell in the training split.")

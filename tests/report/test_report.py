@@ -60,5 +60,17 @@ def test_colours_fall_on_the_original_text(run, text):
 @pytest.mark.parametrize(("threshold", "shown"), [(0.81234567, "0.8123"), (0.99996123, "0.9999612"), (1.0, "1.0000")])
 def test_a_threshold_near_1_keeps_its_digits(threshold, shown):
     rate = {"max_error": 0.05, "threshold": threshold, "certified_share": 0.5}
-    (sentence,) = certified_sentences({"rates": [rate], "lowest_rate": 0.05, "test_certified": True})
+    (sentence,) = certified_sentences({"rates": [rate], "lowest_rate": 0.05, "test_certified": True, "reason": None})
     assert f"a confidence of {shown} or more" in sentence
+
+
+def test_no_win_is_claimed_over_a_confidence_that_is_worse_than_chance(cli, tmp_path):
+    rows = toy.log(600)
+    rows.assign(confidence=1.4 - rows["confidence"]).to_csv(tmp_path / "log.csv", index=False)
+    test = tmp_path / "later.csv"
+    toy.log(300, seed=1).assign(confidence=lambda rows: 1.4 - rows["confidence"]).to_csv(test, index=False)
+    shown = cli("audit", tmp_path / "log.csv", f"dataset.test={test}", f"hydra.run.dir={tmp_path / 'run'}").out
+    for text in (shown, (tmp_path / "run/report.html").read_text()):
+        assert ("probably misread" in text, "Ours is better" in text) == (True, False)
+        assert "test rows of later.csv" in text
+    assert "The 300 test rows came from later.csv" in text

@@ -6,6 +6,7 @@ import gc
 import importlib
 import io
 import os
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,15 +17,18 @@ from secondguess.store.plugins import import_plugins
 
 RUN_EXAMPLES = """\
 common overrides:
-  dataset=      rotten_tomatoes, imdb, clinc150, clinc150_domain, banking77, hwu64, snips_asr, disfl_qa
+  dataset=      rotten_tomatoes, imdb, clinc150, clinc150_domain, banking77, hwu64, snips, snips_asr, disfl_qa
   model=        lstm, gru, bilstm, transformer, lexical, encoder, pointer_generator
   features=     fused, paper, posterior, ensemble, gradient, agreement, lexical, encoder, encoders
   calibrator=   logistic, gbdt, temperature, isotonic, softmax
-  experiment=   best, strongest, confidence, confidence_tables, compare_scores, word_level, ablation_...
+  experiment=   quick, best, strongest, confidence, confidence_tables, compare_scores, word_level, ablation_...
+  loss=         cross_entropy, focal, smoothed          head=  linear, cosine
   executor=     local, slurm          logger=  csv, wandb          trainer=  default, ddp
   ensemble.size=5  mc.passes=50  seed=0  trainer.max_epochs=10  executor.workers=2  hydra.run.dir=FOLDER
+  shifts=[typos,dropped_words]  dataset.shots=10  dataset.label_noise=0.1  objective=aurc
   with FILE:    dataset.text=COLUMN  dataset.label=COLUMN  dataset.dev=FILE  dataset.test=FILE
                 dataset.text=[subject,body]  dataset.group=COLUMN|similar  dataset.time=COLUMN
+                dataset.where={COLUMN:VALUE}  dataset.rename={OLD:NEW}  dataset.encoding=NAME  dataset.separator=TEXT
 
 examples:
   secondguess run tickets.csv hydra.run.dir=outputs/tickets
@@ -32,14 +36,18 @@ examples:
 """
 AUDIT_HELP = """\
 FILE has texts, true labels and the model's answers. Its rows must be new to that model.
+A COLUMN may be a dotted path into JSON, such as intent.name.
 
 common overrides:
   dataset.text=COLUMN  dataset.label=COLUMN  dataset.prediction=COLUMN  dataset.confidence=COLUMN
   dataset.group=COLUMN    rows that are not independent, such as a customer's; `similar` groups near copies
   dataset.time=COLUMN     certify on the latest rows
   dataset.scores=PREFIX   a column of scores for each class, named PREFIX and the label
+  dataset.scale=SCALE     shares, percent, log, logits, or words from low to high: [low,medium,high]
+  dataset.extract=true    an answer that names one class, in a sentence or in JSON, is that class
+  dataset.where={COLUMN:VALUE}  dataset.rename={OLD:NEW}  dataset.encoding=NAME  dataset.separator=TEXT
   dataset.train=FILE      more labelled texts, for our second opinions alone
-  experiment=best         a sentence encoder too; it downloads 90 MB
+  experiment=quick        a sentence encoder too; it downloads 90 MB
 
 example:
   secondguess audit log.csv hydra.run.dir=outputs/audit
@@ -56,6 +64,28 @@ common overrides:
 example:
   secondguess label answers.csv --max-error 0.05 --folder outputs/labelling
 """
+_BY_CLASS = {
+    "--precision": "at least P of the accepted answers CLASS are right; one or several",
+    "--recall": "at least P of the rows of CLASS get that answer or go to review; one or several",
+}
+
+
+def _class_share(word: str) -> tuple[str, float]:
+    if not (match := re.fullmatch(r"(.+)=\s*(\d*\.?\d+)", word, re.DOTALL)):
+        raise argparse.ArgumentTypeError(f"write a class and a share, such as refund=0.95, not {word!r}")
+    return match[1], float(match[2])
+
+
+def _with_flags_repeated(words: Sequence[str]) -> list[str]:
+    """`--recall a=0.9 b=0.8` is two promises. argparse's own way of taking several values would also take FILE."""
+    repeated, flag = list[str](), None
+    for word in words:
+        if flag and re.fullmatch(r"(?!--).+=\d*\.?\d+", word):
+            repeated[len(repeated) - (repeated[-1] == flag) :] = [f"{flag}={word}"]
+        else:
+            repeated.append(word)
+            flag = word if word in _BY_CLASS else None
+    return repeated
 
 
 def parser() -> argparse.ArgumentParser:
@@ -84,8 +114,6 @@ def parser() -> argparse.ArgumentParser:
         one.add_argument("--config-dir", metavar="DIR", help="a folder of further config groups of your own")
 
     predict = command("predict", "give each text of a file a prediction and a confidence", "RUN")
-    predict.add_argument("--max-error", metavar="RATE", type=float, help="accept or review each row, e.g. at 0.02")
-    predict.add_argument("--assurance", metavar="P", type=float, help="the chance that RATE holds (default: 0.95)")
     predict.add_argument("--top", metavar="K", type=int, help="add the K likeliest labels, with their probabilities")
     predict.add_argument(
         "--cover", metavar="P", type=float, help="add a set of labels that holds the true one so often"
@@ -97,6 +125,10 @@ def parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--certify", metavar="NEW_RUN", type=Path, help="write a copy of RUN, certified on FILE")
     evaluate.add_argument("--label", metavar="COLUMN", help="the column that holds the true labels, if there are any")
     for one in (predict, evaluate):
+        one.add_argument("--max-error", metavar="RATE", type=float, help="the share of accepted rows that may be wrong")
+        for flag, summary in _BY_CLASS.items():
+            one.add_argument(flag, metavar="CLASS=P", type=_class_share, action="append", default=[], help=summary)
+        one.add_argument("--assurance", metavar="P", type=float, help="the chance that all these hold (default: 0.95)")
         one.add_argument("file", metavar="FILE", help="a table, a .txt file with a text a line, or - for stdin")
         one.add_argument("--text", metavar="COLUMN", help="the column of the texts, or several: [subject,body]")
         one.add_argument("--encoding", metavar="NAME", help="FILE's encoding, such as cp1252 (default: the run's)")
@@ -159,7 +191,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         gc.set_threshold(200_000, 20, 20)
         atexit.register(gc.freeze)
     root = parser()
-    arguments, rest = root.parse_known_args(argv)
+    arguments, rest = root.parse_known_args(_with_flags_repeated(sys.argv[1:] if argv is None else argv))
     if "overrides" in arguments and not any(word.startswith("-") for word in rest):
         arguments.overrides += rest  # argparse stops gathering them at a flag.
     elif rest:

@@ -4,6 +4,7 @@ import json
 from argparse import Namespace
 from pathlib import Path
 
+from secondguess.cli.predict import asked_of
 from secondguess.cli.streams import input_table
 from secondguess.confidence.pipeline import Pipeline
 from secondguess.console import note
@@ -24,9 +25,10 @@ def main(arguments: Namespace) -> None:
     if arguments.certify:
         check_new_folder(run, arguments.certify)
     pipeline = Pipeline.load(run, arguments.device)
+    promises = asked_of(pipeline, arguments)
     layout = run_layout(run, pipeline, arguments.text, label_column(run, arguments.label))
     with input_table(arguments, layout) as table:
-        summary, monitor = evaluate_table(run, pipeline, run_reader(table, layout))
+        summary, monitor = evaluate_table(run, promises, run_reader(table, layout))
     name = Path(table.name).name
 
     if arguments.json:

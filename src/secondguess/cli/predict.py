@@ -10,7 +10,14 @@ from secondguess.data.files.writing import output_format
 from secondguess.report.guarantee_text import contradictions
 from secondguess.serving.layouts import run_layout, run_reader
 from secondguess.serving.predicting import Request, predict_table
+from secondguess.serving.promises import Promises
 from secondguess.store.runs import Run, check_output
+
+
+def asked_of(pipeline: Pipeline, arguments: Namespace) -> Promises:
+    return Promises(
+        pipeline, arguments.max_error, arguments.assurance, dict(arguments.precision), dict(arguments.recall)
+    )
 
 
 def main(arguments: Namespace) -> None:
@@ -19,15 +26,12 @@ def main(arguments: Namespace) -> None:
         output_format(arguments.output)
         check_output(arguments.output, Path(arguments.file))
     pipeline = Pipeline.load(run, arguments.device)
-    request = Request(pipeline, arguments.max_error, arguments.assurance, arguments.top, arguments.cover)
-    if warning := request.warning():
-        note(warning)
-    elif arguments.max_error is not None:
-        for sentence in contradictions(run.metrics.get("guarantee")):
-            note(sentence)
-
+    request = Request(pipeline, promises := asked_of(pipeline, arguments), arguments.top, arguments.cover)
+    doubts = contradictions(run.metrics.get("guarantee")) if any(promises.certified) else []
+    for message in (*promises.warnings(), *doubts, *promises.notes()):
+        note(message)
     layout = run_layout(run, pipeline, arguments.text)
     with input_table(arguments, layout) as table:
         write_rows(arguments, *predict_table(request, run_reader(table, layout)))
-    for message in table.notes:
+    for message in (*table.notes, *request.closing_warnings(run)):
         note(message)

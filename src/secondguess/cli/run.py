@@ -5,6 +5,7 @@ from argparse import Namespace
 from hydra.types import RunMode
 from omegaconf import OmegaConf
 
+from secondguess.cli.streams import with_real_file
 from secondguess.experiment.compose import our_hydra, plain
 from secondguess.experiment.launch import launch
 from secondguess.experiment.overrides import to_overrides
@@ -12,7 +13,7 @@ from secondguess.store.runs import Run
 
 
 def main(arguments: Namespace) -> None:
-    start(arguments, to_overrides(arguments.overrides, arguments.multirun))
+    start(arguments, to_overrides(with_real_file(arguments.overrides), arguments.multirun))
 
 
 def start(arguments: Namespace, overrides: list[str]) -> None:

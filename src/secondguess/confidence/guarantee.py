@@ -1,18 +1,15 @@
-"""Which predictions can be accepted at an error rate, certified on rows that nothing was fitted on."""
+"""Which answers can be accepted at an error rate, certified on rows that nothing was fitted on."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from secondguess.confidence.certification import CertificationSet
-from secondguess.confidence.duplicates import Duplicate, own_thresholds, sample_assurance
+from secondguess.confidence.duplicates import ROUNDING, Duplicate, own_thresholds, sample_assurance
 from secondguess.confidence.scored import Scored
-from secondguess.data.copies import copy_counts, text_hashes
 from secondguess.errors import SecondguessError
 from secondguess.risk.counts import Counts, totals
 from secondguess.risk.search import ThresholdGrid, last_passing
@@ -20,6 +17,8 @@ from secondguess.store import migrate
 from secondguess.store.files import write_json
 
 RECERTIFY = "`secondguess evaluate RUN FILE --certify NEW_RUN`"
+UNRATED = -1.0  # stands for the baseline of a row that has none
+FEWEST_UNRATED = 20, 0.05  # certification rows without a baseline, and their share, for such rows to be accepted
 
 
 @dataclass(frozen=True)
@@ -29,15 +28,15 @@ class Rule:
     threshold: float | None = None  # None where the rate cannot be certified
     share: float = 0.0  # of the certification rows, frequent duplicates aside
     own: dict[int, float] = field(default_factory=dict)  # the thresholds of repeated texts, by hash
+    floor: float = UNRATED  # see `Guarantee`
 
-    def accepts(self, hashes: np.ndarray | None, scores: np.ndarray) -> np.ndarray:
-        """`hashes` are needed only if some text has a threshold of its own."""
-        accepted = scores >= (np.inf if self.threshold is None else self.threshold)
-        if self.own and hashes is not None:
-            keys, thresholds = self._sorted
-            index = np.searchsorted(keys, hashes) % len(keys)
-            return np.where(keys[index] == hashes, scores >= thresholds[index], accepted)
-        return accepted
+    def accepts(self, rows: Scored) -> np.ndarray:
+        thresholds = np.inf if self.threshold is None else self.threshold
+        if self.own:
+            keys, own = self._sorted
+            index = np.searchsorted(keys, rows.hashes) % len(keys)
+            thresholds = np.where(keys[index] == rows.hashes, own[index], thresholds)  # type: ignore[assignment]
+        return (rows.score >= thresholds) & reaches(rows, self.floor)
 
     @cached_property
     def _sorted(self) -> tuple[np.ndarray, np.ndarray]:
@@ -45,11 +44,16 @@ class Rule:
         return np.array(keys, dtype=np.uint64), np.array([self.own[key] for key in keys])
 
 
+def reaches(rows: Scored, floor: float) -> np.ndarray:
+    return np.nan_to_num(rows.baseline, nan=UNRATED) >= floor
+
+
 @dataclass(frozen=True)
 class Guarantee:
-    """Fixed-sequence testing: the thresholds are tried from strict to lax, and the first failure ends the search.
+    """The thresholds are tried from strict to lax, and the first failure ends the search.
 
-    Without `counts`, it answers only at its own assurance.
+    Without `counts`, it answers only at its own assurance. Without a `start`, each rate starts where it is likeliest
+    to pass.
     """
 
     assurance: float  # unless another is asked for
@@ -62,32 +66,40 @@ class Guarantee:
     texts: int = 0  # distinct, among the rows
     singletons: int = 0  # rows of singleton classes, which count as errors
     duplicates: list[Duplicate] = field(default_factory=list)
+    start: int | None = None  # One start for all rates means that a laxer rate never accepts less.
+    floor: float = UNRATED  # The certification rows say nothing about a row whose baseline is lower, or missing.
+    groups: int | None = None  # among the rows, where the promise is for new groups
+    refusal: str | None = None  # why the labelled rows were not used
+    warnings: list[str] = field(default_factory=list)  # signs that an assumption fails
     _rules: dict[tuple[float, float], Rule] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @classmethod
     def fit(cls, grid: ThresholdGrid, rows: CertificationSet, assurance: float) -> Self:
-        held_out, duplicates = rows.held_out, Duplicate.find(rows)
-        counts = Counts.of(rows.sample.views(), grid.thresholds)
-        shares = totals(grid.thresholds, held_out.score, np.ones(len(held_out)))[0] / max(len(held_out), 1)
-        bounds, texts = counts.bounds(sample_assurance(duplicates, assurance)), len(np.unique(held_out.hashes))
-        further = grid, counts, texts, len(rows.singletons), duplicates
-        return cls(assurance, len(held_out), grid.thresholds, shares.tolist(), bounds.tolist(), *further)
-
-    def accept(
-        self,
-        texts: Sequence[str],
-        confidence: ArrayLike,
-        max_error: float,
-        assurance: float | None = None,
-        eligible: ArrayLike = True,
-    ) -> np.ndarray:
-        """[N]: True to accept, False to review."""
-        rule = self.rule(max_error, assurance)
-        scores = np.where(eligible, np.asarray(confidence, dtype=float), -np.inf)
-        return rule.accepts(text_hashes(texts) if rule.own else None, scores)
+        floor, duplicates = _floor(rows.held_out), Duplicate.find(rows)
+        held_out, sample = (
+            replace(one, eligible=one.eligible & reaches(one, floor)) for one in (rows.held_out, rows.sample)
+        )
+        lowest = min(held_out.confidence[held_out.eligible], default=-np.inf)
+        thresholds, texts = np.maximum(grid.thresholds, lowest), len(np.unique(held_out.hashes))
+        counts = Counts.of(sample.views(), thresholds)
+        return cls(
+            assurance,
+            len(held_out),
+            thresholds.tolist(),
+            (totals(thresholds, held_out.score, np.ones(len(held_out)))[0] / max(len(held_out), 1)).tolist(),
+            counts.bounds(sample_assurance(duplicates, assurance)).tolist(),
+            grid,
+            counts,
+            texts,
+            len(rows.singletons),
+            duplicates,
+            grid.start(Counts.of([one._replace(loss=0 * one.loss) for one in sample.views()], thresholds).rows.min(0)),
+            floor,
+            len(np.unique(held_out.groups)) if held_out.grouped else None,
+        )
 
     def threshold(self, max_error: float, assurance: float | None = None) -> float | None:
-        """The laxest certified threshold, if there is one. Decide by `accept`, which knows the repeated texts."""
+        """The laxest certified threshold, if there is one. Decide by `rule`, which knows the exceptions."""
         return self.rule(max_error, assurance).threshold
 
     def rule(self, max_error: float, assurance: float | None = None) -> Rule:
@@ -99,11 +111,13 @@ class Guarantee:
     def _certify(self, max_error: float, assurance: float) -> Rule:
         if not 0 < max_error < 1:
             raise SecondguessError(f"The error rate must lie between 0 and 1, such as 0.02 for 2%; got {max_error}.")
-        bounds = self._bounds(assurance)
-        start = self.grid.likeliest(max_error, assurance, self.texts) if self.grid else 0
+        bounds, start = self._bounds(assurance), self.start
+        if start is None:
+            start = self.grid.likeliest(max_error, assurance, self.texts) if self.grid else 0
         if (last := last_passing(bounds <= max_error, start)) is None:
             return Rule()
-        return Rule(self.thresholds[last], self.shares[last], own_thresholds(self.duplicates, max_error, assurance))
+        own = own_thresholds(self.duplicates, max_error, assurance)
+        return Rule(self.thresholds[last], self.shares[last], own, self.floor)
 
     def _bounds(self, assurance: float) -> np.ndarray:
         if not 0 < assurance < 1:
@@ -118,25 +132,26 @@ class Guarantee:
         return self.counts.bounds(sample_assurance(self.duplicates, assurance))
 
     def lowest_rate(self, assurance: float | None = None) -> float:
-        """A low rate that is certified, in tenths of a percent; 1 if there is none.
+        """The lowest rate that is certified, in tenths of a percent; 1 if there is none.
 
         It is read off one threshold, chosen beforehand. Taking the best over several would be multiple testing.
         """
-        assurance = self.assurance if assurance is None else assurance
-        bound = self._bounds(assurance)[self.grid.tightest(assurance, self.texts) if self.grid else 0]
-        rates = (step / 1000 for step in range(int(np.ceil(bound * 1000)), 1000))
+        assurance, start = self.assurance if assurance is None else assurance, self.start
+        if start is None:
+            start = self.grid.tightest(assurance, self.texts) if self.grid else 0
+        rates = (step / 1000 for step in range(int(np.ceil(self._bounds(assurance)[start] * 1000)), 1000))
         return next((rate for rate in rates if self.threshold(rate, assurance) is not None), 1.0)
 
     @property
     def reason(self) -> str | None:
         """Why no rate at all can be certified, if none can."""
-        if self.lowest_rate() < 1:
-            return None
+        if self.refusal or self.lowest_rate() < 1:
+            return self.refusal
         if self.rows:
             return f"too few of the {self.rows:,} certification rows are confident and right"
         if any(text.frequent for text in self.duplicates):
             return "the held-out rows are copies of a few texts or templates, which say nothing about other texts"
-        return "no held-out row has a text that the run was not fitted on"
+        return "every held-out row has a text or a group that the run was fitted on"
 
     def save(self, folder: Path) -> None:
         saved = {name: value for name, value in vars(self).items() if name != "_rules"}
@@ -156,21 +171,9 @@ class Guarantee:
         return cls(float(saved.pop("assurance")), int(saved.pop("rows")), **saved)
 
 
-def grid_from(dev: Scored) -> ThresholdGrid:
-    """A frequent duplicate is left out, as it would decide the forecast."""
-    return ThresholdGrid.fit(dev.take(copy_counts(dev.hashes) <= max(10, 0.05 * len(dev))).views())
-
-
-def recertify(old: Guarantee | None, earlier: Scored, rows: CertificationSet, assurance: float) -> Guarantee:
-    """A guarantee from a new file's `rows`. `earlier` are the run's own held-out rows.
-
-    A run without a grid gets one from their confidences alone, since the new file may hold the same rows.
-    New rows are often far harder than forecast, so the search starts from a stricter threshold.
-    """
-    if not len(rows.held_out):
-        raise SecondguessError(
-            "No labelled row is left to certify on: the run was fitted on these texts, or they are copies of a few. "
-            "Give labelled texts that are new to it, several hundred if you can."
-        )
-    grid = old.grid if old and old.grid else grid_from(replace(earlier, correct=np.full(len(earlier), np.nan)))
-    return Guarantee.fit(replace(grid, error_multipliers=(0.5, 1, 2, 4, 8)), rows, assurance)
+def _floor(rows: Scored) -> float:
+    """A baseline that all but one in 200 of the rows reach, so that one stray row does not lower it."""
+    rated = rows.baseline[~np.isnan(rows.baseline)]
+    if not len(rated) or len(rows) - len(rated) >= max(FEWEST_UNRATED[0], FEWEST_UNRATED[1] * len(rows)):
+        return UNRATED
+    return float(np.quantile(rated, 0.005, method="lower")) - ROUNDING

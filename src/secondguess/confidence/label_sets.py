@@ -1,6 +1,5 @@
 """Sets of labels that hold the true one with a chosen probability: split conformal prediction."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -10,8 +9,8 @@ from safetensors.numpy import load_file, save
 
 from secondguess.confidence.certification import CertificationSet
 from secondguess.confidence.duplicates import ROUNDING
-from secondguess.data.copies import copy_counts, text_hashes
-from secondguess.errors import SecondguessError
+from secondguess.confidence.scored import Scored
+from secondguess.data.copies import copy_counts
 from secondguess.risk.conformal import cutoff
 
 
@@ -21,36 +20,31 @@ class LabelSets:
 
     once: np.ndarray  # one copy of each held-out text
     every: np.ndarray  # all their copies
-    weight: np.ndarray  # [1]: the copies that a new row's text is expected to have, Σw² / Σw
+    weight: np.ndarray  # [1]: the expected size of a new row's cluster, Σw² / Σw
     stock: np.ndarray  # of the frequent duplicates' copies, which are calibrated each on its own
     stock_hashes: np.ndarray
     _cutoffs: dict[float, tuple[float, dict[int, float]]] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def fit(cls, rows: CertificationSet) -> Self:
-        sample, frequent = rows.sample, rows.frequent
-        once, every = sample.deduplicated().label_probability, sample.label_probability
-        weight = copy_counts(sample.hashes).mean() if len(sample) else 1.0
-        return cls(once, every, np.array([weight]), frequent.label_probability, frequent.hashes)
+        """A frequent duplicate that has only trained copies gets every label, through a copy of probability 0."""
+        copies, unknown = rows.unseen_copies, np.setdiff1d(rows.frequent, rows.unseen_copies.hashes)
+        own = np.append(copies.label_probability, np.zeros(len(unknown))), np.append(copies.hashes, unknown)
+        return cls(*_sample(rows.sample), *own)
 
-    def members(self, texts: Sequence[str], probabilities: np.ndarray, cover: float) -> np.ndarray:
+    def on(self, sample: Scored) -> Self:
+        """Calibrated on some of the rows alone, such as those that go to review."""
+        return type(self)(*_sample(sample), self.stock, self.stock_hashes)
+
+    def members(self, hashes: np.ndarray, probabilities: np.ndarray, cover: float) -> np.ndarray:
         """[N, C]: whether each label is in each text's set. The likeliest label always is."""
         usual, own = self._cutoff(cover)
-        cutoffs = np.array([own.get(key, usual) for key in text_hashes(texts).tolist()] if own else [usual])
+        cutoffs = np.array([own.get(key, usual) for key in hashes.tolist()] if own else [usual])
         members = probabilities >= cutoffs[:, None]
         members[np.arange(len(members)), probabilities.argmax(1)] = True
         return members
 
-    def candidates(
-        self, texts: Sequence[str], probabilities: np.ndarray, labels: Sequence[str], cover: float
-    ) -> list[list[str]]:
-        """Each text's set, the likeliest label first."""
-        sizes, ranked = self.members(texts, probabilities, cover).sum(1), np.argsort(-probabilities, kind="stable")
-        return [[labels[index] for index in row[:size]] for row, size in zip(ranked, sizes, strict=True)]
-
     def _cutoff(self, cover: float) -> tuple[float, dict[int, float]]:
-        if not 0 < cover < 1:
-            raise SecondguessError(f"The coverage must lie between 0 and 1, such as 0.95 for 95%; got {cover}.")
         if cover not in self._cutoffs:
             usual = min(cutoff(self.once, cover), cutoff(self.every, cover, self.weight[0]))
             own = {
@@ -68,3 +62,8 @@ class LabelSets:
     def load(cls, folder: Path) -> Self | None:
         path = folder / "label_sets.safetensors"
         return cls(**load_file(path)) if path.exists() else None
+
+
+def _sample(rows: Scored) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    weight = max(copy_counts(clusters).mean() for clusters in (rows.hashes, rows.groups)) if len(rows) else 1.0
+    return rows.deduplicated().label_probability, rows.label_probability, np.array([weight])

@@ -13,7 +13,7 @@ GROWTH = np.geomspace(1.25, 200, 60)  # the multiples of today's rows that are t
 def estimate_sample_size(guarantee: Guarantee, max_error: float, assurance: float | None = None) -> dict[str, Any]:
     """The share that could be accepted with its 95% interval, and the rows that would certify some of it.
 
-    Empty without counts or rows. `more_rows` is None where more rows are unlikely to help.
+    Empty without counts or rows. `more_rows` is None where no number of rows would, at the error rates seen.
     """
     if guarantee.counts is None or not guarantee.rows:
         return {}

@@ -60,6 +60,12 @@ class Rows:
     def labelled(self) -> np.ndarray:
         return np.array([label != "" for label in self.labels], dtype=bool)
 
+    def time_values(self) -> np.ndarray | None:
+        """[N] of floats in the order of `columns["time"]`, with NaN for a row that has none."""
+        if (times := self.columns.get("time")) is None or not self.time_column:
+            return None
+        return np.where(np.isnan(times), np.nan, times.astype(float))
+
     def take(self, selection: Any) -> "Rows":
         """The rows at a mask, a slice or some indices."""
         chosen = np.arange(len(self))[selection]

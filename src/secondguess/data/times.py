@@ -26,7 +26,7 @@ def looks_like_dates(name: str, cells: Sequence[Any]) -> bool:
     return any(isinstance(cell, date) for cell in cells) or dates > 0.9 * len(texts)
 
 
-def parse_times(cells: Sequence[Any], lines: np.ndarray, name: str) -> np.ndarray:
+def parse_times(cells: Sequence[Any] | np.ndarray, lines: np.ndarray, name: str) -> np.ndarray:
     """[N] of datetime64 in UTC, or of floats. An empty cell is NaT or NaN."""
     import pandas as pd
     from pandas.tseries.api import guess_datetime_format

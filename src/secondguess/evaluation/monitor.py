@@ -1,16 +1,21 @@
 """A run held against a new file, a chunk at a time. It keeps a few numbers a row, and the strangest texts."""
 
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from secondguess.confidence import assumptions
+from secondguess.confidence.by_class import Ask, JointRule
 from secondguess.confidence.certification import Reference
 from secondguess.confidence.drift import MIN_TEXTS, drift, estimated_accuracy
 from secondguess.confidence.guarantee import RECERTIFY, Guarantee, Rule
 from secondguess.confidence.scored import Scored
-from secondguess.evaluation.decisions import RATES, check
+from secondguess.data.rows import Rows
+from secondguess.evaluation.decisions import RATES, check, worse_classes
 
 STRANGEST = 10
 FEW_ROWS = 100
@@ -20,7 +25,9 @@ class Monitor:
     """`add` every chunk, and then read `summary`."""
 
     def __init__(self, reference: Reference, guarantee: Guarantee | None, classes: Sequence[str] = ()) -> None:
-        self.reference, self.guarantee, self.classes = reference, guarantee, set(classes)
+        self.reference, self.guarantee, self.classes = reference, guarantee, list(classes)
+        self.warnings: list[str] = []  # signs that the labelled rows do not stand for new ones
+        self._time_column = ""
         self._chunks: list[Scored] = []
         self._strangest: list[tuple[tuple[float, float, int], dict[str, Any]]] = []
         self._classes_seen: set[str] = set()
@@ -33,13 +40,13 @@ class Monitor:
         labels: Sequence[str | None] | None = None,
         lines: Sequence[Any] | None = None,
     ) -> None:
-        """`rows` scores `texts`. A row without a label has NaN for `correct`. `lines` are their places in the file."""
+        """`rows` scores `texts`. A row without a label has NaN for `correct`. `lines` are those of the file."""
         self._chunks.append(rows)
-        counted = ~self.reference.was_fitted(rows)
+        counted = self.reference.is_new(rows)
         if labels is not None and self.classes:
             given = [labels[row] for row in np.flatnonzero(counted & ~np.isnan(rows.correct)).tolist()]
-            self._classes_seen |= self.classes.intersection(given)
-            self._unknown_labels += sum(label not in self.classes for label in given)
+            self._classes_seen |= set(self.classes).intersection(given)
+            self._unknown_labels += sum(count for label, count in Counter(given).items() if label not in self.classes)
 
         # Novelty has ties at 1, and a rewriter has none, so the lower confidence goes first.
         novelty = np.nan_to_num(rows.novelty)
@@ -58,9 +65,14 @@ class Monitor:
             distinct.setdefault(rank[2], (rank, entry))
         self._strangest = list(distinct.values())[:STRANGEST]
 
+    def date(self, rows: Rows) -> None:
+        """Give all the rows their times, if the file has any."""
+        if (times := rows.time_values()) is not None:
+            self._chunks, self._time_column = [replace(self.rows, times=times)], rows.time_column
+
     @property
     def rows(self) -> Scored:
-        """Every row, for `Reference.evidence`."""
+        """Every row, for `Reference.certification_set`."""
         if len(self._chunks) != 1:
             self._chunks = [Scored.join(self._chunks)]
         return self._chunks[0]
@@ -68,12 +80,19 @@ class Monitor:
     @cached_property
     def counted(self) -> Scored:
         """The rows that the run was not fitted on."""
-        return _where(self.rows, ~self.reference.was_fitted(self.rows))
+        return _where(self.rows, self.reference.is_new(self.rows))
 
     @cached_property
     def labelled(self) -> Scored:
         """Those of them with a label, for the metrics of `confidence` against `correct`."""
         return _where(self.counted, ~np.isnan(self.counted.correct))
+
+    @cached_property
+    def refusal(self) -> str | None:
+        """Why the labelled rows must not certify, if they are no random sample of the file."""
+        unlabelled = np.flatnonzero(np.isnan(self.counted.correct))
+        sample = self.counted.take(np.random.default_rng(0).permutation(unlabelled)[: max(len(self.labelled), 1000)])
+        return assumptions.selective_labels(self.labelled, sample, len(unlabelled) / max(len(self.counted), 1))
 
     def summary(self) -> dict[str, Any]:
         held_out, counted, labelled = self.reference.rows, self.counted, self.labelled
@@ -88,22 +107,32 @@ class Monitor:
             "strangest": [entry for _, entry in self._strangest],
         }
         if not np.isnan(self.rows.correct).all():
-            once = labelled.deduplicated()
+            self.warnings += assumptions.copied_labels(labelled, ["confidence", "baseline"], held_out)
+            self.warnings += assumptions.worse_lately(labelled, self._time_column, "Certify on the latest rows alone.")
             summary |= {
                 "labelled_rows": len(labelled),
                 "accuracy": float(labelled.correct.mean()) if len(labelled) else None,
-                "guarantee": {str(rate): self._verdict(rate, once) for rate in RATES},
+                "guarantee": {str(rate): self._at_rate(rate) for rate in RATES},
             }
-        return summary | {"notes": self._notes(summary) + self._label_notes(summary)}
+        refusal = [f"Warning: {self.refusal}."] if self.refusal else []
+        return summary | {"notes": refusal + self.warnings + self._notes(summary) + self._label_notes(summary)}
 
-    def _verdict(self, rate: float, once: Scored) -> dict[str, Any]:
-        rule, rows = self.guarantee.rule(rate) if self.guarantee else Rule(), self.labelled
-        correct = rows.correct[rule.accepts(rows.hashes, rows.score)]
+    def verdict(self, rule: Rule | JointRule, ask: Ask, certified: bool) -> dict[str, Any]:
+        """`accepted` is a share of all the labelled rows, or for precision of those with its answer."""
+        rows = self.labelled
+        accepted, members = rule.accepts(rows), ask.members(rows)
+        shown = accepted if ask.kind == "recall" else accepted[members]
+        wrong = ((rows.correct == 0) & accepted)[members if ask.kind == "recall" else members & accepted]
         return {
-            "accepted": len(correct) / max(len(rows), 1),
-            "accepted_rows": len(correct),
-            "error": float((correct == 0).mean()) if len(correct) else None,
-        } | check(rule, rate, once)
+            "accepted": shown.sum().item() / max(len(shown), 1),
+            "accepted_rows": int(shown.sum()),
+            "error": float(wrong.mean()) if len(wrong) else None,
+        } | check(rule, ask, rows.independent(), certified)
+
+    def _at_rate(self, rate: float) -> dict[str, Any]:
+        rule = self.guarantee.rule(rate) if self.guarantee else Rule()
+        worse = worse_classes(self.labelled, rule.accepts(self.labelled), rate, self.classes)
+        return self.verdict(rule, Ask("max_error", -1, rate), rule.threshold is not None) | {"worse_classes": worse}
 
     def _notes(self, summary: dict[str, Any]) -> list[str]:
         notes, rows = [], summary["rows"]
@@ -113,11 +142,13 @@ class Monitor:
                 "Any in this file flatter it."
             )
         if summary["fitted_rows"]:
-            notes.append(f"Rows left out because the run was fitted on their text: {summary['fitted_rows']:,}.")
+            notes.append(
+                f"Rows left out because the run was fitted on their text or group: {summary['fitted_rows']:,}."
+            )
         if not rows:
             return [*notes, "No row is left, so nothing can be told. Give texts that are new to the run."]
         if own := int(np.isin(self.counted.hashes, self.reference.rows.hashes).sum()):
-            notes.append(f"Rows that the run has already been measured on, and that are no second check: {own:,}.")
+            notes.append(f"Rows that the run was already measured on, so that they test nothing anew: {own:,}.")
         if summary["drift"]["p_value"] is None:
             notes.append(
                 f"Drift cannot be told: that takes at least {MIN_TEXTS} different texts, both here and among the "

@@ -9,9 +9,6 @@ from secondguess.classifiers.outputs import Columns, Outputs, class_numbers
 from secondguess.classifiers.weighting import fit_fusion
 from secondguess.confidence.calibrators.base import Inputs, Targets
 from secondguess.confidence.calibrators.fallback import fit_calibrator
-from secondguess.confidence.certification import CertificationSet, forecast_rows
-from secondguess.confidence.guarantee import Guarantee, grid_from
-from secondguess.confidence.label_sets import LabelSets
 from secondguess.confidence.novelty import KnownWords, Novelty
 from secondguess.confidence.pipeline import Pipeline, Results
 from secondguess.confidence.scored import Scored
@@ -20,6 +17,7 @@ from secondguess.data.rows import Rows
 from secondguess.data.splits import cross_fitting_folds
 from secondguess.errors import SecondguessError
 from secondguess.evaluation.judges import SameLabel, SameWords
+from secondguess.experiment.certify import certify
 from secondguess.experiment.config import Experiment
 from secondguess.experiment.training import Trained, TrainedParts, train
 from secondguess.rewriting.judges import SameMeaning
@@ -92,11 +90,18 @@ def fit(experiment: Experiment, dataset: Dataset, cache: Cache) -> Fitted:
     # Certify.
     if not dataset.certifies:
         return fitted
-    forecast = forecast_rows(dataset, fitted.judged(rows, pipeline.score_outputs(rows.texts, outputs)).take(dev))
-    certifying = CertificationSet.of(dataset, lambda some: fitted.judged(some, fitted.score(some, "held-out")))
-    guarantee = Guarantee.fit(grid_from(forecast), certifying, experiment.guarantee.confidence)
-    pipeline = replace(pipeline, guarantee=guarantee, label_sets=LabelSets.fit(certifying) if labels else None)
-    return replace(fitted, pipeline=pipeline, certified_on=certifying.held_out)
+    on_dev_rows = fitted.judged(rows, pipeline.score_outputs(rows.texts, outputs)).take(dev)
+    pipeline, certified_on = certify(
+        pipeline,
+        dataset,
+        on_dev_rows,
+        lambda some: fitted.judged(some, fitted.score(some, "held-out")),
+        experiment.guarantee.confidence,
+    )
+    assert pipeline.guarantee
+    return replace(
+        fitted, pipeline=pipeline, certified_on=certified_on, notes=fitted.notes + pipeline.guarantee.warnings
+    )
 
 
 def _rewrite_judge(experiment: Experiment, dataset: Dataset, cache: Cache) -> SameWords:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from secondguess.classifiers.base import HasDropout, HasEmbeddings
 from secondguess.classifiers.outputs import Columns, Outputs, class_numbers
+from secondguess.confidence.pipeline import Results
 from secondguess.confidence.standard import STANDARD, Distances, standard_scores
 from secondguess.console import note
 from secondguess.data.dataset import Dataset
@@ -18,8 +19,8 @@ from secondguess.experiment.fit import Fitted
 INDEXED, CHARACTERS = 20_000, 3_000_000  # the most training texts behind the distance scores, and their length
 
 
-def prediction_table(fitted: Fitted, dataset: Dataset, rows: Rows, split: str) -> pd.DataFrame:
-    found, classifier = fitted.score(rows, split), fitted.pipeline.classifier
+def prediction_table(fitted: Fitted, dataset: Dataset, rows: Rows, found: Results, split: str) -> pd.DataFrame:
+    classifier = fitted.pipeline.classifier
     outputs, fused = found.outputs, len(found.outputs.parts) > 1
     columns: dict[str, Any] = {
         "text": rows.texts,
@@ -31,6 +32,9 @@ def prediction_table(fitted: Fitted, dataset: Dataset, rows: Rows, split: str) -
         "novelty": found.novelty,
         "eligible": found.eligible,
         "line": rows.columns.get("line"),
+        "group": rows.groups,
+        "time": rows.columns["time"] if rows.time_column else None,
+        "answer": outputs.answers if classifier.fixed_answers else None,
         "suggestion": outputs.suggestions if classifier.fixed_answers else None,
         "consensus": outputs.probability if fused else None,
         "length_normalised": outputs.signals.get("length_normalised"),

@@ -67,14 +67,18 @@ def _fill(draft: Run, experiment: Experiment, dataset: Dataset, cache: Cache) ->
     for message in fitted.notes:
         note(message)
     pipeline.save(draft.folder / "model")
-    predictions = prediction_table(fitted, dataset, dataset.test, "test")
+    found = fitted.score(dataset.test, "test")
+    predictions, test = (
+        prediction_table(fitted, dataset, dataset.test, found, "test"),
+        fitted.judged(dataset.test, found),
+    )
     predictions.to_parquet(draft.folder / "predictions.parquet")
-    reference(fitted, dataset, predictions).save(draft.folder / "model")
+    reference(fitted, dataset, test).save(draft.folder / "model")
     sections: list[str] = []
     metrics = evaluate(
         predictions, experiment.evaluators, draft.folder, dataset=dataset, fitted=fitted, sections=sections
     )
-    metrics |= run_metrics(fitted, dataset, predictions)
+    metrics |= run_metrics(fitted, dataset, predictions, test)
     write_json(draft.folder / "metrics.json", metrics)
 
     draft.manifest.update(

@@ -20,7 +20,7 @@ from secondguess.experiment.fit import Fitted
 from secondguess.experiment.predictions import standard_columns
 
 
-def run_metrics(fitted: Fitted, dataset: Dataset, rows: pd.DataFrame) -> dict[str, Any]:
+def run_metrics(fitted: Fitted, dataset: Dataset, rows: pd.DataFrame, test: Scored) -> dict[str, Any]:
     pipeline, correct, jobs = fitted.pipeline, fitted.targets.correct, fitted.main.jobs
     found: dict[str, Any] = fitted.judge.summary(rows, dataset.test) | {
         "dev_accuracy": fitted.dev_accuracy,
@@ -31,7 +31,8 @@ def run_metrics(fitted: Fitted, dataset: Dataset, rows: pd.DataFrame) -> dict[st
         commonest = Counter(sorted(dataset.train.labels)).most_common(1)[0][0]
         found["majority_accuracy"] = float((rows["label"] == commonest).mean())
     if pipeline.guarantee:
-        found["guarantee"] = decisions(pipeline.guarantee, _scored(rows), dataset.test_certifies, dataset.fitted)
+        new = None if dataset.test_certifies else is_new(dataset, test)
+        found["guarantee"] = decisions(pipeline.guarantee, test, new, pipeline.labels)
     found |= pipeline.classifier.summary()
     if "audit" in found:
         found["audit"] |= _audit(rows, fitted)
@@ -73,13 +74,11 @@ def _audit(rows: pd.DataFrame, fitted: Fitted) -> dict[str, Any]:
     return {"auroc_gain": gain, "suggestion_accuracy": float(suggested.mean())}
 
 
-def reference(fitted: Fitted, dataset: Dataset, rows: pd.DataFrame) -> Reference:
+def reference(fitted: Fitted, dataset: Dataset, test: Scored) -> Reference:
     """The rows that `evaluate` compares a later file with: those that certified, or else the test split's."""
-    if fitted.certified_on is not None:
-        return Reference(fitted.certified_on, dataset.fitted)
-    test = _scored(rows)
-    return Reference(test.take(~np.isin(test.hashes, dataset.fitted)), dataset.fitted)
+    rows = test.take(is_new(dataset, test)) if fitted.certified_on is None else fitted.certified_on
+    return Reference(rows, dataset.fitted)
 
 
-def _scored(rows: pd.DataFrame) -> Scored:
-    return Scored.of(rows["text"], rows["confidence"], rows["correct"], rows["eligible"], rows.get("novelty"))
+def is_new(dataset: Dataset, rows: Scored) -> np.ndarray:
+    return Reference(rows, dataset.fitted).is_new(rows)

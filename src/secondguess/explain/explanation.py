@@ -45,10 +45,19 @@ class Explanation:
     runner_up: str = ""
 
     def path(self, quantity: str) -> np.ndarray:
-        """The quantity after 0, 1, … words."""
+        """The quantity after 0, 1, … words.
+
+        >>> len(model.explain("refund my invoice").path("total"))
+        4
+        """
         return np.cumsum([self.empty[quantity], *(getattr(word, quantity) for word in self.words)])
 
     def to_dict(self) -> dict[str, Any]:
+        """What `secondguess explain --json` prints.
+
+        >>> model.explain("refund my invoice").to_dict()["class"]
+        'billing'
+        """
         return {"class" if name == "label" else name: value for name, value in asdict(self).items()}
 
     def _views(self) -> dict[View, str]:

@@ -9,7 +9,7 @@ from secondguess.evaluation.monitor import Monitor
 from secondguess.pages import render
 from secondguess.report.canvas import BLUE, GREY, canvas, data_uri
 from secondguess.report.confidence_figures import reliability_figure
-from secondguess.report.guarantee_text import percent
+from secondguess.report.guarantee_text import classes_past_rate, percent
 from secondguess.report.run_tables import METRICS
 from secondguess.report.table import MISSING, Table, number
 
@@ -22,6 +22,13 @@ def findings(summary: dict[str, Any]) -> list[str]:
         for rate, one in summary.get("guarantee", {}).items()
         if one["verdict"] == "contradicted"
     ]
+    sentences += [
+        f"These rows contradict {one['promise']}: {percent(one['error'])} count against it."
+        for one in summary.get("promises", [])
+        if one["verdict"] == "contradicted"
+    ]
+    if certified := [(float(rate), one) for rate, one in summary.get("guarantee", {}).items() if one["accepted_rows"]]:
+        sentences += classes_past_rate(certified[-1][1]["worse_classes"], certified[-1][0])
     if summary.get("accuracy") is not None:
         sentences.append(f"Accuracy: {percent(summary['accuracy'])} on {summary['labelled_rows']:,} labelled rows.")
     if summary["estimated_accuracy"] is not None:
@@ -38,16 +45,17 @@ def findings(summary: dict[str, Any]) -> list[str]:
 
 def tables(summary: dict[str, Any]) -> list[Table]:
     found = []
-    if rates := summary.get("guarantee"):
+    verdicts = {f"an error rate of {percent(float(rate))}": one for rate, one in summary.get("guarantee", {}).items()}
+    if verdicts := {one["promise"]: one for one in summary.get("promises", [])} or verdicts:
         rows = [
             [
-                percent(float(rate)),
+                promise,
                 *((MISSING,) * 2 if one["error"] is None else (percent(one["accepted"]), percent(one["error"]))),
                 one["verdict"],
             ]
-            for rate, one in rates.items()
+            for promise, one in verdicts.items()
         ]
-        found.append(Table("The certified rates on these rows", ["rate", "accepted", "wrong", "verdict"], rows))
+        found.append(Table("The promises on these rows", ["promise", "accepted", "wrong", "verdict"], rows))
     if scores := summary.get("confidence"):
         names = [name for name in METRICS if name != "accuracy"]
         rows = [[score, *(number(values[name]) for name in names)] for score, values in scores.items()]

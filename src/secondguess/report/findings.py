@@ -4,18 +4,21 @@ import numpy as np
 import pandas as pd
 
 from secondguess.confidence.guarantee import Guarantee
+from secondguess.confidence.scored import Scored
 from secondguess.data.copies import text_hashes
-from secondguess.report.guarantee_text import percent
+from secondguess.report.guarantee_text import more_rows, percent
 from secondguess.report.table import MISSING, Table
 from secondguess.risk.bounds import lower_bound, upper_bound
 from secondguess.store.runs import Run
 
 MOST_ROWS = 12  # of a table
+PERIODS = 6
 
 
 def accuracy(run: Run) -> str:
-    """The copies of a text fare alike, so the interval is Clopper and Pearson's at the effective sample size."""
-    metrics, copies = run.metrics, np.unique(text_hashes(run.predictions["text"]), return_counts=True)[1]
+    """A group's rows fare alike, so the interval is Clopper and Pearson's at the effective sample size."""
+    metrics, rows = run.metrics, run.predictions
+    copies = np.unique(rows["group"] if "group" in rows else text_hashes(rows["text"]), return_counts=True)[1]
     size = copies.sum() ** 2 / (copies**2).sum()
     low, high = (percent(float(end(metrics["accuracy"] * size, size, 0.975))) for end in (lower_bound, upper_bound))
     sentence = (
@@ -48,6 +51,12 @@ def audit(run: Run) -> list[str]:
     own, gain = run.metrics["confidence"]["baseline"].get("auroc"), found["auroc_gain"]
     if own is None or gain is None:
         return ["The test rows hold too few errors to tell whether our confidence finds them."]
+    if found["given"] and _worse_than_chance(run.predictions.dropna(subset="baseline"), own):
+        return [
+            f"Warning: the model's own confidence is higher on its errors than on its right answers (AUROC {own:.3f}), "
+            "so it is probably misread, and ours is not compared with it. Check that the column holds the confidence "
+            "in the answer, and not a doubt, a distance or one class's probability; and check dataset.scale."
+        ]
     theirs = (
         f"the model's own confidence has {own:.3f}" if found["given"] else "its bare answers, like chance, have 0.5"
     )
@@ -69,13 +78,19 @@ def audit(run: Run) -> list[str]:
     ]
 
 
+def _worse_than_chance(rows: pd.DataFrame, auroc: float) -> bool:
+    """By Mann and Whitney's test, one-sided at 5%."""
+    right, wrong = rows["correct"].sum(), (~rows["correct"]).sum()
+    return bool(auroc < 0.5 - 1.645 * np.sqrt((len(rows) + 1) / (12 * right * wrong)))
+
+
 def unproven_table(guarantee: dict | None) -> Table | None:
     missed = [rate for rate in (guarantee or {}).get("rates", []) if "estimated_share" in rate]
     rows = [
         [
             percent(rate["max_error"]),
             "{:.0%} ({:.0%} to {:.0%})".format(rate["estimated_share"], *rate["estimated_interval"]),
-            "unlikely to help" if rate["more_rows"] is None else f"about {rate['more_rows']:,}",
+            more_rows(rate),
         ]
         for rate in reversed(missed)
     ]
@@ -83,35 +98,82 @@ def unproven_table(guarantee: dict | None) -> Table | None:
     return Table("What these rows cannot prove yet", header, rows) if rows else None
 
 
-def class_table(rows: pd.DataFrame, guarantee: Guarantee | None, rate: float | None) -> Table:
-    """By true class. With a certified `rate`, the classes with the most accepted errors come first."""
-    accepted = np.ones(len(rows), dtype=bool)
-    if guarantee and rate:
-        accepted = guarantee.accept(rows["text"].tolist(), rows["confidence"], rate, eligible=rows["eligible"])
-    counts = pd.DataFrame({"rows": 1, "right": rows["correct"], "kept": accepted, "wrong": accepted & ~rows["correct"]})
-    counts = counts.groupby(rows["label"]).sum()
-    counts = counts.iloc[np.lexsort((counts["right"] - counts["rows"], -counts["wrong"]))]
-    cells = [
-        [
-            str(label),
-            f"{total:,}",
-            percent(right / total),
-            percent(kept / total),
-            f"{wrong:,} ({percent(wrong / kept)})" if kept else MISSING,
+def _answers(rows: pd.DataFrame) -> pd.Series:
+    return rows.get("answer", rows["prediction"])
+
+
+def accepted_rows(rows: pd.DataFrame, guarantee: Guarantee | None, rate: float | None) -> np.ndarray:
+    """Without a certified `rate`, all of them."""
+    if not (guarantee and rate):
+        return np.ones(len(rows), dtype=bool)
+    scored = Scored.of(rows["text"], rows["confidence"], eligible=rows["eligible"], baseline=rows["baseline"])
+    return guarantee.rule(rate).accepts(scored)
+
+
+def class_table(rows: pd.DataFrame, accepted: np.ndarray, rate: float | None, labels: list[str]) -> Table:
+    """Precision and recall. The classes with the highest shares of accepted errors come first."""
+    answers, wrong = rows["label"].where(rows["correct"], _answers(rows)), accepted & ~rows["correct"]
+    flags = pd.DataFrame({"rows": 1, "right": rows["correct"], "kept": accepted, "wrong": wrong})
+    true = flags.groupby(rows["label"]).sum()
+    said = flags.groupby(answers).sum().reindex(true.index.union(sorted(set(labels) & set(answers))), fill_value=0)
+    true = true.reindex(said.index, fill_value=0)
+    worst = np.maximum(
+        true["wrong"] / (true["rows"] + 5), said["wrong"] / (said["kept"] + 5)
+    )  # so that one row tops none
+
+    def share(part: int, whole: int) -> str:
+        return f"{percent(part / whole)} of {whole:,}" if whole else MISSING
+
+    cells = []
+    for name in worst.sort_values(ascending=False, kind="stable").index[:MOST_ROWS]:
+        (total, right, _, missed), (given, _, kept, false) = true.loc[name], said.loc[name]
+        row = [
+            str(name),
+            share(right, given),
+            share(right, total),
+            share(kept - false, kept),
+            share(total - missed, total),
         ]
-        for label, total, right, kept, wrong in counts.itertuples()
-    ][:MOST_ROWS]
-    notes = [f"The {MOST_ROWS} of {len(counts):,} classes with the most errors."] * (len(counts) > MOST_ROWS)
-    if not rate:
-        return Table("Errors by class", ["true class", "rows", "accuracy"], [row[:3] for row in cells], notes)
-    notes.append("The certified rate is for all classes together. One class's can be much higher.")
-    header = ["true class", "rows", "accuracy", "accepted", "accepted, but wrong"]
-    return Table(f"Accepted errors by class, at {percent(rate)}", header, cells, notes)
+        cells.append(row if rate else row[:3])
+    header = ["class", "precision", "recall"]
+    notes = ["Precision is the share of a class's answers that are right; recall, of its rows that get its answer."]
+    if rate:
+        header += [f"precision when accepted at {percent(rate)}", f"recall at {percent(rate)}, counting reviewed rows"]
+        notes.append("The certified rate is for all classes together. --precision and --recall make promises by class.")
+    notes += [f"The {MOST_ROWS} worst of {len(worst):,} classes."] * (len(worst) > MOST_ROWS)
+    return Table("Precision and recall by class", header, cells, notes)
+
+
+def period_table(rows: pd.DataFrame, accepted: np.ndarray, rate: float | None) -> Table | None:
+    """The test rows by time, in parts of about equal size."""
+    if "time" not in rows or rows["time"].nunique() < 2:
+        return None
+    rows = rows.assign(accepted=accepted).dropna(subset="time")
+    parts = min(PERIODS, max(2, len(rows) // 30))
+    dates = pd.api.types.is_datetime64_any_dtype(rows["time"])
+    form = (
+        ("{:%Y-%m-%d}" if np.ptp(rows["time"]) > pd.Timedelta(days=parts) else "{:%Y-%m-%d %H:%M}")
+        if dates
+        else "{:.12g}"
+    )
+    cells = []
+    for _, part in rows.groupby((rows["time"].rank(method="min") - 1) * parts // len(rows)):
+        period = " to ".join(dict.fromkeys(map(form.format, (part["time"].min(), part["time"].max()))))
+        kept = part["correct"][part["accepted"]]
+        row = [period, f"{len(part):,}", percent(part["correct"].mean()), percent(len(kept) / len(part))]
+        cells.append([*row, percent(1 - kept.mean()) if len(kept) else MISSING] if rate else row[:3])
+    header = [
+        "period",
+        "test rows",
+        "accuracy",
+        *([f"accepted at {percent(rate)}", "wrong among them"] if rate else []),
+    ]
+    return Table("Accuracy by period", header, cells)
 
 
 def confusion_table(rows: pd.DataFrame) -> Table | None:
     wrong = rows[~rows["correct"]]
-    pairs = wrong.groupby(["label", "prediction"]).size().nlargest(MOST_ROWS)
+    pairs = wrong.groupby([wrong["label"], _answers(wrong)]).size().nlargest(MOST_ROWS)
     cells = [
         [label, answer[:60] or "(no answer)", f"{count:,}", percent(count / len(wrong))]
         for (label, answer), count in pairs[pairs > 1].items()

@@ -1,23 +1,38 @@
 """The guarantee in plain words, from the `guarantee` of a run's metrics."""
 
 import math
+import shlex
+from collections.abc import Sequence
 from typing import Any
 
 from secondguess.confidence.guarantee import RECERTIFY, Guarantee
 from secondguess.confidence.sample_size import estimate_sample_size
-from secondguess.risk.bounds import lower_bound
+from secondguess.risk.bounds import lower_bound, rows_needed
+
+Summary = dict[str, Any] | None  # None for a run that set no rows aside
+MOST_CLASSES = 3  # that are named as past a rate
+HOPELESS = 0.25  # More rows are said not to help only if less than this share could be accepted.
 
 
 def percent(share: float) -> str:
     return f"{100 * share:.1f}".removesuffix(".0") + "%"
 
 
-def contradictions(guarantee: dict[str, Any] | None) -> list[str]:
-    """The certified rates that the test split speaks against. They go before anything else."""
+def answers(guarantee: Summary) -> list[str]:
+    """Which answers can be acted on: any doubts, a sentence for each rate, and the conditions."""
+    parts = contradictions, certified_sentences, class_sentences, missed_sentences, conditions
+    return [sentence for part in parts for sentence in part(guarantee)]
+
+
+def certified_rates(guarantee: Summary) -> list[dict[str, Any]]:
+    """The laxest first."""
+    return [rate for rate in (guarantee or {}).get("rates", [])[::-1] if rate["threshold"] is not None]
+
+
+def contradictions(guarantee: Summary) -> list[str]:
+    """What speaks against the certified rates. It goes before anything else."""
     found = []
-    for rate in guarantee["rates"] if guarantee and not guarantee["test_certified"] else []:
-        if rate["threshold"] is None:
-            continue
+    for rate in certified_rates(guarantee)[::-1] if guarantee and not guarantee["test_certified"] else []:
         errors, texts = rate.get("text_errors", rate["test_errors"]), rate.get("texts", rate["test_accepted"])
         if lower_bound(errors, texts, 0.95) > rate["max_error"]:
             found.append(
@@ -28,48 +43,65 @@ def contradictions(guarantee: dict[str, Any] | None) -> list[str]:
         "Do not rely on the guarantee for texts like the test rows, which probably differ from those it was certified "
         f"on. Certify on such texts with {RECERTIFY}."
     )
-    return [*found, advice] if found else []
+    return [*found, *[advice] * bool(found), *(guarantee["warnings"] if guarantee else [])]
 
 
-def answers(guarantee: dict[str, Any] | None) -> list[str]:
-    """Which predictions can be acted on: contradictions, then a sentence for each rate, then the small print."""
-    return contradictions(guarantee) + rate_sentences(guarantee) + conditions(guarantee)
-
-
-def rate_sentences(guarantee: dict[str, Any] | None) -> list[str]:
-    """The certified rates, and then those out of reach."""
-    missed = [] if guarantee is None or guarantee["reason"] else guarantee["rates"][::-1]
-    return certified_sentences(guarantee) + [
-        f"At most {percent(rate['max_error'])} errors: cannot be certified.{_estimate(rate, (guarantee or {})['rows'])}"
-        for rate in missed
-        if rate["threshold"] is None
-    ]
-
-
-def certified_sentences(guarantee: dict[str, Any] | None) -> list[str]:
+def certified_sentences(guarantee: Summary) -> list[str]:
     """What is certified, or why nothing is."""
     if guarantee is None:
         return ["No error rate is certified, because no rows were set aside for that. Add dataset.certify=0.5."]
     if reason := guarantee["reason"]:
-        return [f"No error rate can be certified, because {reason}. Add more labelled texts that differ."]
-    certified = [rate for rate in guarantee["rates"] if rate["threshold"] is not None]
+        advice = "" if "secondguess label" in reason else " Add more labelled texts that differ."
+        return [f"No error rate can be certified, because {reason}.{advice}"]
+    certified, lowest = certified_rates(guarantee), guarantee["lowest_rate"]
     missed = [rate["max_error"] for rate in guarantee["rates"] if rate["threshold"] is None]
-    sentences, lowest = (
-        [_certified(rate, guarantee["test_certified"]) for rate in certified],
-        guarantee["lowest_rate"],
-    )
+    sentences = [_certified(rate, guarantee["test_certified"]) for rate in certified]
     if missed and missed[-1] < lowest < 1 and all(lowest <= rate["max_error"] for rate in certified):
-        sentences.append(lowest_rate_sentence(guarantee["rows"], lowest))
+        sentences.append(_lowest_rate(guarantee["rows"], lowest))
     return sentences
 
 
-def conditions(guarantee: dict[str, Any] | None) -> list[str]:
+def class_sentences(guarantee: Summary) -> list[str]:
+    """At the laxest certified rate, the classes that are clearly past it."""
+    laxest = certified_rates(guarantee)[:1]
+    return [one for rate in laxest for one in classes_past_rate(rate.get("worse_classes", []), rate["max_error"])]
+
+
+def classes_past_rate(worse: Sequence[dict[str, Any]], rate: float) -> list[str]:
+    sentences = []
+    for one in worse[:MOST_CLASSES]:
+        name, count = one["class"], f"{one['wrong']:,} of {one['rows']:,}"
+        fact = (
+            f"{count} accepted answers '{name}' are wrong"
+            if one["by"] == "precision"
+            else f"{count} rows of '{name}' are accepted under another answer"
+        )
+        option = f"--{one['by']} {shlex.quote(f'{name}={1 - rate:g}')}"
+        sentences.append(f"At {percent(rate)} overall, {fact} ({percent(one['wrong'] / one['rows'])}). Add {option}")
+    return sentences + [f"{len(worse) - MOST_CLASSES:,} more such cases are in metrics.json."] * (
+        len(worse) > MOST_CLASSES
+    )
+
+
+def missed_sentences(guarantee: Summary) -> list[str]:
+    if guarantee is None or guarantee["reason"]:
+        return []
+    size = guarantee["rows"], guarantee["groups"], guarantee["confidence"]
+    return [
+        f"At most {percent(rate['max_error'])} errors: cannot be certified.{_estimate(rate, *size)}"
+        for rate in guarantee["rates"][::-1]
+        if rate["threshold"] is None
+    ]
+
+
+def conditions(guarantee: Summary) -> list[str]:
     """What the promise means, and what it rests on."""
     if guarantee is None or guarantee["reason"]:
         return []
+    new = "new groups" if guarantee["groups"] else "new texts"
     sentences = [
-        f"A certified rate holds with probability {percent(guarantee['confidence'])}, on new texts that come the way "
-        "these came. That probability is for one rate at a time, not for all of them together."
+        f"A certified rate holds with probability {percent(guarantee['confidence'])}, on {new} that are drawn like "
+        "these. It is for all classes together."
     ]
     if source := guarantee.get("certified_on"):
         sentences.append(f"It was certified on {guarantee['rows']:,} rows of {source}.")
@@ -81,30 +113,40 @@ def conditions(guarantee: dict[str, Any] | None) -> list[str]:
     if frequent := guarantee["stock_texts"]:
         sentences.append(
             f"Texts or templates that each fill 1% of the file or more: {frequent:,}. The shares leave them out. Each "
-            "goes to review, unless its own copies show that its answer is right often enough."
+            "goes to review, unless copies that were not trained on show that its answer is right often enough."
         )
     if singletons := guarantee["spared"]:
         sentences.append(
-            f"Some classes have a single text, so new texts may belong to classes that the run lacks. Rows counted as "
+            "Some classes have a single text, so new texts may belong to classes that the run lacks. Rows counted as "
             f"errors to allow for that: {singletons:,}. Merge such classes or add examples, and more can be certified."
         )
     return sentences
 
 
-def lowest_rate_sentence(rows: int, rate: float) -> str:
-    return f"The lowest error rate that the {rows:,} certification rows support is {percent(rate)}."
-
-
 def out_of_reach(guarantee: Guarantee, max_error: float, assurance: float | None = None) -> str:
     """The warning for a rate that leaves every row at review."""
     opening = f"An error rate of {100 * max_error:g}% cannot be certified, so every row goes to review"
+    if guarantee.refusal:
+        return f"Nothing can be certified, so every row goes to review: {guarantee.refusal}."
     if reason := guarantee.reason:
         return f"{opening}: {reason}. Certify on new labelled rows with {RECERTIFY}."
-    warning = f"{opening}.{_estimate(estimate_sample_size(guarantee, max_error, assurance), guarantee.rows)}"
+    estimate = estimate_sample_size(guarantee, max_error, assurance) | {"max_error": max_error}
+    warning = f"{opening}.{_estimate(estimate, guarantee.rows, guarantee.groups, assurance or guarantee.assurance)}"
     lowest = guarantee.lowest_rate(assurance)
     if lowest < max_error:
-        return f"{warning} Each rate is tested on its own, and {percent(lowest)} did pass: ask for that."
-    return f"{warning} {lowest_rate_sentence(guarantee.rows, lowest)}" if lowest < 1 else warning
+        return f"{warning} This run tests each rate on its own, and {percent(lowest)} did pass: ask for that."
+    return f"{warning} {_lowest_rate(guarantee.rows, lowest)}" if lowest < 1 else warning
+
+
+def more_rows(rate: dict[str, Any]) -> str:
+    """For a rate out of reach."""
+    if rate["more_rows"] is not None:
+        return f"about {rate['more_rows']:,}"
+    return "unlikely to help" if rate["estimated_interval"][1] < HOPELESS else "too few rows to tell"
+
+
+def _lowest_rate(rows: int, rate: float) -> str:
+    return f"The lowest error rate that the {rows:,} certification rows support is {percent(rate)}."
 
 
 def _certified(rate: dict[str, Any], test_certified: bool) -> str:
@@ -124,11 +166,18 @@ def _certified(rate: dict[str, Any], test_certified: bool) -> str:
     )
 
 
-def _estimate(rate: dict[str, Any], rows: int) -> str:
+def _estimate(rate: dict[str, Any], rows: int, groups: int | None, assurance: float) -> str:
+    if groups and groups < (needed := rows_needed(rate["max_error"], assurance)):
+        return (
+            f" That takes at least {needed:,} held-out groups, however many rows they have, and there are {groups:,}."
+        )
     if "estimated_share" not in rate:
         return ""
     share, (low, high), more = rate["estimated_share"], rate["estimated_interval"], rate["more_rows"]
     estimate = f" An estimated {share:.0%} of the predictions would meet it (95% interval {low:.0%} to {high:.0%})."
-    if more is None:
-        return f"{estimate} More rows alone are unlikely to certify it."
-    return f"{estimate} About {more:,} more labelled rows, held out with these {rows:,}, may certify it."
+    if more is not None:
+        source = " from new groups" * bool(groups)
+        return f"{estimate} About {more:,} more labelled rows{source}, held out with these {rows:,}, may certify it."
+    if high < HOPELESS:
+        return f"{estimate} More rows alone are unlikely to certify it for many."
+    return f"{estimate} These rows are too few to tell whether more would certify it."

@@ -22,24 +22,28 @@ LONGEST_EXPLAINED = 3000  # characters
 def write_report(run: Run, pipeline: Pipeline, sections: list[str]) -> None:
     """`sections` hold further HTML, from `render`."""
     guarantee, rows = run.metrics.get("guarantee"), run.predictions
-    certified = [rate["max_error"] for rate in (guarantee or {}).get("rates", []) if rate["threshold"] is not None]
-    by_class = findings.class_table(rows, pipeline.guarantee, max(certified, default=None))
+    rate = max((one["max_error"] for one in guarantee_text.certified_rates(guarantee)), default=None)
+    accepted = findings.accepted_rows(rows, pipeline.guarantee, rate)
+    errors = [findings.period_table(rows, accepted, rate)]
+    if pipeline.labels:
+        errors = [findings.class_table(rows, accepted, rate, pipeline.labels), *errors, findings.confusion_table(rows)]
     confidence = run_tables.confidence_table(run)
     grave = [note for note in run.manifest["notes"] if note.startswith("Warning: ")]
     page = render(
         "report.html",
         name=run.dataset_name,
+        test_name=run.test_name,
         manifest=run.manifest,
         notes=[note for note in run.manifest["notes"] if note not in grave],
-        warnings=guarantee_text.contradictions(guarantee) + grave + findings.dominant_text(rows),
+        warnings=list(dict.fromkeys(guarantee_text.contradictions(guarantee) + grave + findings.dominant_text(rows))),
         accuracy=findings.accuracy(run),
         audit=findings.audit(run),
-        answers=guarantee_text.certified_sentences(guarantee),
-        certified=bool(certified),
+        answers=guarantee_text.certified_sentences(guarantee) + guarantee_text.class_sentences(guarantee),
+        certified=rate is not None,
         unproven=findings.unproven_table(guarantee),
         conditions=guarantee_text.conditions(guarantee),
         figures=save_figures(_figures(run, pipeline), run.folder / "figures"),
-        errors=[table for table in (by_class, findings.confusion_table(rows)) if table and pipeline.labels],
+        errors=list(filter(None, errors)),
         mistakes=_distinct(rows[~rows["correct"]].sort_values("confidence", ascending=False, kind="stable"), MISTAKES),
         doubtful=_doubtful(rows, pipeline),
         caption=caption,

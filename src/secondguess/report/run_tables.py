@@ -59,7 +59,7 @@ def confidence_table(run: Run, standard: bool = True) -> Table:
         if one["rows"] < rows
     }
     return Table(
-        f"Confidence on {rows:,} test rows of {run.dataset_name}",
+        f"Confidence on {rows:,} test rows of {run.test_name}",
         ["score", *(METRICS[name] for name in shown)],
         [[score, *(number(values[name]) for name in shown)] for score, values in scores.items()],
         list(notes),

@@ -1,5 +1,6 @@
 """Results on stdout."""
 
+import shlex
 from pathlib import Path
 
 from rich.color import Color
@@ -8,6 +9,7 @@ from rich.style import Style
 from rich.text import Text
 
 from secondguess.console import printable
+from secondguess.evaluation.decisions import RATES
 from secondguess.explain.explanation import Explanation
 from secondguess.explain.heatmap import caption
 from secondguess.report import guarantee_text, run_tables
@@ -34,17 +36,35 @@ def show(*items: str | Table) -> None:
 def show_run(run: Run) -> None:
     from secondguess.report import findings  # `explain` does without pandas.
 
-    guarantee = run.metrics.get("guarantee")
+    guarantee, table = run.metrics.get("guarantee"), run_tables.confidence_table(run, standard=False)
     show(*guarantee_text.contradictions(guarantee), *findings.dominant_text(run.predictions))
-    show(run_tables.confidence_table(run, standard=False), findings.accuracy(run), *findings.audit(run))
-    show(*run_tables.facts(run))
-    if guarantee:
-        show(*guarantee_text.rate_sentences(guarantee), *guarantee_text.conditions(guarantee))
+    decision = [*guarantee_text.certified_sentences(guarantee), *guarantee_text.class_sentences(guarantee)]
+    details = [*guarantee_text.missed_sentences(guarantee), *guarantee_text.conditions(guarantee)]
+    measured = [findings.accuracy(run), *findings.audit(run), *run_tables.facts(run)]
+    if "path" in run.config["dataset"] and guarantee:  # Someone who brings a file wants the decision first.
+        show(*decision, _next_step(run), "", *measured, *details, "", table)
+    else:
+        show(table, *measured, *([*decision, *details] if guarantee else []))
+
+
+def _next_step(run: Run) -> str:
+    guarantee = run.metrics["guarantee"]
+    rates = [one["max_error"] for one in guarantee_text.certified_rates(guarantee)]
+    if guarantee["warnings"]:
+        return "Next: follow the warning above before you rely on these rates."
+    if not rates or rates[0] > max(RATES):
+        return (
+            "Next: label more rows, drawn at random, and run this again. Or finish one file with `secondguess label`."
+        )
+    return f"Next: secondguess predict {shlex.quote(str(_near(run.folder)))} NEW_FILE --max-error {rates[0]:g}"
+
+
+def _near(path: Path) -> Path:
+    return path.relative_to(here) if path.is_relative_to(here := Path.cwd()) else path
 
 
 def show_report_path(run: Run) -> None:
-    report, here = run.folder / "report.html", Path.cwd()
-    show(f"Report: {report.relative_to(here) if report.is_relative_to(here) else report}")
+    show(f"Report: {_near(run.folder / 'report.html')}")
 
 
 def show_explanation(explanation: Explanation, palette: str) -> None:

@@ -41,8 +41,8 @@ def totals(thresholds: ArrayLike, scores: np.ndarray, *values: np.ndarray) -> np
     return np.array([np.append(0.0, value[order].cumsum())[accepted] for value in values])
 
 
-def effective_counts(sample: Sample, thresholds: ArrayLike) -> np.ndarray:
-    """[2, T]: the accepted errors and rows, divided by the design effect.
+def effective_counts(sample: Sample, thresholds: ArrayLike, all_rows: bool = False) -> np.ndarray:
+    """[2, T]: the accepted errors, and the accepted rows or else `all_rows`, divided by the design effect.
 
     With w accepted rows in a cluster, e of them wrong, Kish's design effect is Σw² / Σw. Where errors come in larger
     clusters than other rows it is Σe² / Σe, so we take the larger. That one is estimated from at least the five most
@@ -54,6 +54,8 @@ def effective_counts(sample: Sample, thresholds: ArrayLike) -> np.ndarray:
     first = np.searchsorted(cluster, cluster)
     w, e = np.arange(len(score)) - first + 1, loss.cumsum() - (loss.cumsum() - loss)[first]
     rows, errors, ww = totals(thresholds, score, np.ones(len(score)), loss, 2 * w - 1)
+    if all_rows:
+        rows, ww = np.full_like(rows, len(score)), (2 * w - 1).sum()
     lowest = np.sort(score[(loss == 1) & (e == 1) & (score > -np.inf)])[-FEWEST_WRONG:].min(initial=np.inf)
     nearby, ee = totals(np.minimum(thresholds, lowest), score, loss, loss * (2 * e - 1))
     effect = np.maximum(ww / np.maximum(rows, 1), ee / np.maximum(nearby, 1))

@@ -19,6 +19,13 @@ def last_passing(passes: np.ndarray, start: int) -> int | None:
     return start + passed - 1 if passed else None
 
 
+def chance_of_passing(rows: np.ndarray, rates: np.ndarray, max_error: float, assurance: float) -> np.ndarray:
+    """[T]: that the bound on `rows` [T] is within `max_error`, if their error rate is any of `rates` [F, T]."""
+    enough = upper_bound(0, rows, assurance) <= max_error
+    allowed = np.where(enough, special().bdtrik(1 - assurance, rows, max_error), 0)  # errors, as a real number
+    return enough * special().betainc(rows - allowed, allowed + 1, 1 - np.minimum(rates, 1)).mean(0)
+
+
 @dataclass(frozen=True)
 class ThresholdGrid:
     """Thresholds from strict to lax, with a forecast for each, fixed without the certification rows' labels.
@@ -47,15 +54,21 @@ class ThresholdGrid:
         rates = np.clip((seen + expected) / 2, 1e-6, 1 - 1e-6)
         return cls(thresholds.tolist(), (counts.rows.min(0) / len(score)).tolist(), rates.tolist())
 
+    @classmethod
+    def from_scores(cls, views: Sequence[Sample]) -> Self:
+        return cls.fit([view._replace(loss=np.full(len(view.loss), np.nan)) for view in views])
+
+    def start(self, rows: np.ndarray) -> int:
+        """Where the search begins, given the effective `rows` that each threshold accepts. Any rate starts there."""
+        rates = np.minimum(np.outer(self.error_multipliers, self.rates), 1)  # [F, T]
+        return int(upper_bound(rows * rates, rows, 0.95).mean(0).argmin())
+
     def likeliest(self, max_error: float, assurance: float, size: int) -> int:
         """The threshold with the best chance of passing on `size` rows. Among those within 0.1% of it, the lowest."""
         rows = np.maximum(np.multiply(self.shares, size), 1)
-        enough = upper_bound(0, rows, assurance) <= max_error
-        if not enough.any():
+        if not (upper_bound(0, rows, assurance) <= max_error).any():
             return len(rows) - 1
-        allowed = np.where(enough, special().bdtrik(1 - assurance, rows, max_error), 0)  # errors, as a real number
-        rates = np.minimum(np.outer(self.error_multipliers, self.rates), 1)  # [F, T]
-        chance = enough * special().betainc(rows - allowed, allowed + 1, 1 - rates).mean(0)
+        chance = chance_of_passing(rows, np.outer(self.error_multipliers, self.rates), max_error, assurance)
         return int(np.flatnonzero(chance >= 0.999 * chance.max())[-1 if chance.max() else 0])
 
     def tightest(self, assurance: float, size: int) -> int:

@@ -1,5 +1,6 @@
 """A run held against a new table: drift and estimated accuracy, and with labels its metrics and promises."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -8,16 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from secondguess.confidence.certification import Reference
-from secondguess.confidence.pipeline import Pipeline
 from secondguess.confidence.scored import Scored
 from secondguess.console import track
 from secondguess.data.labels import label_key, spellings
-from secondguess.data.layout import RowReader
-from secondguess.data.user import UserFiles
+from secondguess.data.layout import ROWS, RowReader
+from secondguess.data.rows import Rows
+from secondguess.data.user import SIMILAR, UserFiles, with_near_copy_groups
 from secondguess.errors import EXPECTED, SecondguessError
 from secondguess.evaluation import metrics
 from secondguess.evaluation.judges import SameLabel, SameWords
 from secondguess.evaluation.monitor import Monitor
+from secondguess.serving.promises import Promises
 from secondguess.store.runs import Run
 
 
@@ -26,27 +28,49 @@ class Evaluation(NamedTuple):
     monitor: Monitor
 
 
-def evaluate_table(run: Run, pipeline: Pipeline, reader: RowReader) -> Evaluation:
-    monitor, table = Monitor(reference(run), pipeline.guarantee, pipeline.labels), reader.table
-    judge, spelling, baselines = SameLabel() if pipeline.labels else SameWords(), spellings(pipeline.labels), []
-    for batch, _ in track(reader.batches(), "Evaluating"):
+def evaluate_table(run: Run, promises: Promises, reader: RowReader) -> Evaluation:
+    pipeline, table, keys, rule = promises.pipeline, reader.table, run.config["dataset"], promises.rule
+    monitor = Monitor(reference(run), pipeline.guarantee, pipeline.labels)
+    judge, spelling = SameLabel() if pipeline.labels else SameWords(), spellings(pipeline.labels)
+    batches: Iterable[Rows] = (batch for batch, _ in reader.batches())
+    if keys.get("group") == SIMILAR and reader.group is None:  # That takes all the texts at once.
+        whole = with_near_copy_groups({"": Rows.join(list(batches))})[""]
+        batches = (whole.take(slice(start, start + ROWS)) for start in range(0, len(whole), ROWS))
+    elif keys.get("group") and reader.group is None:
+        monitor.warnings.append(
+            f"Warning: the run's rows came in groups, and this file has no column '{keys['group']}'. Its rows count as "
+            "independent, so its verdicts, and any rates certified on it, may be too hopeful."
+        )
+    kept = []
+    for batch in track(batches, "Evaluating"):
         batch = replace(batch, labels=[spelling.get(label_key(one), one) for one in batch.labels])
         found = pipeline.score(batch)
         correct = np.where(batch.labelled, judge.correct(found.outputs.answers, batch.labels), np.nan)
-        monitor.add(batch.texts, found.scored(batch, correct), batch.labels, batch.columns["line"].tolist())
-        baselines.append(found.outputs.posterior)
-    if not baselines:
+        scored = found.scored(batch, correct, by_class=reader.label is not None or bool(promises.recall))
+        monitor.add(batch.texts, scored, batch.labels, batch.columns["line"].tolist())
+        kept.append(replace(batch, texts=[""] * len(batch), logged=None))  # for its times
+    if not kept:
         raise SecondguessError(f"{table.name} has no rows.")
-
-    summary, rows = monitor.summary(), monitor.rows
-    counted = ~monitor.reference.was_fitted(rows) & ~np.isnan(rows.correct)
-    if counted.any():
-        scores = {"calibrated": rows.confidence, "baseline": np.concatenate(baselines)}
-        rated = {name: counted & ~np.isnan(values) for name, values in scores.items()}
+    monitor.date(reader.finished(Rows.join(kept)))
+    summary, rows = monitor.summary(), monitor.labelled
+    if len(rows):
+        scores = {"calibrated": rows.confidence, "baseline": rows.baseline}
+        rated = {name: ~np.isnan(values) for name, values in scores.items()}
         summary["confidence"] = {
             name: _measured(scores[name][mask], rows.correct[mask]) for name, mask in rated.items() if mask.any()
         }
-    if counted.any() and "tagger" in run.metrics:
+    if promises:
+        summary["promises"] = [
+            {
+                "promise": promises.describe(ask),
+                "kind": ask.kind,
+                "class": pipeline.labels[ask.label] if ask.label >= 0 else None,
+            }
+            | monitor.verdict(rule, ask, certified)
+            for ask, certified in zip(promises.asks, promises.certified, strict=True)
+        ]
+        summary["notes"] += promises.warnings()
+    if len(rows) and "tagger" in run.metrics:
         summary["notes"].append("Here a rewrite must match exactly, which is stricter than the run's own NLU judge.")
     if reader.label is None:
         summary["notes"].append("There is no label column, so accuracy is only estimated and no rate is checked.")

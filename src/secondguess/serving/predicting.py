@@ -1,19 +1,25 @@
 """The columns that `predict` adds to a row."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from numbers import Integral, Real
+from dataclasses import dataclass, field
+from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from secondguess.confidence.guarantee import RECERTIFY
-from secondguess.confidence.pipeline import Pipeline
+from secondguess.confidence.assumptions import FEWEST_ROWS, unlike
+from secondguess.confidence.certification import Reference
+from secondguess.confidence.guarantee import RECERTIFY, UNRATED
+from secondguess.confidence.label_sets import LabelSets
+from secondguess.confidence.pipeline import Pipeline, Results
+from secondguess.confidence.scored import Scored
 from secondguess.data.files.columns import distinct_names
 from secondguess.data.layout import RowReader
 from secondguess.data.rows import Rows
 from secondguess.errors import SecondguessError
-from secondguess.report.guarantee_text import out_of_reach
+from secondguess.serving.promises import Promises, check_share
+from secondguess.store.runs import Run
 
 
 @dataclass(frozen=True)
@@ -21,38 +27,20 @@ class Request:
     """What is asked of a pipeline. Making one checks that it can be answered."""
 
     pipeline: Pipeline
-    max_error: float | None = None
-    assurance: float | None = None
+    promises: Promises
     top: int | None = None
     cover: float | None = None
+    _decided: list[Scored] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        pipeline = self.pipeline
-        for name in ("max_error", "assurance", "cover"):
-            if not isinstance(value := getattr(self, name), Real | None):
-                raise SecondguessError(f"{name} must be a number between 0 and 1; got {value!r}.")
-        if self.assurance is not None and self.max_error is None:
-            raise SecondguessError("An assurance is for an error rate. Give that too, with --max-error or max_error=.")
         if self.top is not None and not (isinstance(self.top, Integral) and self.top > 0):
             raise SecondguessError(f"top must be a whole number from 1; got {self.top!r}.")
-        if not pipeline.labels and (self.top or self.cover is not None):
+        if not self.pipeline.labels and (self.top or self.cover is not None):
             raise SecondguessError("top and cover need classes, and this run is a rewriter.")
-        if self.max_error is not None and pipeline.guarantee is None:
-            raise SecondguessError(
-                "This run set no rows aside to certify an error rate on. Run it again with dataset.certify=0.5, or "
-                f"certify it on new labelled rows with {RECERTIFY}."
-            )
         if self.cover is not None:
-            if pipeline.label_sets is None:
+            check_share(self.cover, "The coverage", "0.95 for 95%")
+            if self.pipeline.label_sets is None:
                 raise SecondguessError(f"This run holds nothing to size label sets by. Add that with {RECERTIFY}.")
-            pipeline.label_sets.members([], np.zeros((0, 1)), self.cover)
-
-    def warning(self) -> str | None:
-        """If every row will go to review."""
-        guarantee = self.pipeline.guarantee
-        if guarantee and self.max_error is not None and guarantee.threshold(self.max_error, self.assurance) is None:
-            return out_of_reach(guarantee, self.max_error, self.assurance)
-        return None
 
     def types(self) -> dict[str, Any]:
         """The columns of `answer`, in their order."""
@@ -61,7 +49,7 @@ class Request:
             "prediction": str,
             "confidence": float,
             "novelty": self.pipeline.novelty and float,
-            "decision": self.max_error is not None and str,
+            "decision": bool(self.promises) and str,
             "suggestion": self.pipeline.classifier.fixed_answers and str,
             "top": self.top and [{"label": str, "probability": float}],
             "candidates": self.cover and [str],
@@ -77,9 +65,11 @@ class Request:
         }
         if found.novelty is not None:
             columns["novelty"] = found.novelty.tolist()
-        if pipeline.guarantee and self.max_error is not None:
-            accept = pipeline.guarantee.accept(texts, found.confidence, self.max_error, self.assurance, found.eligible)
-            columns["decision"] = ["accept" if one else "review" for one in accept.tolist()]
+        accepted = np.zeros(len(rows), dtype=bool)
+        if self.promises:
+            accepted = self.promises.rule.accepts(scored := found.scored(rows, by_class=bool(self.promises.recall)))
+            columns["decision"] = ["accept" if one else "review" for one in accepted.tolist()]
+            self._decided.append(scored.without_probabilities())
         if pipeline.classifier.fixed_answers:
             columns["suggestion"] = found.outputs.suggestions
         if self.top:
@@ -89,11 +79,45 @@ class Request:
                 [{"label": pipeline.labels[index], "probability": share} for index, share in zip(*row, strict=True)]
                 for row in zip(ranked.tolist(), shares.tolist(), strict=True)
             ]
-        if pipeline.label_sets and self.cover:
-            columns["candidates"] = pipeline.label_sets.candidates(
-                texts, found.probabilities, pipeline.labels, self.cover
-            )
+        if self.cover:
+            columns["candidates"] = self._candidates(rows, found, accepted)
         return columns
+
+    def closing_warnings(self, run: Run) -> Iterator[str]:
+        """About all the rows that were decided."""
+        if not (self._decided and any(self.promises.certified) and (guarantee := self.pipeline.guarantee)):
+            return
+        if guarantee.floor > UNRATED and (unrated := sum(np.isnan(rows.baseline).sum() for rows in self._decided)):
+            yield f"Rows without the model's confidence go to review, as no such row was certified: {unrated:,}."
+        if sum(map(len, self._decided)) >= FEWEST_ROWS and (reference := Reference.load(run.folder / "model")):
+            rows = Scored.join(self._decided)
+            if unlike(reference.rows, rows.take(reference.is_new(rows))):
+                yield (
+                    "Warning: these rows are unlike those that certified the run, so the promise may not hold for "
+                    f"them. Label a random few hundred of them, and run {RECERTIFY}."
+                )
+
+    def _candidates(self, rows: Rows, found: Results, accepted: np.ndarray) -> list[list[str]]:
+        """Each set holds the answer, if that is a label. The likeliest label comes first."""
+        probabilities, answers = found.probabilities, found.outputs.predicted
+        reviewing, accepting = (sets.members(rows.hashes, probabilities, self.cover or 0) for sets in self._label_sets)
+        members = np.where(accepted[:, None], accepting, reviewing) | (
+            np.arange(len(self.pipeline.labels)) == answers[:, None]
+        )
+        ranked = np.argsort(-probabilities, kind="stable")
+        return [
+            [self.pipeline.labels[index] for index in row[own[row]]] for row, own in zip(ranked, members, strict=True)
+        ]
+
+    @cached_property
+    def _label_sets(self) -> list[LabelSets]:
+        """For the reviewed rows and for the accepted. Calibrated together, they would cover the reviewed too seldom."""
+        sets, by_class = self.pipeline.label_sets, self.pipeline.by_class
+        assert sets
+        if not (self.promises and by_class):
+            return [sets, sets]
+        accepted = self.promises.rule.accepts(by_class.rows)
+        return [sets.on(by_class.rows.take(side)) for side in (~accepted, accepted)]
 
 
 def predict_table(request: Request, reader: RowReader) -> tuple[dict[str, Any], Iterator[list[tuple]]]:

@@ -8,6 +8,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from safetensors.numpy import load_file
+
 from secondguess.store.files import flatten, read_json
 
 FORMAT = 3
@@ -42,6 +45,14 @@ _RENAMED = {
 }
 # Keys that came later, by their last part, which are on by default. The other new keys are empty by default.
 _LATER_KEYS = ("fold_apostrophes", "fold_digits", "fusion_fallback", "largest_batch")
+_LATER_FACTS: dict[str, Any] = {
+    "test_certified": False,
+    "stock_texts": 0,
+    "spared": 0,
+    "reason": None,
+    "groups": None,
+    "warnings": [],
+}
 _LATER_METRICS = {"nll", "augrc"}
 
 
@@ -77,7 +88,7 @@ def same_settings(old: dict[str, Any], new: dict[str, Any], form: int, overrides
 
 def redefined_metrics(form: int) -> tuple[str, ...]:
     """The prefixes of the metrics that are computed otherwise today."""
-    return ("guarantee.", "word_level.claims.") if form == 1 else ()
+    return ("guarantee.", "word_level.claims.") if form == 1 else ("guarantee.",) * (form == 2)
 
 
 def read(path: Path) -> Any:
@@ -90,7 +101,10 @@ def read(path: Path) -> Any:
         return {"opinions": opinions, "decides": old["fusion"], "weights": weights}
     if path.name == "component.json" and path.with_name("ensemble.json").exists():
         return read_json(path.with_name("ensemble.json"))["architecture"]
-    return {"guarantee.json": _guarantee, "metrics.json": _metrics}.get(path.name, lambda same: same)(read_json(path))
+    saved = read_json(path)
+    if path.name == "guarantee.json" and "confidence" in saved:
+        return _corrected(_guarantee(saved), path.parent)
+    return _metrics(saved) if path.name == "metrics.json" else saved
 
 
 def predictions(frame: Any) -> Any:
@@ -99,8 +113,6 @@ def predictions(frame: Any) -> Any:
 
 def _guarantee(saved: dict[str, Any]) -> dict[str, Any]:
     """Format 1 has bounds at one assurance only, with neither a grid nor counts."""
-    if "confidence" not in saved:
-        return saved
     grid, repeats = saved.pop("plan", None), saved.pop("repeats", [])
     if grid:
         grid["error_multipliers"] = grid.pop("misjudged")
@@ -110,9 +122,25 @@ def _guarantee(saved: dict[str, Any]) -> dict[str, Any]:
     return saved | renamed | {"grid": grid, "duplicates": repeats}
 
 
+def _corrected(guarantee: dict[str, Any], model: Path) -> dict[str, Any]:
+    """A run keeps its decisions, except where its promise was false."""
+    if not (model / "reference.safetensors").exists():
+        return guarantee
+    rows, metrics = load_file(model / "reference.safetensors"), read_json(model.parent / "metrics.json")
+    if "certified_on" in metrics.get("guarantee", {}):  # No row less confident than all those had been certified.
+        guarantee["thresholds"] = np.maximum(guarantee["thresholds"], rows["confidence"].min()).tolist()
+    if "audit" not in metrics:  # The copies that a model was fitted on had vouched for a frequent duplicate.
+        for text in guarantee["duplicates"]:
+            if text["frequent"] and np.uint64(text["hash"]) in rows.get("fitted", ()):
+                text["errors"] = text["copies"]
+    elif (scores := metrics["confidence"])["baseline"]["rows"] == scores["calibrated"]["rows"]:
+        guarantee["floor"] = 0.0  # Nor had a row without the model's confidence been.
+    return guarantee
+
+
 def _metrics(saved: dict[str, Any]) -> dict[str, Any]:
     if "novelty_auroc" in saved:
         saved.setdefault("novelty", {"novelty": {"auroc": saved["novelty_auroc"]}})
     if guarantee := saved.get("guarantee"):
-        saved["guarantee"] = {"test_certified": False, "stock_texts": 0, "spared": 0, "reason": None} | guarantee
+        saved["guarantee"] = _LATER_FACTS | guarantee
     return saved

@@ -100,6 +100,11 @@ class Run:
         name = Path(str(dataset.get("path"))).name if dataset["name"] == "file" else dataset["name"]
         return str(dataset.get("title") or name)
 
+    @property
+    def test_name(self) -> str:
+        """Where the test rows came from."""
+        return Path(str(test)).name if (test := self.config["dataset"].get("test")) else self.dataset_name
+
     @cached_property
     def metrics(self) -> dict[str, Any]:
         with self.reading():

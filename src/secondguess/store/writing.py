@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from secondguess.errors import SecondguessError
-from secondguess.store.files import checksums, write_json
+from secondguess.store.files import checksums, explaining_refusal, write_json
 from secondguess.store.migrate import FORMAT
 from secondguess.store.runs import MANIFEST, UNFINISHED, Run
 
@@ -19,9 +19,10 @@ _VOUCHED_FOR = ("model/**/*", "metrics.json", "predictions.parquet")
 @contextmanager
 def writing(folder: Path, overrides: list[str]) -> Iterator[Run]:
     """Claim `folder`, and yield a draft of the run, in a hidden folder, whose files and manifest the block fills."""
-    folder.mkdir(parents=True, exist_ok=True)
     try:
-        lock = FileLock(folder / _LOCK).acquire(timeout=0)
+        with explaining_refusal(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+            lock = FileLock(folder / _LOCK).acquire(timeout=0)
     except Timeout as error:
         raise SecondguessError(f"Another run is writing to {folder}. Choose a new folder.") from error
     draft = Run(folder / _DRAFT, {"format": FORMAT})

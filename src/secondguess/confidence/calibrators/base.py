@@ -60,6 +60,7 @@ class Targets(NamedTuple):
 class Calibrator(Component):
     min_errors: ClassVar[int] = 0  # and as many right answers; with fewer, a simpler calibrator stands in
     needs_classes: ClassVar[bool] = False
+    learns: ClassVar[bool] = True  # whether its confidence depends on any labelled row
 
     def fit(self, inputs: Inputs, targets: Targets) -> None:
         """Keep what is learnt as arrays in `_state`."""

@@ -9,6 +9,7 @@ class Softmax(Calibrator):
     """The baseline."""
 
     kind = "confidence.calibrators.softmax"
+    learns = False
 
     def predict(self, inputs: Inputs) -> np.ndarray:
         return np.nan_to_num(inputs.posterior)  # A log may lack some confidences.

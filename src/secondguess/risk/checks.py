@@ -1,0 +1,43 @@
+"""Tests for the ways in which labelled rows fail to stand for new ones. Each gives a p-value."""
+
+import numpy as np
+
+from secondguess.risk.special import special
+
+NEAREST_ERRORS = 10
+STEEPEST = 6  # the power of a row's rank with which honest errors may add up, from the most confident row down
+LATEST = (0.75, 0.6, 0.45, 0.3, 0.2, 0.1, 0.05)  # the shares of the rows that are tried as the late ones
+
+
+def two_samples(first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
+    """Kolmogorov and Smirnov's distance and its asymptotic p-value, which ties make conservative."""
+    values = np.concatenate([first, second])
+    below = [np.searchsorted(np.sort(sample), values, side="right") / len(sample) for sample in (first, second)]
+    distance = float(abs(below[0] - below[1]).max())
+    return distance, min(1.0, 2 * np.exp(-2 * distance**2 * len(first) * len(second) / len(values)))
+
+
+def errors_stop_dead(confidence: np.ndarray, loss: np.ndarray) -> tuple[float, int]:
+    """The p-value that errors thin out by themselves as confidence rises, and the rows above the most confident one.
+
+    If the errors among the r most confident rows grow at most like r^b, then (r₁ / rₖ₊₁)^b is Beta(1, k) or smaller,
+    where rᵢ is the rank of the i-th error. A model may also be rightly sure of all those rows, so the confidences above
+    must expect three errors or more.
+    """
+    order = np.argsort(-confidence, kind="stable")
+    ranks = np.flatnonzero(loss[order])[: NEAREST_ERRORS + 1] + 1
+    if len(ranks) < 4 or (1 - confidence[order[: ranks[0] - 1]]).sum() < 3:
+        return 1.0, 0
+    return float((1 - (ranks[0] / ranks[-1]) ** STEEPEST) ** (len(ranks) - 1)), int(ranks[0] - 1)
+
+
+def late_rows_worse(times: np.ndarray, loss: np.ndarray) -> tuple[float, np.ndarray]:
+    """The p-value, corrected for the cuts tried, that late rows are wrong no more often; and which rows are late.
+
+    Given the errors, each is late with at most the late rows' share of chance. That binomial bounds the hypergeometric.
+    """
+    cuts = [times > np.quantile(times, 1 - share, method="lower") for share in LATEST]
+    errors, late = loss.sum(), np.array([loss[cut].sum() for cut in cuts])
+    tails = special().betainc(np.maximum(late, 1), errors - late + 1, np.mean(cuts, axis=1))
+    tails = np.where(late > 0, tails, 1)
+    return min(1.0, float(tails.min()) * len(cuts)), cuts[int(tails.argmin())]
