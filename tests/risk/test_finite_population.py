@@ -57,8 +57,8 @@ def test_the_best_check_forecasts_its_cost_and_beats_other_sizes():
 
 
 def test_a_check_of_few_rows_leaves_the_budget_unread():
-    assert best_check(np.full(5, 0.9), 5, 0.95) == (0, 0)
-    assert best_check(np.full(30, 0.9), 1, 0.95) == (29, 29)
+    assert best_check(np.full(5, 0.9), 5, 0.95) == (0, 0, 0)
+    assert best_check(np.full(30, 0.9), 1, 0.95) == (29, 29, 29)
 
 
 def test_shares_worked_by_hand():

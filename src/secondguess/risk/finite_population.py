@@ -17,6 +17,7 @@ from scipy.special import gammaincinv, gammaln
 class Check(NamedTuple):
     size: int  # of the sample
     reviews: float  # the expected rows to review: the sample, and those past the cut
+    doubtful: float  # the expected rows past the cut
 
 
 def error_budget(rate: float, rows: int) -> int:
@@ -43,8 +44,8 @@ def best_check(doubt: np.ndarray, budget: int, assurance: float) -> Check:
 
     A wrong `doubt` costs reviews, and does not touch the promise.
     """
-    rows = len(doubt)
-    best = Check(max(rows - budget, 0), max(rows - budget, 0))  # So few rows are left that all may be wrong.
+    rows, most = len(doubt), max(len(doubt) - budget, 0)
+    best = Check(most, most, most)  # It leaves so few rows that all may be wrong.
     errors = np.cumsum(np.maximum(doubt, 1e-9))
     for allowed in np.unique(np.geomspace(1, budget + 1, 40).astype(int) - 1).tolist():
         size = _smallest_sample(rows, budget, allowed, assurance)
@@ -52,8 +53,8 @@ def best_check(doubt: np.ndarray, budget: int, assurance: float) -> Check:
             break
         # The errors up to the sample's error number K + 1 are about gamma distributed.
         reached = gammaincinv(allowed + 1, np.linspace(0.025, 0.975, 20)) * rows / size
-        kept = np.interp(reached, errors, np.arange(1, rows + 1)).mean() * (1 - size / rows)
-        best = min(best, Check(size, float(rows - kept)), key=lambda check: check.reviews)
+        end = float(np.interp(reached, errors, np.arange(1, rows + 1)).mean())
+        best = min(best, Check(size, rows - end * (1 - size / rows), rows - end), key=lambda check: check.reviews)
     return best
 
 

@@ -68,9 +68,13 @@ def _value(cell: Any) -> Any:
     return value
 
 
-def write_spreadsheet(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def write_spreadsheet(
+    path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]], choices: Sequence[str] | None = None
+) -> None:
+    """With `choices`, it is a form: the last column is to be filled in, and offers them in a drop-down list."""
     from openpyxl import Workbook
-    from openpyxl.cell import WriteOnlyCell
+    from openpyxl.cell import Cell, WriteOnlyCell
+    from openpyxl.styles import Alignment
 
     def too_much(what: str) -> SecondguessError:
         return SecondguessError(f"Excel holds at most {what}. Write a .csv, .jsonl or .parquet file instead.")
@@ -87,15 +91,41 @@ def write_spreadsheet(path: Path, header: Sequence[str], rows: Iterable[Sequence
         typed.data_type = "s"  # not a formula, nor an error
         return typed
 
+    def form_cell(value: Any, number: int) -> Any:
+        value = cell(value, number)
+        made = value if isinstance(value, Cell) else WriteOnlyCell(sheet, value)
+        made.alignment = Alignment(wrap_text=True, vertical="top")
+        if value is None:
+            made.number_format = "@"  # What is typed stays text: Excel would make 7 of 007, and a date of 1/2.
+        return made
+
     if len(header) > MAX_COLUMNS:
         raise too_much(f"{MAX_COLUMNS:,} columns")
     book = Workbook(write_only=True)
-    with closing(book.create_sheet("results")) as sheet:
+    with closing(book.create_sheet("results" if choices is None else "review")) as sheet:
+        if choices is not None:
+            _lay_out_form(book, sheet, len(header), [cell(choice, 1) for choice in choices])
         for number, row in enumerate(chain([header], rows), 1):
             if number > MAX_SHEET_ROWS:
                 raise too_much(f"{MAX_SHEET_ROWS:,} rows in a sheet")
-            sheet.append([cell(value, number) for value in row])
+            sheet.append([(cell if choices is None else form_cell)(value, number) for value in row])
     book.save(path)
+
+
+def _lay_out_form(book: Any, sheet: Any, columns: int, choices: list[Any]) -> None:
+    """The choices get a sheet of their own, as a list written into the rule may have only 255 characters."""
+    from openpyxl.utils import get_column_letter
+    from openpyxl.worksheet.datavalidation import DataValidation
+
+    before, last = get_column_letter(columns - 1), get_column_letter(columns)
+    sheet.freeze_panes = "A2"
+    sheet.column_dimensions[before].width, sheet.column_dimensions[last].width = 100, 35
+    listed = book.create_sheet("classes")
+    for choice in choices:
+        listed.append([choice])
+    rule = DataValidation("list", f"classes!$A$1:$A${len(choices)}", showErrorMessage=False)  # A new one may be typed.
+    rule.add(f"{last}2:{last}{MAX_SHEET_ROWS}")
+    sheet.data_validations.append(rule)
 
 
 def _is_native(value: Any) -> bool:

@@ -1,0 +1,182 @@
+"""How many labels `secondguess.label` saves on public files, beside PAC labels' procedure and the `bargain` package.
+
+The reviewer is the file's own label. Each method gets the same seeds, and the rivals the same order of tied rows.
+The intervals for class shares stand beside those of `ppi-python` and of a plain random sample, given as many labels.
+`--files` chooses among the files; `--rows` times every call of the command on files of those sizes.
+The recipe was chosen on seeds below 100.
+"""
+
+import contextlib
+import io
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from BARGAIN.models.AbstractModels import Oracle, Proxy
+from BARGAIN.process.BARGAIN_A import BARGAIN_A
+from benchmarking import arguments, report
+from ppi_py import ppi_mean_ci
+from scipy import stats
+
+from secondguess.data.downloads import Remote, fetch
+from secondguess.data.public import Files
+from secondguess.labelling.api import label
+
+RATE, ASSURANCE, FIRST_SEED = 0.05, 0.95, 100
+RECIPES = {"lexical": [], "quick": ["experiment=quick"]}
+PAC_SAMPLES = (125, 250, 500, 1000)  # It is credited with the best of them.
+GITHUB = "https://raw.githubusercontent.com"
+STANCE = Remote(
+    "stance_gpt4o/stance.csv",
+    f"{GITHUB}/tijana-zrnic/pac-labels/b415b58756b14b384529ac9cf146bd5d4c8139aa/datasets/stance.csv",
+    "7c748b5668df93c70b06d3b8c68142c31ee3694a9ecd7373decc3a9c3832703d",
+)
+BABE = Remote(
+    "babe_llms/all_runs_with_errors.csv",
+    f"{GITHUB}/Media-Bias-Group/llm-annotations-annomatic/d6298d3d4e706005a56ab313dff401a9fd9f4aa1/benchmark/"
+    "zero-shot/all_runs_with_errors.csv",
+    "910d37b8156bf09a88a3cc8ef187e63bfb5c1fbb436950a786fb5d042dcff214",
+)
+
+
+def load(name: str) -> pd.DataFrame:
+    """`text` and `truth`, and perhaps `prediction` and `confidence`."""
+    files, (name, _, model) = Files(), name.partition(":")
+    if name == "stance_gpt4o":
+        names = {"text": "text", "Y": "truth", "Yhat (GPT4o)": "prediction", "confidence": "confidence"}
+        return pd.read_csv(fetch(STANCE)).rename(columns=names)[[*names.values()]]
+    if name == "babe_llms":
+        frame = pd.read_csv(fetch(BABE))
+        return pd.DataFrame({"text": frame["text"], "truth": frame["label"], "prediction": frame[f"{model}_label"]})
+    if name == "banking77":
+        return files.csv("banking77/train.csv").rename(columns={"category": "truth"})
+    if name == "clinc150":
+        return pd.DataFrame(files.json("clinc150/data_full.json")["test"], columns=["text", "truth"])
+    examples = files.json("hwu64/train.json")["rasa_nlu_data"]["common_examples"]
+    return pd.DataFrame(examples)[["text", "intent"]].rename(columns={"intent": "truth"})
+
+
+def ours(frame: pd.DataFrame, seed: int, recipe: list[str]) -> dict[str, float]:
+    batches = []
+
+    def ask(rows: pd.DataFrame) -> pd.Series:
+        batches.append(len(rows))
+        return frame["truth"][rows.index]
+
+    with contextlib.redirect_stderr(io.StringIO()):
+        done = label(frame.drop(columns="truth"), ask, RATE, ASSURANCE, overrides=[f"seed={seed}", *recipe])
+    truth = frame["truth"].value_counts(normalize=True).reindex(done.shares.index, fill_value=0)
+    result = outcome(done.frame["label"] != frame["truth"], done.frame["source"] == "reviewed")
+    result |= {"rounds": len(batches), "share_width": (done.shares["high"] - done.shares["low"]).mean()}
+    result["share_coverage"] = truth.between(done.shares["low"] - 1e-12, done.shares["high"] + 1e-12).mean()
+    return result | other_widths(frame, sum(batches), seed)
+
+
+def other_widths(frame: pd.DataFrame, labels: int, seed: int) -> dict[str, float]:
+    """The random sample's interval has the finite-population correction, which `ppi-python` does not offer."""
+    drawn, widths = np.random.default_rng(seed).permutation(len(frame)) < labels, []
+    for name in frame["truth"].unique():
+        truth = (frame["truth"] == name).to_numpy(float)
+        plain = 2 * stats.norm.ppf(0.975) * truth[drawn].std(ddof=1) * np.sqrt((1 - drawn.mean()) / labels)
+        widths.append({"random_sample_width": plain})
+        if "prediction" in frame:
+            said = (frame["prediction"] == name).to_numpy(float)
+            low, high = ppi_mean_ci(truth[drawn], said[drawn], said[~drawn], alpha=0.05)
+            widths[-1]["ppi_python_width"] = (high - low).item()
+    return pd.DataFrame(widths).mean().to_dict()
+
+
+def surest_first(frame: pd.DataFrame, seed: int) -> pd.DataFrame:
+    shuffled = frame.sample(frac=1, random_state=seed)
+    return shuffled.sort_values("confidence", ascending=False, kind="stable") if "confidence" in frame else shuffled
+
+
+def pac_labels(frame: pd.DataFrame, seed: int, size: int) -> dict[str, float]:
+    """Candès, Ilyas and Zrnic's procedure with uniform sampling, and the exact binomial bound on the mean loss."""
+    wrong = surest_first(frame, seed).eval("prediction != truth").to_numpy()
+    sample = np.random.default_rng(seed).integers(len(frame), size=size)
+    errors = np.cumsum(np.bincount(sample[wrong[sample]], minlength=len(frame)))
+    reviewed = stats.binom.cdf(errors, size, RATE) > 1 - ASSURANCE
+    reviewed[sample] = True
+    return outcome(wrong & ~reviewed, reviewed)
+
+
+def bargain(frame: pd.DataFrame, seed: int) -> dict[str, float]:
+    answers, truth = (surest_first(frame, seed)[column].tolist() for column in ("prediction", "truth"))
+    proxy, oracle = Proxy(verbose=False, max_workers=1), Oracle(verbose=False, max_workers=1)
+    proxy.proxy_func = lambda row: (answers[row], 1 - row / len(frame))
+    oracle.oracle_func = lambda row, answer: (answer == truth[row], truth[row])
+    cascade = BARGAIN_A(proxy, oracle, target=1 - RATE, delta=1 - ASSURANCE, verbose=False, seed=seed)
+    labels, reviewed = cascade.process(list(range(len(frame))), return_oracle_usage=True)
+    return outcome(np.array(labels) != np.array(truth), np.array(reviewed))
+
+
+def outcome(wrong: np.ndarray, reviewed: np.ndarray) -> dict[str, float]:
+    return {"saved": 1 - reviewed.mean(), "error": wrong.mean()}
+
+
+def summary(runs: list[dict[str, float]]) -> dict[str, float]:
+    table = pd.DataFrame(runs)
+    found = table.mean().to_dict() | {"saved_sd": table["saved"].std(ddof=1 if len(runs) > 1 else 0)}
+    found |= {"runs": len(runs), "broken": int((table["error"] > RATE).sum())}
+    return found | ({"most_rounds": int(table["rounds"].max())} if "rounds" in table else {})
+
+
+def compare(frame: pd.DataFrame, seeds: range) -> dict[str, object]:
+    found = {name: summary([ours(frame, seed, recipe) for seed in seeds]) for name, recipe in RECIPES.items()}
+    if "prediction" in frame:
+        tried = [summary([pac_labels(frame, seed, size) for seed in seeds]) | {"sample": size} for size in PAC_SAMPLES]
+        found["pac_labels"] = max(tried, key=lambda one: one["saved"])
+        found["bargain"] = summary([bargain(frame, seed) for seed in seeds])
+    return {"rows": len(frame)} | found
+
+
+def timed(rows: int) -> dict[str, float]:
+    """BANKING77's texts, each with three words of any other's so that none is a copy, and no answers."""
+    bank, random = load("banking77"), np.random.default_rng(0)
+    frame = bank.iloc[random.permutation(rows) % len(bank)].reset_index(drop=True)
+    added = random.choice(" ".join(bank["text"]).split(), (rows, 3))
+    frame["text"] = [" ".join([*text.split(), *words]) for text, words in zip(frame["text"], added, strict=True)]
+    seconds, memory = [], []
+    with tempfile.TemporaryDirectory() as scratch:
+        frame[["text"]].to_csv(file := Path(scratch) / "texts.csv", index=False)
+        command = [sys.executable, "-m", "secondguess", "label", file, "--max-error", str(RATE), "--json"]
+        command += ["--folder", Path(scratch) / "rounds", *RECIPES["quick"]]
+        environment = os.environ | {"SECONDGUESS_CACHE": str(Path(scratch) / "cache"), "OMP_NUM_THREADS": "1"}
+        while True:
+            with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=environment) as call:
+                state, usage = json.loads(call.stdout.read()), os.wait4(call.pid, 0)[2]
+            seconds.append(usage.ru_utime + usage.ru_stime)
+            memory.append(usage.ru_maxrss / 2**20)
+            if state["done"]:
+                break
+            sheet = pd.read_csv(state["file"])
+            sheet.assign(label=frame["truth"].to_numpy()[sheet["line"] - 2]).to_csv(state["file"], index=False)
+        wrong = pd.read_csv(state["file"])["label"] != frame["truth"]
+    found = {"first_call_seconds": seconds[0], "slowest_later_call_seconds": max(seconds[1:]), "peak_gib": max(memory)}
+    return found | {"rounds": len(seconds) - 1, "saved": 1 - state["reviewed"] / rows, "error": wrong.mean()}
+
+
+if __name__ == "__main__":
+    options = arguments(
+        __doc__,
+        seeds=10,
+        files="stance_gpt4o,babe_llms:gpt_4,banking77",
+        further_seeds=3,
+        further="babe_llms:gpt_3_5,babe_llms:falcon_7b,clinc150,hwu64",
+        rows="10000,100000",
+    )
+    counts = dict.fromkeys(options.further.split(","), options.further_seeds)
+    counts = dict.fromkeys(options.files.split(","), options.seeds) | counts
+    result = {
+        "max_error": RATE,
+        "assurance": ASSURANCE,
+        "files": {name: compare(load(name), range(FIRST_SEED, FIRST_SEED + n)) for name, n in counts.items() if name},
+        "time": {rows: timed(int(rows)) for rows in options.rows.split(",") if rows},
+    }
+    report(result, options.json)

@@ -1,0 +1,113 @@
+"""`secondguess.label`: the same rounds as the command's, with a function in place of the sheets."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from secondguess.console import note
+from secondguess.data.files.table import literal
+from secondguess.data.labels import label_key
+from secondguess.errors import SecondguessError
+from secondguess.labelling.progress import RESULTS
+from secondguess.labelling.result import Result, status
+from secondguess.labelling.rounds import begun, check_rates
+from secondguess.labelling.sheets import record
+from secondguess.labelling.source import UNSURE, Source
+from secondguess.serving.frames import as_frame
+
+
+@dataclass(frozen=True)
+class Labelled:
+    frame: pd.DataFrame  # the given one's index and columns, with `label` and `source` ("reviewed" or "model")
+    shares: pd.DataFrame  # by class: its `share` of the rows, and a 95% interval from `low` to `high`
+
+
+def label(
+    frame: Any,
+    ask: Callable[[pd.DataFrame], Any],
+    max_error: float = 0.05,
+    assurance: float = 0.95,
+    output: str | PathLike[str] | None = None,
+    overrides: Sequence[str] | None = None,
+) -> Labelled:
+    """Label every row of `frame`, asking for as few labels as possible (PAC labels; Candès, Ilyas and Zrnic 2025).
+
+    With probability `assurance`, at most a share `max_error` of all labels differ from what `ask` would say.
+    `frame` has texts, and may have some labels and a model's answers. `ask` gets some of its rows, at most 12 times and
+    none twice, and returns their labels: in order, or as a Series or dict by index. None or "?" marks a row that cannot
+    be labelled. With the folder `output`, the same call resumes after a crash.
+
+    >>> import pandas as pd
+    >>> topics = ["refund", "parcel"] * 300
+    >>> frame = pd.DataFrame({"text": [f"Where is my {topic}? Order {n}" for n, topic in enumerate(topics)]})
+    >>> done = label(frame, lambda rows: [topics[n] for n in rows.index], max_error=0.05)
+    >>> done.frame["label"].tolist() == topics, bool((done.frame["source"] == "model").mean() > 0.5)
+    (True, True)
+    >>> done.shares["share"].to_dict()
+    {'parcel': 0.5, 'refund': 0.5}
+    """
+    check_rates(max_error, assurance)
+    if isinstance(frame, str | PathLike) or not callable(ask):
+        raise SecondguessError("Give label a DataFrame, and a function that returns the labels of some of its rows.")
+    frame, folder = as_frame(frame), Path(output).expanduser() if output else None
+    source = Source.read(frame, [overrides] if isinstance(overrides, str) else overrides or ())
+    rows = frame.iloc[np.array(source.lines) - 1]  # `dataset.where` may leave some out.
+    with begun(source, max_error, assurance, folder) as labelling:
+        record(labelling, {})
+        values = labelling.progress.values
+        while len(pending := labelling.pending()):
+            note(status(labelling, len(pending)))
+            given = _in_order(ask(rows.iloc[pending].copy()), rows.index[pending])
+            values |= _numbers(given)
+            record(
+                labelling,
+                {row: literal(one).strip() or UNSURE for row, one in zip(pending.tolist(), given, strict=True)},
+            )
+        result = Result(labelling)
+        if folder:
+            result.write(folder / RESULTS[0])
+    for finding in result.findings():
+        note(finding)
+
+    if source.label_column is not None and source.label_column < len(source.header):
+        values = _numbers(cells[source.label_column] for cells in source.cells) | values
+    value = {name: values.get(label_key(name), name) for name in result.classes}
+    own = result.own_columns()
+    # A column keeps its own name, which need not be a string, unless that is taken.
+    names = [
+        name if source.header[index] in ("label", "source") else rows.columns[index] for index, name in own.items()
+    ]
+    done = rows.iloc[:, list(own)].set_axis(names, axis=1)
+    done = done.assign(label=[value[name] for name in result.labels], source=result.sources)
+    return Labelled(done, pd.DataFrame(result.shares._asdict(), index=pd.Index([*value.values()], name="class")))
+
+
+def _in_order(given: Any, index: pd.Index) -> list[Any]:
+    """What `ask` returned, as a plain value or None for each row."""
+    given = given.get("label", given.squeeze(axis=1)) if isinstance(given, pd.DataFrame) else given
+    given = pd.Series(given, dtype=object) if isinstance(given, Mapping) else given
+    if isinstance(given, pd.Series) and index.is_unique and given.index.is_unique and index.isin(given.index).all():
+        given = given.loc[index]
+    if isinstance(given, str | pd.DataFrame) or not isinstance(given, Iterable):
+        raise SecondguessError(f"`ask` must return a label for each row, and returned a {type(given).__name__}.")
+    plain = [one.tolist() if hasattr(one, "tolist") else one for one in given]
+    if len(plain) != len(index) or not all(map(pd.api.types.is_scalar, plain)):
+        raise SecondguessError(
+            f"`ask` got {len(index):,} rows and returned {len(plain):,} values. It must return one label for each row."
+        )
+    plain = [None if pd.isna(one) else one for one in plain]
+    if len(plain) >= 5 and not any(literal(one).strip() for one in plain):
+        raise SecondguessError(
+            f"`ask` returned no label for any of {len(plain):,} rows. If none can be labelled, return '{UNSURE}'."
+        )
+    return plain
+
+
+def _numbers(labels: Iterable[Any]) -> dict[str, bool | int | float]:
+    """Labels are text within the rounds. Those that came as numbers go back as numbers."""
+    return {label_key(literal(one)): one for one in labels if isinstance(one, int | float) and literal(one)}

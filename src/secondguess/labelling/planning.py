@@ -1,0 +1,105 @@
+"""What to ask next: a batch to learn from, or the check. Nothing here bears on the promise, only on its cost."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from secondguess.classifiers.outputs import class_numbers
+from secondguess.labelling.learner import Learner
+from secondguess.labelling.source import UNSURE, Source
+from secondguess.risk.finite_population import Check
+
+LEARNING_ROUNDS = 10  # at most; the check and the finish make 12
+WORTH_LEARNING = 0.25  # doubtful rows left, for each text that is reviewed
+SMALLEST_BATCH = 50
+EXPLORATION = 0.25  # the scale of the noise on a row's log priority
+
+
+class Guesses(NamedTuple):
+    answers: np.ndarray  # each [N]
+    doubt: np.ndarray  # the chance that the answer is wrong
+    closeness: np.ndarray  # 1 minus the margin between the two likeliest classes
+
+
+class Guesser:
+    """It keeps the learner between rounds for as long as the classes stay the same."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self._learner: tuple[list[str], Learner] | None = None
+
+    def guess(self, labels: list[str], reviewed: list[int]) -> Guesses:
+        """`reviewed` lists the rows that have `labels`, the latest last."""
+        classes, text = self.source.classes(labels), self.source.text_index
+        indices = class_numbers(classes, labels)
+        votes = Counter((text[row], indices[row]) for row in reviewed if indices[row] >= 0)
+        usual = {one: label for (one, label), _ in reversed(votes.most_common())}
+        # Copies would vouch for each other's leave-one-out scores, so each text is trained on once.
+        by_text = {text[row]: row for row in reviewed if usual.get(text[row]) == indices[row]}
+        if not by_text:
+            return Guesses(np.full(len(text), UNSURE, object), np.ones(len(text)), np.ones(len(text)))
+        rows = np.array([*by_text.values()])
+        if not self._learner or self._learner[0] != classes:
+            self._learner = classes, Learner(self.source.views, text, len(classes), self._logged(classes))
+        probabilities = self._learner[1].probabilities(rows, indices[rows])
+        best, top = probabilities.argmax(1), probabilities.max(1).astype(float)
+        second = np.partition(probabilities, -2)[:, -2] if len(classes) > 1 else 0
+        doubt = 1 - top * (1 - 1 / (len(rows) + 2))  # A class that is yet unseen is never ruled out.
+
+        # A copy takes its text's label, with little doubt unless the model would have said otherwise.
+        original = np.full(text.max() + 1, -1)
+        original[text[rows]] = rows
+        copies = np.flatnonzero(original[text] >= 0)
+        originals = original[text[copies]]
+        best[copies] = indices[originals]
+        doubt[copies] = 0.01 + 0.5 * (top[originals] - probabilities[originals, indices[originals]]) ** 2
+        return Guesses(np.array(classes, object)[best], doubt, 1 - top + second)
+
+    def _logged(self, classes: list[str]) -> list[np.ndarray]:
+        """The vote, the vote times its confidence, and the scores. Stated confidences are crude, so they are ranked."""
+        if not self.source.rows.logged:
+            return []
+        given = self.source.logged(classes).class_scores
+        blocks = [given["answer"]]
+        if "log_odds" in given:
+            _, level, counts = np.unique(given["log_odds"].sum(1), return_inverse=True, return_counts=True)
+            ranks = (np.cumsum(counts) - counts / 2)[level] / len(level)
+            blocks.append(given["answer"] * ((ranks - 0.5) * 12**0.5)[:, None])
+        if "score" in given:
+            centred = given["score"] - given["score"].mean(1, keepdims=True)
+            blocks.append(centred / max(np.abs(centred).max(1).mean(), 1e-6))
+        return [block.astype(np.float32) for block in blocks]
+
+
+def first_batch(text: np.ndarray, open_rows: np.ndarray, most: int, random: np.random.Generator) -> np.ndarray:
+    """Random texts, since any labels that came with the file may have been chosen in any way."""
+    size = np.clip(len(open_rows) // 50, min(100, max(len(open_rows) // 4, 20)), 500)
+    return _unreviewed_texts(text, open_rows, random.permutation(open_rows))[: min(size, most)]
+
+
+def next_batch(
+    text: np.ndarray, order: np.ndarray, guesses: Guesses, check: Check, rounds_left: int, random: np.random.Generator
+) -> np.ndarray:
+    """Doubtful texts, or none when it is time to check. `order` has the open rows, the surest first.
+
+    The rows past the forecast cut must be reviewed anyway, so learning from them costs nothing. When they are few
+    beside those already learnt from, a batch teaches little, and may well hold rows that needed no review.
+    """
+    learnt = len(np.unique(np.delete(text, order)))
+    doubtful = len(_unreviewed_texts(text, order, order[len(order) - int(check.doubtful) :]))
+    if rounds_left < 1 or check.doubtful < WORTH_LEARNING * learnt:
+        return order[:0]
+    size = max(doubtful * max(0.3, 1 / (rounds_left + 2)), SMALLEST_BATCH)
+    size = min(size, doubtful, max(2 * SMALLEST_BATCH, learnt / 2))
+    candidates = _unreviewed_texts(text, order, random.permutation(order))
+    # The noise spreads a batch over the doubtful regions, where the very top would be many variants of one text.
+    priority = guesses.closeness[candidates] * np.bincount(text[order])[text[candidates]]
+    priority *= np.exp(EXPLORATION * random.gumbel(size=len(candidates)))
+    return candidates[np.argsort(-priority, kind="stable")[: int(size)]]
+
+
+def _unreviewed_texts(text: np.ndarray, open_rows: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Among `rows`, in their order, the first of each text that has no reviewed copy."""
+    rows = rows[~np.isin(text[rows], np.delete(text, open_rows))]
+    return rows[np.sort(np.unique(text[rows], return_index=True)[1])]

@@ -1,0 +1,166 @@
+"""A finished labelling: every row's label, the class shares, and the page that explains them."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from secondguess.classifiers.outputs import class_numbers
+from secondguess.data.files.columns import distinct_names, plain
+from secondguess.data.files.writing import write_file
+from secondguess.data.labels import label_key, spellings
+from secondguess.labelling.progress import PAGE
+from secondguess.labelling.rounds import Labelling
+from secondguess.labelling.source import UNSURE
+from secondguess.pages import render
+from secondguess.report.table import MISSING, Table
+from secondguess.risk.class_shares import Shares, class_shares
+from secondguess.store.files import replacing
+
+ADDED = ["label", "source"]
+LEVEL = 0.95  # of the intervals
+STEPS = {"learn": "rows to learn from", "check": "a random sample, to check on", "finish": "the doubtful rest"}
+
+
+@dataclass(frozen=True)
+class Result:
+    labelling: Labelling
+
+    @cached_property
+    def frozen(self) -> list[str]:
+        """[N]: the answer that the check was made on, or the label of a row that was reviewed before it."""
+        check, frozen = self.labelling.progress.check, self.labelling.labels
+        assert check
+        spelling = spellings(set(frozen))
+        for row, answer in zip(check.order, check.answers, strict=True):
+            frozen[row] = spelling.get(label_key(answer), answer)
+        return frozen
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return [label or answer for label, answer in zip(self.labelling.labels, self.frozen, strict=True)]
+
+    @cached_property
+    def sources(self) -> list[str]:
+        return np.where(self.labelling.reviewed, "reviewed", "model").tolist()
+
+    @cached_property
+    def classes(self) -> list[str]:
+        return sorted(set(self.labels))
+
+    @cached_property
+    def shares(self) -> Shares:
+        names = [*self.classes, *sorted(set(self.frozen) - set(self.classes))]
+        shares = self._estimated(class_numbers(names, self.labels), class_numbers(names, self.frozen), len(names))
+        return Shares(*(values[: len(self.classes)] for values in shares))
+
+    @cached_property
+    def logged(self) -> list[str] | None:
+        source = self.labelling.source
+        return source.logged(self.classes).answers if source.rows.logged else None
+
+    def _estimated(self, labels: np.ndarray, frozen: np.ndarray, classes: int) -> Shares:
+        """All rows past the cut were reviewed, so only the sample before it stands for the unreviewed rows."""
+        check, reviewed = self.labelling.progress.check, self.labelling.reviewed
+        assert check
+        end = self.labelling.cut()
+        sample = np.array([check.order[at] for at in check.sample if at < end], int)
+        counts = (np.bincount(labels[rows], minlength=classes) for rows in (reviewed, ~reviewed))
+        return class_shares(next(counts), next(counts), frozen[sample], labels[sample], LEVEL)
+
+    def own_columns(self) -> dict[int, str]:
+        """The file's columns that stay, with their names. Its own `label` is filled in, and any other is renamed."""
+        source = self.labelling.source
+        filled = (index for index in [source.label_column] if index is not None and index < len(source.header))
+        replaced = [index for index in filled if plain(source.header[index]) == "label"]
+        kept = [index for index in range(len(source.header)) if index not in replaced]
+        return dict(zip(kept, distinct_names((source.header[index] for index in kept), ADDED), strict=True))
+
+    def findings(self) -> list[str]:
+        progress, rows, kept = self.labelling.progress, len(self.labels), self.sources.count("model")
+        found = [
+            f"All {rows:,} rows are labelled: {rows - kept:,} by review, and {kept:,} ({kept / rows:.0%}) by the model."
+        ]
+        if kept:
+            found.append(
+                f"With {100 * progress.assurance:g}% assurance, at most {100 * progress.max_error:g}% of this file's "
+                f"labels ({self.labelling.budget:,} rows) differ from what the reviewer would say."
+            )
+        if unsure := self.labels.count(UNSURE):
+            found.append(f"Rows that could not be labelled have the label '{UNSURE}': {unsure:,}.")
+        if self.logged is not None:
+            right, agreeing = (
+                1 * (np.array(self.logged, object) == np.array(one, object)) for one in (self.labels, self.frozen)
+            )
+            share, low, high = (values[1] for values in self._estimated(right, agreeing, 2))
+            found.append(f"The logged answers were right on about {share:.1%} of the rows ({low:.1%} to {high:.1%}).")
+        return found
+
+    def shares_table(self, most: int | None = None) -> Table:
+        reviewed = Counter(label for label, by in zip(self.labels, self.sources, strict=True) if by == "reviewed")
+        others = {"reviewed rows alone": reviewed} | (
+            {} if self.logged is None else {"raw answers": Counter(self.logged)}
+        )
+        rows = [
+            [
+                name,
+                f"{share:.1%}",
+                f"{low:.1%} to {high:.1%}",
+                *(f"{one[name] / one.total():.1%}" for one in others.values()),
+            ]
+            for name, share, low, high in sorted(zip(self.classes, *self.shares, strict=True), key=lambda row: -row[1])
+        ]
+        notes = [
+            "A share counts the reviewed rows as they are, and corrects the model's labels by the random sample. The "
+            "columns after the interval are for comparison: most reviewed rows were chosen for doubt."
+        ]
+        return Table("Class shares", ["class", "share", f"{LEVEL:.0%} interval", *others], rows[:most], notes)
+
+    def rounds_table(self) -> Table:
+        rows = [
+            [
+                str(number),
+                STEPS[one.step],
+                f"{len(one.rows):,}",
+                f"{one.reviewed:,}",
+                f"{one.forecast:,}" if one.forecast else MISSING,
+            ]
+            for number, one in enumerate(self.labelling.progress.rounds, 1)
+        ]
+        return Table("Rounds", ["round", "what was asked", "rows", "reviewed before", "forecast in all"], rows)
+
+    def write(self, path: Path) -> None:
+        """The file and the page, unless they are there: somebody may have worked on in that file."""
+        labelling, own = self.labelling, self.own_columns()
+        if not (page := path.with_name(PAGE)).exists():
+            content = render(
+                "labelling.html",
+                name=Path(labelling.source.name).name,
+                findings=self.findings(),
+                progress=labelling.progress,
+                errors=len(labelling.errors()),
+                cut=labelling.cut(),
+                tables=[self.shares_table(), self.rounds_table()],
+            )
+            with replacing(page) as scratch:
+                scratch.write_text(content, encoding="utf-8")
+        if not path.exists():
+            rows = zip(labelling.source.cells, self.labels, self.sources, strict=True)
+            write_file(
+                path, [*own.values(), *ADDED], [[[*map(cells.__getitem__, own), *added] for cells, *added in rows]]
+            )
+
+
+def status(labelling: Labelling, pending: int) -> str:
+    """Where an unfinished labelling stands."""
+    progress, rows, done = labelling.progress, len(labelling.source.rows), int(labelling.reviewed.sum())
+    start = f"Round {len(progress.rounds)}: {pending:,} to label now ({STEPS[progress.rounds[-1].step]})."
+    start += f" {done:,} of {rows:,} rows are reviewed"
+    if (forecast := labelling.forecast(pending)) is None:
+        return f"{start}. The next round forecasts how many remain."
+    if progress.rounds[-1].step == "finish":
+        return f"{start}, and these are the last."
+    saving = f"{start}, and about {forecast - done:,} remain, which would save {1 - forecast / rows:.0%} of the labels."
+    return saving + " That tends to improve as the model learns." * (progress.check is None)
