@@ -21,6 +21,8 @@ FOR_RUNS = {
     "prodigy.jsonl": json_lines(lambda n, text, label, *_: {"text": text, "label": label, "answer": "accept"})
     + json_lines(lambda n, text, *_: {"text": text, "label": "login", "answer": ("reject", "ignore")[n % 2]}),
     "at.txt": "".join(f"{text}@{label}\n" for text, label in PAIRS),
+    "marks.txt": "".join(f"{text} +$+ {label}\n" for text, label in PAIRS),
+    "spacy pairs.json": json.dumps([[text, {"cats": {one: one == label for one in CLASSES}}] for text, label in PAIRS]),
     "colons first.txt": "".join(f"{label} ::: {text}\n" for text, label in PAIRS),
     "tilde.csv": table("id,text,label", ((n, *row) for n, row in enumerate(PAIRS)), delimiter="~"),
     "no header.csv": table("", PAIRS),
@@ -56,6 +58,7 @@ FOR_AUDITS = {
         "text,label,prediction," + ",".join(f"p_{name}" for name in CLASSES),
         ((t, label, a, *scores(a, p).values()) for t, label, a, p in ROWS),
     ),
+    "a list of scores.csv": table("text,label,proba_all", ((t, y, [*scores(a, p).values()]) for t, y, a, p in ROWS)),
     "two models.csv": table(
         "text,label,llama_conf,llama_answer,gpt_answer,gpt_conf",
         each(lambda n, t, label, a, p: (t, label, 0.51 + n / 999, a if n % 2 else "login", a, p)),
@@ -143,6 +146,13 @@ def test_words_of_unknown_order_are_listed(tmp_path):
     assert "'bof', 'très sûr'. List them from low to high" in first_message("audit", path)
     found = in_file_order(load("audit", path, "dataset.scale=[bof,très sûr]")).logged.confidence
     assert found[:2].tolist() == [0.75, 0.25]
+
+
+def test_a_score_that_may_be_anyones_is_named_but_not_proposed(tmp_path):
+    (path := tmp_path / "a.csv").write_text(table("text,label,prediction,csat_score", ROWS))
+    message = first_message("audit", path)
+    assert "no confidence column was found" in message
+    assert ("'csat_score'" in message, proposed(message)) == (True, [])
 
 
 def test_a_ranking_is_an_object_of_scores(tmp_path):

@@ -130,9 +130,11 @@ class AnswerColumns(NamedTuple):
 
 
 def named_scores(cell: Any) -> dict[str, Any]:
-    """`{"billing": 0.9, ...}`, or a ranking such as `[{"label": "billing", "score": 0.9}, ...]`."""
+    """`{"billing": 0.9, ...}`, a ranking such as `[{"label": "billing", "score": 0.9}, ...]`, or `[0.9, ...]`."""
     if isinstance(value := parsed(cell), dict):
         return value
+    if isinstance(value, list) and all(isinstance(one, int | float) for one in value):
+        return {str(number): one for number, one in enumerate(value)}
     found = {}
     for item in (item for item in value if isinstance(item, dict)) if isinstance(value, list) else ():
         names = [one for key, one in item.items() if isinstance(one, str) or key == "label"]
@@ -241,6 +243,11 @@ class AnswerReader:
         problem = f"{self.table.name}, {row.where}: '{self.table.header[column]}' holds {value!r}, which is {kind}."
         if self.columns.audited or column != self.rating:
             return f"{problem} Write it as the audited rows do, or leave the cell empty."
+        if len(scores := named_scores(row.cells[column])) > 1 and all(
+            isinstance(one, int | float) for one in scores.values()
+        ):
+            prefix = option("scores", f"{self.table.header[column]}.")
+            return f"{problem} If these are scores for each class, add:\n  {prefix}"
         words = confidence_words([*(parse_list(self.columns.scale or "") if self._words else ()), *cells])
         if ordered := in_order(words):
             return f"{problem} To read these words from low to high, add:\n  {option('scale', ordered)}"

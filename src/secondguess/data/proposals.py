@@ -14,7 +14,9 @@ from secondguess.data.scales import in_order
 from secondguess.data.survey import Column, score_groups, survey, words_of
 
 SURVEYED, JUDGED, CELLS = 20_000, 2000, 2_000_000  # rows that are read, rows that are judged, and the most cells
-_CONFIDENCE = re.compile(r"\b(conf|confidence|score|prob|proba|probability|certainty|log ?probs?|logit|p)( \d)?$")
+_CONFIDENCE = re.compile(r"\b(conf|confidence|probs?|proba|probability|certainty|logprobs?|logit)\b|^p ")
+_SCORE = re.compile(r"\bscores?\b")  # It may be anyone's, such as a customer's.
+_NO_CONFIDENCE = re.compile(r"entropy|uncertain|loss|error|cost|price|latency|time|second")
 
 
 class Proposal:
@@ -57,6 +59,8 @@ class Proposal:
         def rank(one: Column) -> tuple[bool, bool, float]:
             return 2 * len(one.filled) > most, words_of(one.name.rpartition(".")[2]) in TEXT, one.words
 
+        if not texts:
+            self.remarks.append("None of them looks like texts.")
         return self._choose(spec, max(texts, key=rank, default=None), [])
 
     def for_label(self, spec: ColumnSpec, text: Column | None) -> Column | None:
@@ -112,7 +116,7 @@ class Proposal:
             label = self.for_label(label_spec, text)
             if not answer:
                 self._choose(answer_spec, None, [one for one in others if one is not label and one.has_classes])
-                self.remarks.append("For a column of scores for each class, give their prefix with dataset.scores.")
+                self.remarks.append("Or give the prefix of a column of scores for each class with dataset.scores.")
             return
         best = max(matches, key=rank)
         self._take(best, label_spec, columns, [one.answer for one in matches if one.label is best.label])
@@ -140,24 +144,33 @@ class Proposal:
         def shared(one: Column, other: Column) -> int:
             return len([*takewhile(lambda pair: pair[0] == pair[1], zip(one.name, other.name, strict=False))])
 
+        def is_its_own(one: Column) -> bool:
+            words, beside = words_of(one.name), shared(one, answer) > 2 or one.truthiness < 0
+            return bool(_CONFIDENCE.search(words) or (_SCORE.search(words) and beside))
+
         rated = [one for one in self.columns if one.numbers is not None or in_order(confidence_words(one.filled))]
-        named = [one for one in rated if _CONFIDENCE.search(words_of(one.name)) and one.truthiness < 2]
+        rated = [one for one in rated if one.truthiness < 2 and not _NO_CONFIDENCE.search(words_of(one.name))]
         rivals = [one for one in answers if not (one.of_scores or one.repeats(answer))]
+        named = [one for one in rated if is_its_own(one) and not one.is_bookkeeping]
         named = [one for one in named if all(shared(one, answer) >= shared(one, rival) for rival in rivals)]
         named.sort(key=lambda one: (-shared(one, answer), one.name.count(".")))
-        groups = [one for one in answers if one.of_scores]
+        groups = [
+            one.name
+            for one in answers
+            if one.of_scores and all(shared(one, answer) >= shared(one, rival) for rival in rivals)
+        ]
         if not (chosen := self.found(spec)) and groups:
-            self.options.append(option("scores", groups[0].name))
-            return [groups[0].name]
+            self.options.append(option("scores", groups[0]))
+            return groups[:1]
         if not chosen and named and (len(named) == 1 or shared(named[0], answer) > 2):
             chosen = self._choose(spec, named[0], [])
         if chosen and not scale and (words := in_order(confidence_words(chosen.filled))):
             self.options.append(option("scale", words))
-        shares = [one for one in rated if one.has_fractions and ((one.numbers < 0) | (one.numbers > 1)).sum() == 0]  # type: ignore[operator]
-        return [one.name for one in named or shares]
+        return [one.name for one in named or rated if named or one.has_shares or _SCORE.search(words_of(one.name))]
 
     def _classes(self, text: Column | None) -> list[Column]:
-        return [one for one in self.columns if one is not text and one.has_classes and not one.is_bookkeeping]
+        found = [one for one in self.columns if one is not text and one.has_classes]
+        return [one for one in found if not one.is_bookkeeping] or [one for one in found if one.is_verdict]
 
     def _choose(self, spec: ColumnSpec, column: Column | None, likely: list[Column]) -> Column | None:
         if column and spec.option.startswith(("dataset.", "--")):

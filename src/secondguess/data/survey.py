@@ -75,6 +75,10 @@ class Column:
         return any(re.fullmatch(r"-?\d*\.\d*[1-9]\d*(e-\d+)?", value) for value in self.filled[:200])
 
     @property
+    def has_shares(self) -> bool:
+        return self.has_fractions and self.numbers is not None and not ((self.numbers < 0) | (self.numbers > 1)).any()
+
+    @property
     def has_classes(self) -> bool:
         return not self.varied and not self.has_fractions and len(self.counts) > 1
 
@@ -118,8 +122,20 @@ def survey(header: Sequence[str], rows: Sequence[Row], skipped: Container[int] =
                     paths[path] = [""] * len(cells)
                 if path in paths:
                     paths[path][number] = _value(value)
+        paths |= _by_index(name, cells)
         columns += [Column(path, index, values, nested=True) for path, values in paths.items()]
     return [column for column in columns if column.name and column.filled]
+
+
+def _by_index(name: str, cells: list[Any]) -> dict[str, list[str]]:
+    """Lists that all have one length, such as scores or a ranking of the classes, are read by index."""
+    if not cells or not _may_nest(cells[0]):
+        return {}
+    lists = [parsed(cell) for cell in cells]
+    lengths = {len(one) if isinstance(one, list) and not any(map(_may_nest, one[:1])) else 0 for one in lists}
+    if len(lengths) > 1 or not 1 < (length := lengths.pop()) <= MOST_CLASSES:
+        return {}
+    return {f"{name}.{index}": [literal(one[index]) for one in lists] for index in range(length)}
 
 
 def _may_nest(cell: Any) -> bool:
@@ -139,7 +155,11 @@ def score_groups(columns: list[Column]) -> list[Column]:
     """For each prefix that only columns of numbers share, the name after it of each row's highest."""
     numeric = [column for column in columns if column.has_fractions and column.numbers is not None]
     ends = re.compile(r"[_ .:-](?=.)|[a-z](?=\d+$)")
-    prefixes = Counter(column.name[: end.end()] for column in numeric for end in ends.finditer(column.name))
+    prefixes = Counter(
+        column.name[: end.end()]
+        for column in numeric
+        for end in ends.finditer(column.name, column.name.rfind(".") if column.nested else 0)
+    )
     groups = []
     for prefix in (prefix for prefix, count in prefixes.most_common(20) if count > 1):
         group = [column for column in columns if column.name.startswith(prefix) and column.name != prefix]

@@ -53,7 +53,7 @@ def best_separator(file: TextFile, specs: Sequence[ColumnSpec]) -> tuple[str, Fi
 def read_delimited(file: TextFile, specs: Sequence[ColumnSpec]) -> InputTable:
     (separator, fit), name = best_separator(file, specs), file.name
     lacking = not fit.names or (not fit.several and sum(spec.required for spec in specs) > 1)
-    if lacking and not (fit.several and fit.regular) and (mark := unusual_separator(file)) not in (None, separator):
+    if lacking and (mark := unusual_separator(file, fit.several and fit.regular)) not in (None, separator):
         raise SecondguessError(
             f"{name} seems to have {mark!r} between its cells. Add:\n  {option('separator', mark, file.dialect.form)}"
         )

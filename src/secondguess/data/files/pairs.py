@@ -9,6 +9,7 @@ from secondguess.data.files.table import Row
 
 USUAL = (",", ";", "|", "\t")
 SAMPLE = 1000  # lines
+_MARK = re.compile(r""" - |(?<= )[^\w\s.]{2,}(?= )|([^\w\s.,'"?!()])\1*""")
 
 
 def top_lines(file: TextFile) -> list[str]:
@@ -37,13 +38,17 @@ def split_rows(file: TextFile, separator: str, side: int | None) -> Iterator[Row
             yield Row(f"line {number}", cells, number)
 
 
-def unusual_separator(file: TextFile) -> str | None:
-    """One that a refusal can propose: a mark that is in every line, and gives regular columns."""
+def unusual_separator(file: TextFile, has_columns: bool) -> str | None:
+    """One that a refusal can propose: a mark that is in every line, and splits off a label or gives regular columns.
+
+    If a usual one already `has_columns`, that takes a label, and a mark that dates and times do not hold.
+    """
     if len(lines := top_lines(file)) < 10 or lines[0].lstrip().startswith(("{", "[")):
         return None
-    marks = dict.fromkeys(match[0] for match in re.finditer(r"""([^\w\s.,'"?!()])\1*| - """, lines[0]))
-    for mark in sorted(marks, key=len, reverse=True):
-        counts = {line.count(mark) for line in lines}
-        if 0 not in counts and (label_side(lines, mark) is not None or (len(counts) == 1 and mark not in "-/:")):
+    for mark in sorted(dict.fromkeys(match[0] for match in _MARK.finditer(lines[0])), key=len, reverse=True):
+        counts, in_dates = {line.count(mark) for line in lines}, mark in "-/:"
+        if 0 in counts or mark in USUAL or (has_columns and in_dates):
+            continue
+        if label_side(lines, mark) is not None or (len(counts) == 1 and not (in_dates or has_columns)):
             return mark
     return None

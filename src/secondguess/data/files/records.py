@@ -79,7 +79,12 @@ def read_json(file: TextFile, specs: Sequence[ColumnSpec]) -> InputTable:
         data = _records_in(data, specs[0])
     if not isinstance(data, list):
         raise SecondguessError(f'{name} must hold one list of objects, such as [{{"text": "...", "label": "..."}}].')
-    return _objects(name, "record", lambda: enumerate(data, 1))
+    records = [{"text": one[0]} | one[1] if _is_annotated_text(one) else one for one in data]
+    return _objects(name, "record", lambda: enumerate(records, 1))
+
+
+def _is_annotated_text(record: Any) -> bool:
+    return isinstance(record, list) and [*map(type, record)] == [str, dict]
 
 
 def _records_in(data: dict[str, Any], text: ColumnSpec) -> list[Any] | None:
