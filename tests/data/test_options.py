@@ -169,6 +169,11 @@ def test_the_probability_of_one_class_whatever_the_answer(write, written, thresh
     assert found == pytest.approx(np.where(said, CHANCE, 1 - CHANCE))
 
 
+def test_the_percentage_of_a_rare_class():
+    values = np.r_[np.linspace(0.1, 12.3, 95), np.linspace(60, 99, 5)]
+    assert find_scale(values, ["a"] * 95 + ["b"] * 5) == Scale("percent", "b")
+
+
 def test_a_model_that_is_surer_of_one_class_gives_a_plain_confidence():
     values = np.r_[np.linspace(0.55, 0.7, 50), np.linspace(0.8, 1, 50)]
     assert find_scale(values, ["a"] * 50 + ["b"] * 50) == Scale("shares")

@@ -57,10 +57,10 @@ def find_scale(values: np.ndarray, answers: Sequence[str], chosen: str | None = 
     name = chosen or _by_range(values)
     if values.ndim == 1 and name != WORDS and (found := _positive_class(values, answers)):
         positive, of_others = found
-        if not chosen and name == "shares" and np.nanmedian(values[~of_others]) > RANGES["shares"][1]:
-            name = "percent"  # One class's chance is often under 1%.
-        if np.median(np.nan_to_num(Scale(name, positive).shares(values[of_others]), nan=1)) < 0.5:
-            return Scale(name, positive)  # No model prefers one of two classes at under 50%.
+        in_percent = not chosen and np.nanmin(values) >= 0 and np.nanmax(values[~of_others]) > 30  # Most may be near 0.
+        scale = Scale("percent" if in_percent and np.nanmedian(values[~of_others]) > 1 else name, positive)
+        if np.median(np.nan_to_num(scale.shares(values[of_others]), nan=1)) < 0.5:
+            return scale  # No model prefers one of two classes at under 50%.
     return Scale(name)
 
 
