@@ -47,10 +47,14 @@ calibration:
   folds: 0 # 2 or more add out-of-fold rows for the whole training split
 
 novelty:
-  signals: null # the names of those to add up; null takes every signal of typicality
+  signals: null # the names of those to add up; null takes every in-distribution score
 
 guarantee:
   confidence: 0.95
+
+shifts: [] # also score the test split under each: typos, dropped_words, and asr with dataset=snips
+
+objective: aurc # the dev metric that a job returns to Hydra's sweepers
 
 study: null # the word-level paper's analyses: see experiment=word_level
 

@@ -105,3 +105,17 @@ def test_the_tf32_switch_is_put_back_however_many_threads_score():
     with ThreadPoolExecutor(4) as pool:
         assert not any(pool.map(score, range(200)))
     assert rnn_in_tf32()
+
+
+def test_check_labels_embeds_on_the_gpu(cli, tmp_path):
+    file, encoder = toy.write_csv(tmp_path / "a.csv", toy.tickets(60)), tiny.transformer(tmp_path / "tiny")
+    with fake_gpu() as gpu:
+        cli(
+            "check-labels",
+            file,
+            "model=encoder",
+            f"model.model={encoder}",
+            "trainer.accelerator=cuda",
+            "calibration.folds=2",
+        )
+    assert gpu.calls["linear", True] > 0 == gpu.calls["linear", False]

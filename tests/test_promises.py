@@ -21,7 +21,7 @@ SAVED = Path(__file__).parent / "saved"
 def public_surface():
     found = {f"python {name}" for name in secondguess.__all__}
     methods = [one for name, one in vars(secondguess.Predictor).items() if name[0] != "_" and callable(one)]
-    for function in (secondguess.load, secondguess.fit, secondguess.audit, *methods):
+    for function in (secondguess.load, secondguess.fit, secondguess.audit, secondguess.label, *methods):
         found |= {
             f"python {function.__name__} {place} {name}"
             for place, name in enumerate(inspect.signature(function).parameters)
@@ -43,6 +43,9 @@ def public_surface():
         "experiment=strongest",
         "model=lexical",
         "model=encoder",
+        "experiment=quick",
+        "loss=focal head=cosine",
+        "loss=smoothed",
     ):
         found |= {f"key {key}" for key in flatten(composed(*overrides.split())) if not key.endswith("_target_")}
     return found

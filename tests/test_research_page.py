@@ -55,3 +55,22 @@ def test_recipes_are_compared_across_seeds(follow):
     assert table["recipe"].str.contains("head=cosine").all()
     accuracy = [Run.open(Path(f"outputs/heads/{job}")).metrics["accuracy"] for job in range(6)]
     assert table["difference"][0] == pytest.approx((sum(accuracy[3:]) - sum(accuracy[:3])) / 3, abs=1e-4)
+
+
+@pytest.mark.parametrize(("objective", "best"), [("aurc", min), ("accuracy", max)])
+def test_a_search_ends_with_the_best_trial_on_dev(follow, objective, best):
+    (outcome,) = follow("Search", *TINY, f"objective={objective}", "hydra.sweeper.n_trials=3")
+    runs = [Run.open(Path(f"outputs/search/{job}")) for job in range(3)]
+    values = {run.config["model"]["dropout"]: run.metrics["dev"]["confidence"]["calibrated"][objective] for run in runs}
+    shown, dropout = re.search(r"dev is (.*), with model.dropout=(.*)\n$", outcome.out).groups()
+    assert values[float(dropout)] == best(values.values()) == pytest.approx(float(shown), abs=1e-4)
+
+
+def test_shifts_shots_and_noise(follow):
+    assert "dropped_words" in follow("Shift")[0].out
+    run = Run.open(Path("outputs/shifted"))
+    assert run.manifest["data"]["rows"]["train"] == 150
+    assert list(run.metrics["shifts"]) == ["typos", "dropped_words"]
+    for shifted in run.metrics["shifts"].values():
+        assert shifted["confidence"].keys() == run.metrics["confidence"].keys() > {"huq"}
+        assert shifted["confidence"]["calibrated"]["nll"] != run.metrics["confidence"]["calibrated"]["nll"]

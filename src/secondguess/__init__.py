@@ -11,13 +11,14 @@ from secondguess.errors import SecondguessError
 if TYPE_CHECKING:
     from secondguess.api import Prediction, Predictor, audit, fit, load
     from secondguess.explain.explanation import Explanation
+    from secondguess.labelling.api import label
 
 __version__ = "0.2.0"
-__all__ = ["Explanation", "Prediction", "Predictor", "SecondguessError", "audit", "fit", "load"]
+__all__ = ["Explanation", "Prediction", "Predictor", "SecondguessError", "audit", "fit", "label", "load"]
 
 
 def __getattr__(name: str) -> Any:
-    """Import torch on first use, so that `secondguess --help` answers at once."""
+    """Import the rest on first use, so that `secondguess --help` answers at once."""
     if name not in __all__:
         raise AttributeError(f"module 'secondguess' has no attribute '{name}'")
-    return getattr(importlib.import_module("secondguess.api"), name)
+    return getattr(importlib.import_module("secondguess.labelling.api" if name == "label" else "secondguess.api"), name)

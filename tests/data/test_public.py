@@ -107,6 +107,13 @@ def test_snips_rewrites_are_judged_by_their_meaning(data, cli, no_report, tmp_pa
             lines = [f"{n},{text},{row[0]}" for n, (text, row) in enumerate(zip(texts, rows, strict=True))]
             data(f"snips_asr/{name}.{part}.csv", "\n".join(["id,text,label", *lines]).encode())
         data(f"snips_asr/{name}.slots.txt", b"O B-track O \n" * count)
+    intents = public.Snips(name="x").load("classification")
+    assert (intents.test.texts[1], intents.test.labels[1], intents.shifted["asr"][1]) == (
+        "find song1 please",
+        "find",
+        "find <unk> song1",
+    )
+    assert intents.sizes() == {"train": 560, "dev": 140, "certify": 0, "test": 40}
     cli(
         "run",
         "dataset=snips_asr",

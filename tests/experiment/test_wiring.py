@@ -16,6 +16,7 @@ from secondguess.experiment.config import build_experiment
 from secondguess.experiment.fit import fit
 from secondguess.risk.bounds import upper_bound
 from secondguess.store.cache import Cache
+from secondguess.store.runs import Run
 
 TEMPLATES = [(f"{text} order {n}", label) for text, label in toy.tickets(200) for n in (7, 42, 4711)]
 
@@ -172,3 +173,16 @@ def test_a_template_that_was_trained_on_goes_to_review(fitting):
             ]
             return
     pytest.fail("No template fell in the training split.")
+
+
+def test_devs_metrics_are_out_of_fold(train, tmp_path):
+    """Deep trees learn dev by heart, and labels at random leave them nothing else to learn."""
+    rows = [(text, "ab"[hash_ % 2]) for text, hash_ in zip(LOG["text"], text_hashes(LOG["text"]).tolist(), strict=True)]
+    overrides = "model=lexical", "calibrator=gbdt", "calibrator.depth=8", "dataset.certify=0", "callbacks=paper"
+    run = Run.open(train(*overrides, file=toy.write_csv(tmp_path / "a.csv", rows), small=False))
+    dev = run.metrics["dev"]["confidence"]["calibrated"]
+    assert (dev["rows"], dev["accuracy"]) == (
+        run.manifest["data"]["rows"]["dev"],
+        pytest.approx(run.metrics["dev_accuracy"]),
+    )
+    assert dev["auroc"] < 0.62

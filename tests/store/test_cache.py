@@ -16,8 +16,8 @@ def changed(settings):
     for name, value in settings:
         if isinstance(value, bool):
             yield name, settings.model_copy(update={name: not value})
-        elif isinstance(value, int | float):
-            yield name, settings.model_copy(update={name: value + 1})
+        elif isinstance(value, int | float) or name == "hard_negatives":
+            yield name, settings.model_copy(update={name: (value or 0) + 1})
 
 
 def test_every_setting_of_a_member_is_in_its_key(few_tickets, tmp_path, monkeypatch):

@@ -10,6 +10,7 @@ from secondguess.classifiers.outputs import Columns, Outputs
 
 # Each score's sign: whether it rises or falls with the trust that an answer deserves.
 STANDARD = {"entropy": -1, "margin": 1, "mutual_information": -1, "energy": 1, "mahalanobis": -1, "neighbours": 1}
+STANDARD["huq"] = -1
 
 
 def standard_scores(outputs: Outputs) -> Columns:

@@ -2,8 +2,11 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from pathlib import Path
 from typing import ClassVar, Literal
+
+import numpy as np
 
 from secondguess.data.files import columns
 from secondguess.data.files.folders import data_checksum
@@ -50,7 +53,10 @@ class Source(Settings):
         """Out-of-scope texts that are asked for replace any that the dataset has."""
         dataset = self.read(task)
         if self.unseen_classes:
-            labels, dataset = set(dataset.train.labels), dataset.without_classes(self.unseen_classes)
+            labels, tested = set(dataset.train.labels), dataset.test.labels
+            dataset = dataset.without_classes(self.unseen_classes)
+            kept = np.isin(tested, dataset.test.labels)
+            dataset = replace(dataset, shifted={name: [*compress(one, kept)] for name, one in dataset.shifted.items()})
             gone = truncate_list(sorted(labels - set(dataset.train.labels)), 10)
             dataset.notes.append(f"Classes held out as out of scope: {gone}.")
         if self.out_of_scope:

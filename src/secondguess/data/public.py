@@ -109,22 +109,38 @@ class Hwu64(Source):
         return Dataset(*split(train, DEV_SHARE), test, files.checksums)
 
 
+class Snips(Source):
+    """Requests in 7 intents (Coucke et al., 2018). The shift `asr` is what a speech recogniser heard of them."""
+
+    def read(self, task: Task) -> Dataset:
+        files = Files()
+        pairs = _snips(files)
+        train, dev, test = (Rows(one.labels, one.columns["intent"].tolist()) for one in pairs)
+        return Dataset(train, dev, test, files.checksums, shifted={"asr": pairs[2].texts})
+
+
 class SnipsAsr(Source):
-    """A speech recogniser's output for SNIPS requests (Coucke et al., 2018; MiuLab's SpokenVec), and the request."""
+    """A speech recogniser's output for SNIPS requests (MiuLab's SpokenVec), and the request."""
 
     tasks = ("rewriting",)
 
     def read(self, task: Task) -> Dataset:
         files = Files()
+        return Dataset(*_snips(files), files.checksums)
 
-        def rows(name: str) -> pd.DataFrame:
-            heard, gold = (files.csv(f"snips_asr/{name}.{part}.csv") for part in ("asr", "gold"))
-            slots = files.path(f"snips_asr/{name}.slots.txt").read_text(encoding="utf-8").splitlines()
-            return pd.DataFrame({"text": heard["text"], "label": gold["text"], "intent": gold["label"], "slots": slots})
 
-        train = rows("train")
-        test = Rows.of(pd.concat([rows("valid"), rows("test")]))
-        return Dataset(*split_by_row(Rows.of(train), min(2000, len(train) // 5)), test, files.checksums)
+def _snips(files: Files) -> tuple[Rows, Rows, Rows]:
+    """The published dev split is small, so it joins the test split, and ours comes from the training rows."""
+
+    def rows(name: str) -> Rows:
+        heard, gold = (files.csv(f"snips_asr/{name}.{part}.csv") for part in ("asr", "gold"))
+        slots = files.path(f"snips_asr/{name}.slots.txt").read_text(encoding="utf-8").splitlines()
+        return Rows.of(
+            pd.DataFrame({"text": heard["text"], "label": gold["text"], "intent": gold["label"], "slots": slots})
+        )
+
+    train = rows("train")
+    return *split_by_row(train, min(2000, len(train) // 5)), Rows.join([rows("valid"), rows("test")])
 
 
 class DisflQa(Source):

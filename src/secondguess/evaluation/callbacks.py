@@ -58,7 +58,7 @@ class Evaluator(Settings, Callback):
         (object.__setattr__ if name in ("log", "log_dict") else Settings.__setattr__)(self, name, value)
 
 
-class _Measuring(Evaluator):
+class Measuring(Evaluator):
     _metrics: dict[str, ConfidenceMetric]
 
     @abstractmethod
@@ -77,7 +77,7 @@ class _Measuring(Evaluator):
             pl_module.record(name, metric.compute())
 
 
-class Metrics(_Measuring):
+class Metrics(Measuring):
     names: list[str]
 
     @field_validator("names")
@@ -91,7 +91,7 @@ class Metrics(_Measuring):
         return {name: metrics.MEASURES[name] for name in self.names}
 
 
-class Reliability(_Measuring):
+class Reliability(Measuring):
     bins: Annotated[int, Field(ge=1, le=1000)] = 10
     equal_mass: bool = False
 

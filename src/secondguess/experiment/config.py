@@ -10,7 +10,7 @@ from secondguess.confidence.calibrators.base import Calibrator
 from secondguess.confidence.features import Feature
 from secondguess.data.dataset import Source
 from secondguess.data.tokens import Tokenizer
-from secondguess.evaluation.callbacks import Evaluator
+from secondguess.evaluation.callbacks import Evaluator, Measuring
 from secondguess.experiment.instantiate import instantiate, validated
 from secondguess.experiment.rules import check_rules
 from secondguess.experiment.tracking import Tracker
@@ -61,7 +61,14 @@ class Experiment(Settings):
     mc: Sampling
     callbacks: dict[str, Evaluator]
     study: Evaluator | None
+    shifts: list[str] = Field(default_factory=list)
+    objective: str = "aurc"
     logger: Tracker
+
+    @property
+    def measuring(self) -> list[Evaluator]:
+        """The callbacks that also serve dev and the shifts."""
+        return [one for one in self.callbacks.values() if isinstance(one, Measuring)]
 
     @property
     def evaluators(self) -> list[Evaluator]:

@@ -4,11 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from secondguess.classifiers.fused import Fused
-from secondguess.classifiers.outputs import Columns, Outputs, class_numbers
-from secondguess.classifiers.weighting import fit_fusion
+from secondguess.classifiers.outputs import Columns, Outputs
 from secondguess.confidence.calibrators.base import Inputs, Targets
-from secondguess.confidence.calibrators.fallback import fit_calibrator
 from secondguess.confidence.novelty import KnownWords, Novelty
 from secondguess.confidence.pipeline import Pipeline, Results
 from secondguess.confidence.scored import Scored
@@ -17,11 +14,12 @@ from secondguess.data.rows import Rows
 from secondguess.data.splits import cross_fitting_folds
 from secondguess.errors import SecondguessError
 from secondguess.evaluation.judges import SameLabel, SameWords
+from secondguess.experiment.calibration import Unseen, calibrate
 from secondguess.experiment.certify import certify
 from secondguess.experiment.config import Experiment
+from secondguess.experiment.standard_scores import StandardScores
 from secondguess.experiment.training import Trained, TrainedParts, train
 from secondguess.rewriting.judges import SameMeaning
-from secondguess.seeds import generator
 from secondguess.store.cache import Cache
 
 
@@ -32,6 +30,7 @@ class Fitted:
     pipeline: Pipeline
     parts: TrainedParts
     judge: SameLabel
+    standard: StandardScores
     inputs: Inputs  # of the calibration rows
     targets: Targets
     dev_accuracy: float
@@ -40,7 +39,7 @@ class Fitted:
 
     @property
     def main(self) -> Trained:
-        return next(iter(self.parts.parts.values()))
+        return self.parts.main
 
     def score(self, rows: Rows, split: str) -> Results:
         """`Pipeline.score`, through the cache."""
@@ -50,6 +49,9 @@ class Fitted:
 
     def judged(self, rows: Rows, found: Results) -> Scored:
         return found.scored(rows, self.judge.correct(found.outputs.answers, rows.labels))
+
+    def held_out(self, rows: Rows) -> Scored:
+        return self.judged(rows, self.score(rows, "held-out"))
 
 
 def fit(experiment: Experiment, dataset: Dataset, cache: Cache) -> Fitted:
@@ -63,45 +65,29 @@ def fit(experiment: Experiment, dataset: Dataset, cache: Cache) -> Fitted:
     parts = next(models)
     classified = [parts.classify(dataset.dev, "dev")] if len(dataset.dev) else []
     classified += [model.classify(rows, "out-of-fold") for model, rows in zip(models, left_out, strict=True)]
-    by_part = {name: Outputs.join([one[name] for one in classified]) for name in parts.parts}
     rows = Rows.join([dataset.dev, *left_out])
-    classes = class_numbers(labels, rows.labels)
-    dev = np.arange(len(dataset.dev) or len(rows))  # Where there is no dev split, the folds stand in.
+    by_part = {name: Outputs.join([one[name] for one in classified]) for name in parts.parts}
+    unseen = Unseen(rows, by_part, dev := np.arange(len(rows)) < (len(dataset.dev) or len(rows)))
 
-    # Fuse.
-    on_dev = {name: Outputs.join([part], dev) for name, part in by_part.items()}
-    may_fall_back = experiment.fusion and experiment.fusion_fallback and bool(parts.parts[experiment.model.role].jobs)
-    weights, notes = fit_fusion(on_dev, classes[dev], may_fall_back)
-    classifier = Fused.of({name: part.classifier for name, part in parts.parts.items()}, weights, experiment.fusion)
-    outputs, scales = classifier.combine(by_part), classifier.summary().get("audit", {}).get("given", {})
-    notes += [f"Reading the model's {name} as {scale}." for name, scale in scales.items()]
-
-    # Calibrate.
-    features, correct = list(experiment.features.values()), judge.correct(outputs.answers, rows.labels).astype(float)
-    chosen, limit = np.arange(len(rows)), experiment.calibration.rows
-    chosen = generator(experiment.seed).permutation(len(rows))[:limit] if limit else chosen
-    inputs, targets = Inputs.of(rows.texts, outputs, features).take(chosen), Targets(correct, classes).take(chosen)
-    calibrator, further = fit_calibrator(experiment.calibrator, inputs, targets)
+    # Fuse and calibrate.
+    classifier, calibrator, outputs, correct, inputs, targets, notes = found = calibrate(
+        experiment, parts, unseen, judge
+    )
+    scales = classifier.summary().get("audit", {}).get("given", {})
+    notes = [f"Reading the model's {name} as {scale}." for name, scale in scales.items()] + notes
     signals = {name: values[dev] for name, values in _novelty_signals(experiment, outputs).items()}
     novelty, words = Novelty.fit(signals) if signals else None, KnownWords.fit(trained_on.texts)
+    features, standard = list(experiment.features.values()), StandardScores(parts.main, dataset.train, unseen, found)
     pipeline = Pipeline(classifier, features, calibrator, novelty, words, experiment.mc, experiment.seed)
-    fitted = Fitted(pipeline, parts, judge, inputs, targets, float(correct[dev].mean()), notes + further)
+    fitted = Fitted(pipeline, parts, judge, standard, inputs, targets, float(correct[dev].mean()), notes)
 
     # Certify.
     if not dataset.certifies:
         return fitted
-    on_dev_rows = fitted.judged(rows, pipeline.score_outputs(rows.texts, outputs)).take(dev)
-    pipeline, certified_on = certify(
-        pipeline,
-        dataset,
-        on_dev_rows,
-        lambda some: fitted.judged(some, fitted.score(some, "held-out")),
-        experiment.guarantee.confidence,
-    )
+    on_dev = pipeline.score_outputs(rows.texts, outputs).scored(rows, correct).take(dev)
+    pipeline, held_out = certify(pipeline, dataset, on_dev, fitted.held_out, experiment.guarantee.confidence)
     assert pipeline.guarantee
-    return replace(
-        fitted, pipeline=pipeline, certified_on=certified_on, notes=fitted.notes + pipeline.guarantee.warnings
-    )
+    return replace(fitted, pipeline=pipeline, certified_on=held_out, notes=notes + pipeline.guarantee.warnings)
 
 
 def _rewrite_judge(experiment: Experiment, dataset: Dataset, cache: Cache) -> SameWords:

@@ -3,23 +3,18 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from secondguess.classifiers.base import HasDropout, HasEmbeddings
-from secondguess.classifiers.outputs import Columns, Outputs, class_numbers
+from secondguess.classifiers.base import HasDropout
 from secondguess.confidence.pipeline import Results
-from secondguess.confidence.standard import STANDARD, Distances, standard_scores
+from secondguess.confidence.standard import STANDARD
 from secondguess.console import note
-from secondguess.data.dataset import Dataset
 from secondguess.data.rows import Rows
 from secondguess.evaluation.scores import ALONE
 from secondguess.experiment.fit import Fitted
 
-INDEXED, CHARACTERS = 20_000, 3_000_000  # the most training texts behind the distance scores, and their length
 
-
-def prediction_table(fitted: Fitted, dataset: Dataset, rows: Rows, found: Results, split: str) -> pd.DataFrame:
+def prediction_table(fitted: Fitted, rows: Rows, found: Results, split: str) -> pd.DataFrame:
     classifier = fitted.pipeline.classifier
     outputs, fused = found.outputs, len(found.outputs.parts) > 1
     columns: dict[str, Any] = {
@@ -54,24 +49,10 @@ def prediction_table(fitted: Fitted, dataset: Dataset, rows: Rows, found: Result
     for name, own in others.items():
         correct = fitted.judge.correct(own.answers, rows.labels)
         columns |= {name: own.posterior, f"{name}_prediction": own.answers, f"{name}_correct": correct}
-    columns |= standard_columns(fitted, dataset, rows.texts, outputs) | _mc_dropout(fitted, rows)
+    columns |= fitted.standard.of(rows.texts, outputs) | _mc_dropout(fitted, rows)
     columns = {name: values for name, values in columns.items() if values is not None}
     features = {"feature_" * (name in (*columns, *STANDARD)) + name: one for name, one in found.features.items()}
     return pd.DataFrame(columns | features, index=range(len(rows)))
-
-
-def standard_columns(fitted: Fitted, dataset: Dataset, texts: list[str], outputs: Outputs) -> Columns:
-    if not (classifier := fitted.pipeline.classifier.offering(HasEmbeddings)):
-        return {} if fitted.pipeline.classifier.fixed_answers else standard_scores(outputs)
-    train = dataset.train.take(dataset.train.sample(INDEXED))
-    train = train.take(np.cumsum([len(text) for text in train.texts]) <= CHARACTERS)
-
-    def embedded(some: list[str]) -> np.ndarray:
-        path = fitted.main.cached("embeddings", lambda to: np.save(to / "vectors.npy", classifier.embed(some)), some)
-        return np.load(path / "vectors.npy")
-
-    distances = Distances.fit(embedded(train.texts), class_numbers(outputs.labels, train.labels))
-    return standard_scores(outputs) | distances.scores(embedded(texts))
 
 
 def _mc_dropout(fitted: Fitted, rows: Rows) -> dict[str, pd.Series]:

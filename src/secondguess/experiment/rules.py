@@ -12,6 +12,7 @@ from secondguess.classifiers.base import HasDropout, HasGradients
 from secondguess.classifiers.ensemble import Ensemble
 from secondguess.classifiers.recurrent.words import WordEnsemble
 from secondguess.errors import SecondguessError, import_extra
+from secondguess.evaluation.metrics import MEASURES
 
 
 def check_rules(e: Any) -> None:
@@ -35,6 +36,10 @@ def _problems(e: Any) -> Iterator[str]:
         yield "dataset.out_of_scope and dataset.unseen_classes are for a classifier that we train."
     if (e.dataset.shots or e.dataset.label_noise) and (model.fixed_answers or rewriting):
         yield "dataset.shots and dataset.label_noise are for a classifier that we train."
+    if e.shifts and model.fixed_answers:
+        yield "shifts change the texts, and a log has no answers for those. They are for a model that we train."
+    if e.objective not in ("accuracy", *MEASURES):
+        yield f"objective={e.objective}: choose among accuracy, {', '.join(MEASURES)}."
     if model.task not in e.dataset.tasks:
         yield f"model: this one is for {model.task}, but dataset={e.dataset.name} is for {e.dataset.tasks[0]}."
     if e.mc.passes and not model.offering(HasDropout):

@@ -9,10 +9,12 @@ import pandas as pd
 
 from secondguess.console import note
 from secondguess.data.dataset import Dataset
+from secondguess.data.shifts import check_shifts
 from secondguess.errors import SecondguessError
 from secondguess.evaluation.loop import evaluate
 from secondguess.experiment.config import Experiment, build_experiment
 from secondguess.experiment.fit import fit
+from secondguess.experiment.other_splits import dev_metrics, shift_metrics
 from secondguess.experiment.predictions import prediction_table
 from secondguess.experiment.run_metrics import reference, run_metrics
 from secondguess.experiment.saved import was_made_by
@@ -43,6 +45,7 @@ def run(config: dict[str, Any], folder: Path, launch: Launch, cache: Cache) -> R
         return _already_finished(config, launch, dataset, folder)
     for message in dataset.notes:
         note(message)
+    check_shifts(dataset, experiment.shifts)
     for evaluator in experiment.evaluators:
         evaluator.check_data(dataset)
 
@@ -69,7 +72,7 @@ def _fill(draft: Run, experiment: Experiment, dataset: Dataset, cache: Cache) ->
     pipeline.save(draft.folder / "model")
     found = fitted.score(dataset.test, "test")
     predictions, test = (
-        prediction_table(fitted, dataset, dataset.test, found, "test"),
+        prediction_table(fitted, dataset.test, found, "test"),
         fitted.judged(dataset.test, found),
     )
     predictions.to_parquet(draft.folder / "predictions.parquet")
@@ -79,6 +82,9 @@ def _fill(draft: Run, experiment: Experiment, dataset: Dataset, cache: Cache) ->
         predictions, experiment.evaluators, draft.folder, dataset=dataset, fitted=fitted, sections=sections
     )
     metrics |= run_metrics(fitted, dataset, predictions, test)
+    metrics |= dev_metrics(experiment, fitted, dataset, draft.folder) | shift_metrics(
+        experiment, fitted, dataset, draft.folder
+    )
     write_json(draft.folder / "metrics.json", metrics)
 
     draft.manifest.update(

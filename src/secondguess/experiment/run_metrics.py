@@ -17,7 +17,6 @@ from secondguess.evaluation import metrics
 from secondguess.evaluation.bootstrap import interval
 from secondguess.evaluation.decisions import decisions
 from secondguess.experiment.fit import Fitted
-from secondguess.experiment.predictions import standard_columns
 
 
 def run_metrics(fitted: Fitted, dataset: Dataset, rows: pd.DataFrame, test: Scored) -> dict[str, Any]:
@@ -50,7 +49,7 @@ def novelty_metrics(fitted: Fitted, dataset: Dataset, split: str) -> dict[str, d
     def trust(name: str, rows: Rows) -> Columns:
         found = fitted.score(rows, name)
         assert found.novelty is not None
-        standard = standard_columns(fitted, dataset, rows.texts, found.outputs)
+        standard = fitted.standard.of(rows.texts, found.outputs)
         own = {"novelty": -found.novelty, "calibrated": found.confidence, "baseline": found.outputs.posterior}
         return own | {name: STANDARD[name] * one for name, one in standard.items()} | found.outputs.typicality
 

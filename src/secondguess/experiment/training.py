@@ -61,6 +61,10 @@ class TrainedParts:
     parts: dict[str, Trained]  # the main classifier first
     gradients: bool  # whether a feature needs the main classifier's
 
+    @property
+    def main(self) -> Trained:
+        return next(iter(self.parts.values()))
+
     def classify(self, rows: Rows, split: str) -> Parts:
         return {
             name: part.classify(rows, f"{split} texts" + f" ({name})" * bool(index), self.gradients and not index)

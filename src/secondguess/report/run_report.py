@@ -13,6 +13,7 @@ from secondguess.pages import render
 from secondguess.report import findings, guarantee_text, run_tables
 from secondguess.report.canvas import save_figures
 from secondguess.report.confidence_figures import acceptance_figure, importance_figure, reliability_figure, risk_figure
+from secondguess.report.shifts import shift_figure, shift_table
 from secondguess.store.runs import Run
 
 MISTAKES, DOUBTFUL = 10, 5
@@ -51,7 +52,7 @@ def write_report(run: Run, pipeline: Pipeline, sections: list[str]) -> None:
         sections=sections,
         confidence=confidence,
         terms=run_tables.terms(confidence, "audit" in run.metrics),
-        tables=run_tables.novelty_table(run),
+        tables=[*run_tables.novelty_table(run), *filter(None, [shift_table([run])])],
     )
     (run.folder / "report.html").write_text(page, encoding="utf-8", errors="replace")
 
@@ -67,6 +68,8 @@ def _figures(run: Run, pipeline: Pipeline) -> dict[str, Figure]:
         figures["reliability"] = reliability_figure({"": bins})
     if sum(share >= 0.02 for share in importance.values()) > 1:
         figures["importance"] = importance_figure({"": importance})
+    if shifts := shift_figure([run]):
+        figures["shifts"] = shifts
     return figures
 
 

@@ -38,6 +38,7 @@ MEANINGS = {
     "energy": "The log-sum-exp of the logits.",
     "mahalanobis": "The distance to the nearest class, in the last hidden layer.",
     "neighbours": "The mean cosine to the nearest training texts, in that layer.",
+    "huq": "A mix of the ranks of the posterior and of that distance, with its settings chosen on dev.",
     "alone": "One part of a fusion, held to its own answers.",
 }
 

@@ -45,6 +45,10 @@ def show_run(run: Run) -> None:
         show(*decision, _next_step(run), "", *measured, *details, "", table)
     else:
         show(table, *measured, *([*decision, *details] if guarantee else []))
+    if "shifts" in run.metrics:
+        from secondguess.report.shifts import shift_table
+
+        show(*filter(None, [shift_table([run])]))
 
 
 def _next_step(run: Run) -> str:

@@ -84,7 +84,7 @@ class Run:
         """Checksums catch accidents, but a folder from someone else can be wrong and vouch for itself."""
         try:
             yield
-        except SecondguessError:
+        except (SecondguessError, ModuleNotFoundError):
             raise
         except Exception as error:
             cause = f"{type(error).__name__}: {error}".splitlines()[0]
@@ -116,6 +116,7 @@ class Run:
     @cached_property
     def predictions(self) -> "pd.DataFrame":
         import pandas as pd  # `predict` does without it.
+        import pyarrow  # noqa: F401  # pandas would hide that it is missing.
 
         with self.reading():
             return migrate.predictions(pd.read_parquet(self.folder / "predictions.parquet"))
@@ -123,7 +124,7 @@ class Run:
 
 def result_settings(config: dict[str, Any]) -> dict[str, Any]:
     """The part of a config that decides a run's results."""
-    return {key: value for key, value in config.items() if key not in ("executor", "logger")}
+    return {key: value for key, value in config.items() if key not in ("executor", "logger", "objective")}
 
 
 def check_output(path: Path, *inputs: Path) -> None:
