@@ -1,5 +1,6 @@
 import json
 import runpy
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -290,3 +291,21 @@ def test_certifying_again_finds_a_threshold_for_rows_far_harder_than_the_run_exp
     harder = Scored.of(TEXTS[1500:3000], 1 - doubt, random.random(1500) > 6 * doubt)
     assert doubt.mean() < 0.02 < 0.07 < 1 - harder.correct.mean()
     assert recertify(Reference(earlier, None), harder).rule(0.05).share > 0.7
+
+
+def test_a_promise_by_class_reviews_the_frequent_duplicates_that_it_restricts_and_rows_under_the_floor():
+    held_out = Scored.of(TEXTS[:400], 0.9, True, baseline=0.9, answers=np.arange(400) % 2, labels=np.arange(400) % 2)
+    certifying = CertificationSet.gather(held_out, copies("thanks", 300), 3000, unseen=True)
+    pipeline = Pipeline(SimpleNamespace(labels=["a", "b"]), *[None] * 6).certified(ONE_THRESHOLD, certifying, 0.95)
+    new = Scored.of(["thanks", "thanks", "x", "y"], 0.9, baseline=[0.9, 0.9, 0.9, 0.5], answers=[0, 1, 0, 0])
+    assert Promises(pipeline, 0.05).rule.accepts(new).tolist() == [True, True, True, False]
+    assert Promises(pipeline, 0.05, precision={"a": 0.9}).rule.accepts(new).tolist() == [False, True, True, False]
+
+
+@pytest.mark.parametrize(("name", "accepted"), [("fused", False), ("audit", True)])
+def test_format_2_no_longer_trusts_the_copies_that_its_model_was_trained_on(name, accepted, tmp_path):
+    model = shutil.copytree(TESTS / "saved/format_2" / name, tmp_path / name) / "model"
+    fitted, saved = Reference.load(model).fitted[:1], json.loads((model / "guarantee.json").read_text())
+    saved["repeats"] = [{"hash": int(fitted[0]), "stock": True, "copies": 500.0, "errors": 0.0, "lowest": 0.5}]
+    (model / "guarantee.json").write_text(json.dumps(saved))
+    assert Guarantee.load(model).rule(0.1).accepts(Scored(fitted, 1.0, baseline=1.0)).tolist() == [accepted]

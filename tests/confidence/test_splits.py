@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from secondguess.confidence.certification import CertificationSet
@@ -74,3 +75,13 @@ def test_a_frequent_duplicate_is_set_apart_wherever_it_falls():
         evidence = CertificationSet.of(data, score)
         assert (len(evidence.frequent), len(evidence.held_out)) == (1, pytest.approx(51, abs=3))
     assert homes == {True, False}
+
+
+def test_a_group_that_was_trained_on_does_not_certify_from_another_file():
+    train, dev = (
+        replace(frame(WORDS[start : start + 200]), groups=np.arange(first, first + 200, dtype=np.uint64))
+        for start, first in ((0, 0), (200, 100))
+    )
+    data = dataset(train, dev=dev, test=frame(WORDS[400:450]))
+    held_out = CertificationSet.of(data, lambda rows: Scored(rows.hashes, 0.9, True, groups=rows.groups)).held_out
+    assert sorted(held_out.groups) == sorted(group for group in data.certify.groups if group >= 200)

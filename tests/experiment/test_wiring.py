@@ -186,3 +186,13 @@ def test_devs_metrics_are_out_of_fold(train, tmp_path):
         pytest.approx(run.metrics["dev_accuracy"]),
     )
     assert dev["auroc"] < 0.62
+
+
+def test_an_audits_frequent_duplicate_is_certified_by_all_its_copies(fitting):
+    usual = LOG[:150].assign(label="billing", prediction="billing", confidence=0.99)
+    texts = ["my invoice", "my refund", "my bill", "my receipt"]
+    dataset, fitted, _ = fitting(
+        pd.concat([LOG[300:], *(usual.assign(text=one) for one in texts)]), "calibration.folds=2"
+    )
+    assert set(texts) & set(dataset.train.texts)
+    assert [text.copies for text in fitted.pipeline.guarantee.duplicates] == [150] * 4
