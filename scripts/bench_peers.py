@@ -16,6 +16,7 @@ import subprocess
 import sys
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -33,7 +34,7 @@ from sklearn.pipeline import make_union
 from sklearn.svm import LinearSVC
 
 from secondguess.confidence.certification import Reference
-from secondguess.confidence.guarantee import recertify
+from secondguess.confidence.guarantee import Guarantee
 from secondguess.confidence.scored import Scored
 from secondguess.data.dataset import Dataset
 from secondguess.data.splits import split
@@ -41,6 +42,7 @@ from secondguess.errors import import_extra
 from secondguess.evaluation.metrics import aurc
 from secondguess.experiment.compose import composed
 from secondguess.experiment.config import build_experiment
+from secondguess.risk.search import ThresholdGrid
 
 SentenceTransformer = import_extra("sentence_transformers", "encoder").SentenceTransformer  # It keeps stdout clean.
 
@@ -112,7 +114,8 @@ def with_mapie(answers: Answers, rows: np.ndarray, rate: float) -> float | None:
 
 def with_ours(test: Scored, rows: np.ndarray, rate: float) -> float | None:
     half = test.take(rows)
-    return recertify(None, half, Reference(half, None).certification_set(half), 0.95).threshold(rate)
+    grid = replace(ThresholdGrid.from_scores(half.views()), error_multipliers=(0.5, 1, 2, 4, 8))
+    return Guarantee.fit(grid, Reference(half, None).certification_set(half), 0.95).threshold(rate)
 
 
 def measured(confidence: np.ndarray, correct: np.ndarray, threshold: Threshold, draws: int) -> dict[str, object]:

@@ -19,7 +19,11 @@ ABSENT = (
     "torch pytorch_lightning torchmetrics wandb matplotlib hydra omegaconf sklearn scipy joblib xgboost pyarrow pooch "
     "platformdirs onnx transformers sentence_transformers huggingface_hub"
 )
-ASKED = [{"max_error": 0.1, "top": 2}, {"max_error": 0.15, "assurance": 0.9, "cover": 0.9}]
+ASKED = [
+    {"max_error": 0.1, "top": 2},
+    {"precision": {"billing": 0.8}, "recall": {"login": 0.8}},
+    {"max_error": 0.15, "assurance": 0.9, "cover": 0.9},
+]
 SCRIPT = """
 import json, sys
 absent, asked, file, output, *runs = sys.argv[1:]
