@@ -39,10 +39,11 @@ def traffic_tables(groups: list[Group]) -> dict[str, Table]:
     def gain(index: int, of: str, over: str, metric: str = "pearson") -> str:
         return with_interval(difference(groups[index].first, [(run[of], run[over]) for run in scores[index]], metric))
 
-    rivals, features, table_2 = [], [], []
+    rivals: list[list[str]] = []
+    features, table_2 = [], []
     for index, (label, group) in enumerate(zip(labels, groups, strict=True)):
         traffic = group.first.metrics["traffic"]
-        facts = [numeric(f"{traffic['texts']['test']:,}", value=traffic["texts"]["test"])]
+        facts: list[str] = [numeric(f"{traffic['texts']['test']:,}", value=traffic["texts"]["test"])]
         facts += [numeric(f"{share:.0%}", value=share) for share in map(traffic["test_share_in"].get, ("dev", "train"))]
         facts += [group.metric("baseline", name) for name in ("accuracy", "pearson")]
         rivals.append([*label, str(len(group.runs)), *facts, *(gain(index, *pair) for pair in RIVALS.values())])
