@@ -5,7 +5,6 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from secondguess.experiment.testing import novelty_metrics
 
 from secondguess.confidence.calibrators.base import Calibrator, Inputs, Targets
 from secondguess.confidence.calibrators.fallback import fit_calibrator
@@ -13,6 +12,7 @@ from secondguess.evaluation.metrics import MEASURES
 from secondguess.experiment.compose import composed
 from secondguess.experiment.config import build_experiment
 from secondguess.experiment.fit import fit
+from secondguess.experiment.run_metrics import novelty_metrics
 from secondguess.report.run_tables import METRICS
 from secondguess.report.table import Table, number
 from secondguess.store.cache import Cache
