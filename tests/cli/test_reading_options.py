@@ -101,6 +101,24 @@ def test_check_labels_takes_the_options_and_keeps_the_files_own_columns(cli, tmp
     assert (found["line"] == found["id"] + 1).all()
 
 
+def test_a_remembered_separator_splits_only_lines_that_have_it(cli, tmp_path):
+    texts = [row[0] for row in ROWS]
+    (tmp_path / "a.txt").write_text("".join(f"{text}@{label}\n" for text, label, *_ in ROWS))
+    (tmp_path / "b.txt").write_text("\n".join(["ask @ann", *texts]))
+    cli(
+        "run",
+        tmp_path / "a.txt",
+        "dataset.separator=@",
+        "model=lexical",
+        "calibration.folds=0",
+        f"hydra.run.dir={tmp_path / 'run'}",
+    )
+    for name, expected in (("a.txt", texts), ("b.txt", ["ask @ann", *texts])):
+        assert (
+            pd.read_csv(io.StringIO(cli("predict", tmp_path / "run", tmp_path / name).out))["text"].tolist() == expected
+        )
+
+
 def test_stdin_and_pipes(cli, tmp_path, monkeypatch):
     content = table("text,label,prediction,confidence", ROWS).encode()
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))

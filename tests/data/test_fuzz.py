@@ -16,6 +16,7 @@ from secondguess.data.files import columns
 from secondguess.data.files.columns import ColumnSpec
 from secondguess.data.files.reading import open_table
 from secondguess.data.files.writing import write_csv, write_json_lines
+from secondguess.data.logs import Log
 
 quick = settings(max_examples=50, derandomize=True, deadline=None, database=None)
 
@@ -77,6 +78,28 @@ def test_text(folder, content, wanted):
 def test_json(folder, values, wanted):
     read_through(folder / "a.json", json.dumps(values).encode(), wanted)
     read_through(folder / "a.json", "\n".join(map(json.dumps, values)).encode(), wanted)
+
+
+PATHS = st.sampled_from([None, None, "label.0", "text.text", "prediction."])
+CELLS = st.sampled_from(["a", "b", "some more words", 0.5, 1, "high", '{"a": 0.2, "b": 0.8}', "['a']"]) | VALUES
+
+
+@quick
+@given(
+    st.lists(
+        st.fixed_dictionaries(dict.fromkeys(["text", "label", "prediction", "score"], CELLS)), min_size=1, max_size=4
+    ),
+    st.fixed_dictionaries(
+        dict.fromkeys(["text", "label", "prediction", "confidence", "scores"], PATHS)
+        | {"extract": st.booleans(), "scale": st.sampled_from([None, "log", "[low,high]"])}
+    ),
+)
+def test_logs(folder, records, options):
+    (folder / "log.json").write_text(json.dumps(records * 4))
+    for chosen in (options, {}):
+        with suppress(SecondguessError):
+            rows = Log(name="file", path=str(folder / "log.json"), **chosen).unsplit("classification", [])[0]["train"]
+            assert len(rows.logged.answers) == len(rows)
 
 
 @quick

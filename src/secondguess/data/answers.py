@@ -135,7 +135,7 @@ def named_scores(cell: Any) -> dict[str, Any]:
         return value
     if isinstance(value, list) and all(isinstance(one, int | float) for one in value):
         return {str(number): one for number, one in enumerate(value)}
-    found = {}
+    found: dict[str, Any] = {}
     for item in (item for item in value if isinstance(item, dict)) if isinstance(value, list) else ():
         names = [one for key, one in item.items() if isinstance(one, str) or key == "label"]
         numbers = [one for key, one in item.items() if plain(key) in CONFIDENCE]
@@ -148,6 +148,10 @@ class AnswerReader:
 
     def __init__(self, table: InputTable, columns: AnswerColumns, naming: Naming, taken: Sequence[int]) -> None:
         self.table, self.columns, self.naming = table, columns, naming
+        if columns.audited and columns.confidence and not columns.column_specs()[1].matches(table.header):
+            raise SecondguessError(
+                f"The audited file had the model's confidence in '{columns.confidence}', so {table.name} needs that too."
+            )
         found = (spec.find(table.header, table.name) for spec in columns.column_specs())
         self.answer, rating = (None if columns.holds_the_scores(table, index) else index for index in found)
         self.rating = None if rating in (*taken, self.answer) else rating  # A `score` may be the label, as stars are.

@@ -73,7 +73,8 @@ def _others(reader: RowReader, sample: Sequence[Row]) -> list[Column]:
     taken = {index for spec in (*layout.specs, *layout.filters) for index in spec.matches(header)} | {*reader.taken}
     taken |= set(reader.logged.scored) if reader.logged else set()
     roots = {index: column_of_path(header[index], header[:index]) for index in taken}
-    skipped = taken | ({*roots.values()} - {roots[index] for index in reader.texts})
+    of_texts = {roots[index] for index in reader.texts}
+    skipped = taken | {root for root in roots.values() if root is not None and root not in of_texts}
     columns = survey(header, sample, skipped)
     return [column for column in columns if not (column.nested and re.search(r"\.\d+\.", column.name))]
 

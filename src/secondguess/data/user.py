@@ -106,13 +106,14 @@ class UserFiles(Source):
         text, label = (columns.TEXT, columns.LABEL) if task == "classification" else (columns.SOURCE, columns.TARGET)
         group = ColumnSpec("dataset.group=", self.group, (), optional=True)
         group = group._replace(chosen=None, obvious=(SIMILAR,)) if self.group == SIMILAR else group
+        dialect = Dialect(self.encoding, self.separator)
         return Layout(
             ColumnSpec("dataset.text=", self.text, text),
             ColumnSpec("dataset.label=", self.label, label),
             classifying=task == "classification",
             group=group if self.group else None,
             time=ColumnSpec("dataset.time=", self.time, (), optional=True),
-            dialect=Dialect(self.encoding, self.separator),
+            dialect=dialect.for_other_files() if self.title else dialect,  # A stored data frame is UTF-8.
             where=parse_mapping(self.where, "where"),
             naming=Naming.of(self.rename),
         )

@@ -25,7 +25,9 @@ def run_layout(run: Run, pipeline: Pipeline, text: str | None = None, label: Col
     )
     # Beside a live model, a column of answers may be another model's.
     if pipeline.classifier.needs_answers and (model := pipeline.classifier.offering(External)):
-        answers = AnswerColumns(*map(keys.get, ("prediction", "confidence", "scores", "scale")), model.audited)
+        answers = AnswerColumns(
+            keys["prediction"], keys["confidence"], keys["scores"], keys.get("scale"), model.audited
+        )
         answers = answers if "confidence" in model.audited.scales else answers._replace(confidence="")
     trained = keys.get("text")
     several = trained if is_list(str(trained)) else None
