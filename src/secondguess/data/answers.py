@@ -150,7 +150,7 @@ class AnswerReader:
         self.table, self.columns, self.naming = table, columns, naming
         if columns.audited and columns.confidence and not columns.column_specs()[1].matches(table.header):
             raise SecondguessError(
-                f"The audited file had the model's confidence in '{columns.confidence}', so {table.name} needs that too."
+                f"The audited file had the model's confidence in '{columns.confidence}', so this one needs that too."
             )
         found = (spec.find(table.header, table.name) for spec in columns.column_specs())
         self.answer, rating = (None if columns.holds_the_scores(table, index) else index for index in found)

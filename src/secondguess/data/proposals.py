@@ -103,14 +103,10 @@ class Proposal:
         ]
 
         def rank(one: Match) -> tuple:
-            names = one.answer is answer, one.label.truthiness, not one.options, one.label is label
-            return (
-                *names,
-                not one.answer.of_scores,
-                one.answer.truthiness < 0,
-                round(one.kappa, 3),
-                -len(one.answer.name),
-            )
+            """The columns that were taken stay if they can. Then names decide, and then agreement."""
+            by_label = one.label.truthiness, not one.options, one.label is label
+            by_answer = not one.answer.of_scores, one.answer.truthiness < 0, round(one.kappa, 3), -len(one.answer.name)
+            return one.answer is answer, by_label, by_answer
 
         if not matches:
             label = self.for_label(label_spec, text)

@@ -76,27 +76,20 @@ def _with_answers(data: Any, labels: Any, overrides: list[str], classifier: Any)
             ]
         if not labelled:
             raise SecondguessError(f"There is no row with both a text and a label in {table.name}.")
-        if not header:
-            classes, numbers = (
-                sorted(usual_spellings(Counter(label for _, label, _ in labelled)).values()),
-                _class_numbers(table),
-            )
-        answers = ask(classifier, [text for text, _, _ in labelled], [*dict.fromkeys(classes)])
         kept = [*reader.taken, *(index for index in (reader.group, reader.time) if index is not None)]
         kept += [index for spec in layout.filters for index in spec.matches(table.header) if index not in kept]
         if not header:  # A test file's columns take the first file's names.
-            header = [table.header[index] for index in kept]
+            header, renames = [table.header[index] for index in kept], _class_numbers(table)
             names = {"text": source.text if len(reader.texts) > 1 else header[0], "label": header[len(reader.texts)]}
-        given_numbers = np.column_stack([np.empty((len(labelled), 0)), *answers.numbers.values()]).tolist()
-        theirs = [
-            "prediction",
-            *(["confidence"] if answers.confidence is not None else map("score:{}".format, answers.classes)),
-        ]
+            classes = sorted({*usual_spellings(Counter(label for _, label, _ in labelled)).values()})
+        answers = ask(classifier, [text for text, _, _ in labelled], classes)
+        numbers = np.column_stack([np.empty((len(labelled), 0)), *answers.numbers.values()]).tolist()
+        numbered = [f"score:{name}" for name in answers.classes] if answers.confidence is None else ["confidence"]
         cells = ([record[index] for index in kept[: len(header)]] for *_, record in labelled)
-        rows = ([*own, answer, *row] for own, answer, row in zip(cells, answers.answers, given_numbers, strict=True))
-        found.append(_stored(key, [*header[: len(kept)], *theirs], rows))
+        rows = ([*own, answer, *row] for own, answer, row in zip(cells, answers.answers, numbers, strict=True))
+        found.append(_stored(key, [*header[: len(kept)], "prediction", *numbered], rows))
     names |= {"prediction": "prediction", "scores": answers.classes and "score:"}
-    return numbers, [*found, _TITLE, *(f"dataset.{key}={quote(name)}" for key, name in names.items() if name)]
+    return renames, [*found, _TITLE, *(f"dataset.{key}={quote(name)}" for key, name in names.items() if name)]
 
 
 def _class_numbers(table: InputTable) -> list[str]:

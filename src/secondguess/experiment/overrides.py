@@ -19,6 +19,7 @@ _TEXT_KEYS = re.compile(
     rf"{PATH_KEYS.pattern}|dataset\.(text|label|group|time|name|prediction|confidence|scores)|study\.positive"
     r"|dataset\.(where|rename|scale|encoding|separator)|(opinions\.\w+|model)\.prompt|logger\.(project|entity)|hydra\.(run|sweep)\.dir"
 )
+_UNBRACED = re.compile(r"""^dataset\.(?:where|rename)=(?!['"]?{)""")
 
 
 def quote(text: str, interpolate: bool = False) -> str:
@@ -54,13 +55,10 @@ def to_overrides(arguments: Sequence[str], sweeping: bool = False) -> list[str]:
 def _with_braces(arguments: Sequence[str]) -> list[str]:
     """A shell turns an unquoted `KEY={a:b,c:d}` into `KEY=a:b KEY=c:d`, of which only the last would count."""
     joined: list[str] = []
-    for key, group in groupby(
-        arguments, lambda word: "".join(re.findall(r"^dataset\.(?:where|rename)=(?!['\"]?{)", word))
-    ):
+    for key, group in groupby(arguments, lambda word: "".join(_UNBRACED.findall(word))):
         words = list(group)
-        joined += (
-            [key + "{" + ",".join(word.removeprefix(key) for word in words) + "}"] if key and len(words) > 1 else words
-        )
+        pairs = ",".join(word.removeprefix(key) for word in words)
+        joined += [f"{key}{{{pairs}}}"] if key and len(words) > 1 else words
     return joined
 
 

@@ -18,11 +18,8 @@ from secondguess.store.runs import Run
 
 
 def run_layout(run: Run, pipeline: Pipeline, text: str | None = None, label: ColumnSpec | None = None) -> Layout:
-    keys, classifying, answers = (
-        {key: as_text(one) for key, one in run.config["dataset"].items()},
-        bool(pipeline.labels),
-        None,
-    )
+    keys = {key: as_text(value) for key, value in run.config["dataset"].items()}
+    classifying, answers = bool(pipeline.labels), None
     # Beside a live model, a column of answers may be another model's.
     if pipeline.classifier.needs_answers and (model := pipeline.classifier.offering(External)):
         answers = AnswerColumns(
