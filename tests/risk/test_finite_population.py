@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import hypergeom
+from scipy.stats import beta, hypergeom
 
 from secondguess.risk.class_shares import class_shares
 from secondguess.risk.finite_population import allowed_errors, best_check, cut, error_budget
@@ -65,23 +65,23 @@ def test_shares_worked_by_hand():
     """Of 10 sampled rows, one answered 0 is a 1. So a tenth of the 100 unreviewed rows move."""
     answers, labels = np.array([0] * 6 + [1] * 4), np.array([0] * 5 + [1] * 5)
     shares = class_shares(np.array([50, 40, 10]), np.array([60, 40, 0]), answers, labels, 0.95)
-    half = 1.959964 * np.sqrt((3 / 12 - 1 / 144) * 100 * 110 / 10)
     assert shares.share == pytest.approx([0.5, 0.45, 0.05])
-    assert shares.high[0] == pytest.approx((100 + half) / 200)
+    more_gained, fewer_lost = 1 - 0.05**0.1, 0.1 - beta.ppf(0.025, 1.5, 9.5)
+    assert shares.high[0] == pytest.approx((100 + np.hypot(more_gained, fewer_lost) * np.sqrt(100 * 110)) / 200)
     assert shares.low[2] == 0.05  # what the reviewed rows prove
 
 
-@pytest.mark.parametrize(("classes", "error"), [(2, 0.3), (3, 0.1), (77, 0.1), (5, 0.9)])
+@pytest.mark.parametrize(("classes", "error", "size"), [(2, 0.3, 300), (2, 0.1, 90), (3, 0.02, 150), (77, 0.1, 300), (5, 0.9, 300)])
 @pytest.mark.parametrize("one_sided", [False, True])
-def test_intervals_cover_after_the_sample_has_chosen_the_cut(classes, error, one_sided):
-    random, rows, size = np.random.default_rng(1), 2000, 300
+def test_intervals_cover_after_the_sample_has_chosen_the_cut(classes, error, size, one_sided):
+    random, rows = np.random.default_rng(1), 2000
     answers = random.integers(one_sided, classes, rows)  # If one-sided, all errors are of a class that it never says.
     mistaken = 0 if one_sided else (answers + random.integers(1, classes, rows)) % classes
     labels = np.where(random.random(rows) < np.linspace(0, 2 * error, rows), mistaken, answers)
     truth, allowed, covered = np.bincount(labels, minlength=classes) / rows, allowed_errors(rows, size, 100, 0.95), []
     for _ in range(400):
         sampled = random.permutation(rows) < size
-        before = np.arange(rows) < cut(rows, np.flatnonzero(sampled & (labels != answers)), allowed)
+        before = np.arange(rows) <= cut(rows, np.flatnonzero(sampled & (labels != answers)), allowed)
         kept, used = before & ~sampled, before & sampled
         counts = np.bincount(labels[~kept], minlength=classes), np.bincount(answers[kept], minlength=classes)
         shares = class_shares(*counts, answers[used], labels[used], 0.95)

@@ -11,9 +11,9 @@ from secondguess.labelling.source import UNSURE, Source
 from secondguess.risk.finite_population import Check
 
 LEARNING_ROUNDS = 10  # at most; the check and the finish make 12
-WORTH_LEARNING = 0.25  # doubtful rows left, for each text that is reviewed
+WORTH_LEARNING = 0.5  # doubtful rows left, for each text that is reviewed
 SMALLEST_BATCH = 50
-EXPLORATION = 0.25  # the scale of the noise on a row's log priority
+EXPLORATION = 0.2  # the scale of the noise on a text's rank, as a share of the doubtful texts
 
 
 class Guesses(NamedTuple):
@@ -93,10 +93,22 @@ def next_batch(
     size = max(doubtful * max(0.3, 1 / (rounds_left + 2)), SMALLEST_BATCH)
     size = min(size, doubtful, max(2 * SMALLEST_BATCH, learnt / 2))
     candidates = _unreviewed_texts(text, order, random.permutation(order))
-    # The noise spreads a batch over the doubtful regions, where the very top would be many variants of one text.
     priority = guesses.closeness[candidates] * np.bincount(text[order])[text[candidates]]
-    priority *= np.exp(EXPLORATION * random.gumbel(size=len(candidates)))
-    return candidates[np.argsort(-priority, kind="stable")[: int(size)]]
+    ranked = candidates[np.argsort(-priority, kind="stable")]
+    # The noise spreads a batch over the doubtful regions, where the very top would be many variants of one text.
+    ranks = np.arange(len(ranked)) - EXPLORATION * doubtful * random.gumbel(size=len(ranked))
+    return ranked[np.argsort(ranks)[: int(size)]]
+
+
+def sample_size(check: Check, open_rows: int, rows: int, classes: int, max_error: float) -> int:
+    """The cheapest size, or up to 60% more if the class shares need that. The cost is flat around its minimum.
+
+    With a fraction f sampled, the shares' variances add up to about 2 × error × (1 − f) / f, over N. As many random
+    labels would give (1 − 1/C) × saved / (1 − saved), and they should do no better.
+    """
+    saved = max((open_rows - check.reviews) / rows, 0.5)
+    odds = (1 - 1 / max(classes, 2)) * saved / max(1 - saved, 1e-6) / (2.7 * max_error)
+    return max(check.size, int(min(open_rows / (1 + odds), 1.6 * check.size)))
 
 
 def _unreviewed_texts(text: np.ndarray, open_rows: np.ndarray, rows: np.ndarray) -> np.ndarray:

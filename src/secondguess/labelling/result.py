@@ -62,11 +62,14 @@ class Result:
         return source.logged(self.classes).answers if source.rows.logged else None
 
     def _estimated(self, labels: np.ndarray, frozen: np.ndarray, classes: int) -> Shares:
-        """All rows past the cut were reviewed, so only the sample before it stands for the unreviewed rows."""
+        """All rows past the cut were reviewed, so only the sample up to it stands for the unreviewed rows.
+
+        That includes the error at the cut: each sampled error ends one run of unsampled ones.
+        """
         check, reviewed = self.labelling.progress.check, self.labelling.reviewed
         assert check
         end = self.labelling.cut()
-        sample = np.array([check.order[at] for at in check.sample if at < end], int)
+        sample = np.array([check.order[at] for at in check.sample if at <= end], int)
         counts = (np.bincount(labels[rows], minlength=classes) for rows in (reviewed, ~reviewed))
         return class_shares(next(counts), next(counts), frozen[sample], labels[sample], LEVEL)
 
@@ -116,7 +119,8 @@ class Result:
             "A share counts the reviewed rows as they are, and corrects the model's labels by the random sample. The "
             "columns after the interval are for comparison: most reviewed rows were chosen for doubt."
         ]
-        return Table("Class shares", ["class", "share", f"{LEVEL:.0%} interval", *others], rows[:most], notes)
+        title = "Class shares" if most is None or most >= len(rows) else f"The {most} largest of {len(rows)} classes"
+        return Table(title, ["class", "share", f"{LEVEL:.0%} interval", *others], rows[:most], notes)
 
     def rounds_table(self) -> Table:
         rows = [

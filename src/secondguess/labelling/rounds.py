@@ -14,7 +14,7 @@ from secondguess.console import note
 from secondguess.data.files.table import truncate_list
 from secondguess.data.labels import label_key, usual_spellings
 from secondguess.errors import SecondguessError
-from secondguess.labelling.planning import LEARNING_ROUNDS, Guesser, first_batch, next_batch
+from secondguess.labelling.planning import LEARNING_ROUNDS, Guesser, first_batch, next_batch, sample_size
 from secondguess.labelling.progress import FrozenCheck, Progress, Round, locked
 from secondguess.labelling.source import UNSURE, Source
 from secondguess.risk.finite_population import allowed_errors, best_check, cut, error_budget
@@ -110,7 +110,9 @@ class Labelling:
         batch = next_batch(source.text_index, order, guesses, check, LEARNING_ROUNDS - len(progress.rounds), random)
         if len(batch):
             return self._begin("learn", batch, check.reviews)
-        return self._draw(order, guesses.answers[order].tolist(), check.size, check.reviews)
+        answers = guesses.answers[order].tolist()
+        size = sample_size(check, len(order), len(source.rows), len(set(answers)), progress.max_error)
+        return self._draw(order, answers, size, max(check.reviews, size))
 
     def _draw(self, order: np.ndarray, answers: list[str], size: int, reviews: float) -> np.ndarray:
         progress = self.progress

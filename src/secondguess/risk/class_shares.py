@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import betaincinv
 
 
 class Shares(NamedTuple):
@@ -28,8 +28,17 @@ def class_shares(
     count = reviewed + answered - weight * lost
     count += np.bincount(sample_labels[wrong], weight[sample_answers[wrong]], classes)
 
-    # One more disagreement of each kind gives a width to a class for which the sample has none.
-    variance = (lost + gained + 2) / (size + 2) - ((gained - lost) / (size + 2)) ** 2
-    half = ndtri((1 + level) / 2) * np.sqrt(variance * others * (others + size) / size) if size else np.inf
-    low, high = np.maximum(count - half, reviewed), np.minimum(count + half, reviewed + others)
+    below = above = np.full(classes, np.inf)
+    if size:  # The two kinds of disagreement have skewed intervals, which MOVER combines (Newcombe 1998).
+        (fewer_lost, more_lost), (fewer_gained, more_gained) = (_margins(one, size, level) for one in (lost, gained))
+        scale = np.sqrt(others * (others + size))  # The other rows vary around the sample's rate too.
+        below, above = scale * np.hypot(fewer_gained, more_lost), scale * np.hypot(more_gained, fewer_lost)
+    low, high = np.maximum(count - below, reviewed), np.minimum(count + above, reviewed + others)
     return Shares(*(values / (reviewed.sum() + others) for values in (count, low, high)))
+
+
+def _margins(events: np.ndarray, size: int, level: float) -> tuple[np.ndarray, np.ndarray]:
+    """How far Jeffreys' interval reaches below and above each rate. With no event it follows the rule of three."""
+    low, high = (betaincinv(events + 0.5, size - events + 0.5, (1 + sign * level) / 2) for sign in (-1, 1))
+    high = np.maximum(high, 1 - (1 - level) ** (1 / size))
+    return (events / size - low).clip(min=0), (high - events / size).clip(min=0)
