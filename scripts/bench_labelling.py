@@ -2,7 +2,7 @@
 
 The reviewer is the file's own label. Each method gets the same seeds, and the rivals the same order of tied rows.
 The intervals for class shares stand beside those of `ppi-python` and of a plain random sample, given as many labels.
-`--files` chooses among the files; `--rows` times every call of the command on files of those sizes.
+`--files` lists FILE*RUNS, and `--timed` times every call of the command, for those recipes and sizes.
 The recipe was chosen on seeds below 100.
 """
 
@@ -23,9 +23,9 @@ from benchmarking import arguments, report
 from ppi_py import ppi_mean_ci
 from scipy import stats
 
+from secondguess import label
 from secondguess.data.downloads import Remote, fetch
 from secondguess.data.public import Files
-from secondguess.labelling.api import label
 
 RATE, ASSURANCE, FIRST_SEED = 0.05, 0.95, 100
 RECIPES = {"lexical": [], "quick": ["experiment=quick"]}
@@ -136,7 +136,7 @@ def compare(frame: pd.DataFrame, seeds: range) -> dict[str, object]:
     return {"rows": len(frame)} | found
 
 
-def timed(rows: int) -> dict[str, float]:
+def timed(rows: int, recipe: list[str]) -> dict[str, float]:
     """BANKING77's texts, each with three words of any other's so that none is a copy, and no answers."""
     bank, random = load("banking77"), np.random.default_rng(0)
     frame = bank.iloc[random.permutation(rows) % len(bank)].reset_index(drop=True)
@@ -146,7 +146,7 @@ def timed(rows: int) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as scratch:
         frame[["text"]].to_csv(file := Path(scratch) / "texts.csv", index=False)
         command = [sys.executable, "-m", "secondguess", "label", file, "--max-error", str(RATE), "--json"]
-        command += ["--folder", Path(scratch) / "rounds", *RECIPES["quick"]]
+        command += ["--folder", Path(scratch) / "rounds", *recipe]
         environment = os.environ | {"SECONDGUESS_CACHE": str(Path(scratch) / "cache"), "OMP_NUM_THREADS": "1"}
         while True:
             with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=environment) as call:
@@ -165,18 +165,15 @@ def timed(rows: int) -> dict[str, float]:
 if __name__ == "__main__":
     options = arguments(
         __doc__,
-        seeds=10,
-        files="stance_gpt4o,babe_llms:gpt_4,banking77",
-        further_seeds=3,
-        further="babe_llms:gpt_3_5,babe_llms:falcon_7b,clinc150,hwu64",
-        rows="10000,100000",
+        files="stance_gpt4o*20,babe_llms:gpt_4*20,banking77*10,babe_llms:gpt_3_5*3,babe_llms:falcon_7b*3,clinc150*3",
+        timed="lexical:10000,quick:10000,lexical:100000",
     )
-    counts = dict.fromkeys(options.further.split(","), options.further_seeds)
-    counts = dict.fromkeys(options.files.split(","), options.seeds) | counts
+    files = [one.split("*") for one in options.files.split(",") if one]
+    sizes = [one.split(":") for one in options.timed.split(",") if one]
     result = {
         "max_error": RATE,
         "assurance": ASSURANCE,
-        "files": {name: compare(load(name), range(FIRST_SEED, FIRST_SEED + n)) for name, n in counts.items() if name},
-        "time": {rows: timed(int(rows)) for rows in options.rows.split(",") if rows},
+        "files": {name: compare(load(name), range(FIRST_SEED, FIRST_SEED + int(runs))) for name, runs in files},
+        "time": {":".join(one): timed(int(one[1]), RECIPES[one[0]]) for one in sizes},
     }
     report(result, options.json)

@@ -71,7 +71,9 @@ def test_shares_worked_by_hand():
     assert shares.low[2] == 0.05  # what the reviewed rows prove
 
 
-@pytest.mark.parametrize(("classes", "error", "size"), [(2, 0.3, 300), (2, 0.1, 90), (3, 0.02, 150), (77, 0.1, 300), (5, 0.9, 300)])
+@pytest.mark.parametrize(
+    ("classes", "error", "size"), [(2, 0.3, 300), (2, 0.1, 90), (3, 0.02, 150), (77, 0.1, 300), (5, 0.9, 300)]
+)
 @pytest.mark.parametrize("one_sided", [False, True])
 def test_intervals_cover_after_the_sample_has_chosen_the_cut(classes, error, size, one_sided):
     random, rows = np.random.default_rng(1), 2000

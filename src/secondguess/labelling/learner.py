@@ -11,8 +11,8 @@ import numpy as np
 from scipy import linalg, optimize
 from scipy.special import log_softmax, softmax
 
-MOST_TRAINED = 5000  # rows. A fit costs the cube of this.
-MOST_IMITATED = 4000  # rows whose logged answers are learnt
+MOST_TRAINED = 4000  # rows. A fit costs the cube of this.
+MOST_IMITATED = 3000  # rows whose logged answers are learnt
 PENALTIES = (0.1, 0.4, 2.0)  # of the ridge. Leave-one-out error chooses.
 PLAIN_GAMMA, SMOOTHED_GAMMA = 1.0, 2.0  # of the Gaussian kernel on a view
 ANSWERS_IN_KERNEL = 0.3  # the weight of the logged answers, beside the text's 1

@@ -77,6 +77,9 @@ class Source:
                     raise SecondguessError(f"{table.name} has more than the limit of {MAX_ROWS:,} rows. Split it.")
         if not any((rows := Rows.join(batches)).texts):
             raise SecondguessError(f"{table.name} has no row with a text.")
+        if reader.logged and rows.logged:
+            scales = rows.logged.find_scales(model.scale, rows.logged.answers)
+            reader.logged.check(rows.logged, scales, np.ones(len(rows), bool), rows.columns["line"])
         notes = [*_account(reader, rows), *table.notes]
         sources = [row[header.index("source")] for row in cells] if "source" in header else []
         if "model" in sources and all(one in ("model", "reviewed") for one in sources):
