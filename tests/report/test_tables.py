@@ -1,5 +1,6 @@
 import shutil
 import subprocess
+from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
@@ -8,6 +9,8 @@ import pytest
 import toy
 
 from secondguess.data.files.writing import inert
+from secondguess.evaluation.scores import Score
+from secondguess.report.measuring import difference
 from secondguess.report.table import Bold, Table, with_interval
 from secondguess.store.runs import Run
 
@@ -133,6 +136,9 @@ def test_another_seed_of_a_recipe_is_never_bold(cli, sweep, tmp_path):
         cli("tables", *arguments)
     rows = [line for line in (tmp_path / "against.md").read_text().splitlines() if "+2.0000" in line]
     assert [("banking77" in line, "**" in line) for line in rows] == [(True, False), (False, True), (False, True)]
+    (same,) = pd.read_csv(tmp_path / "against_recipe.csv").itertuples()  # Only the dataset's name differs.
+    assert (same.recipe, same.difference, same.p_value, same.covers) == ("dataset.name='hwu64'", 0, 1, "rows and seeds")
+    assert same.low < 0 < same.high
 
 
 def test_recipes_are_compared_across_seeds(cli, sweep, tmp_path):
@@ -152,3 +158,13 @@ def test_recipes_are_compared_across_seeds(cli, sweep, tmp_path):
     assert ((table["low"] < table["difference"]) & (table["difference"] < table["high"])).all()
     assert table["p_value"].min() == pytest.approx(min(1, 2 * table["uncorrected_p_value"].min()))
     assert "**" not in (tmp_path / "against_recipe.md").read_text()
+
+
+@pytest.mark.parametrize("column", ["text", "group"])
+def test_a_tables_intervals_draw_dependent_rows_together(column):
+    def gain(copies):
+        rows = pd.DataFrame({"text": range(60 * copies)}).assign(**{column: np.repeat(range(60), copies)})
+        first, second = (Score(np.ones(len(rows)), 1.0 * (rows[column] % k > 0).to_numpy()) for k in (5, 2))
+        return difference(SimpleNamespace(predictions=rows, config={}), [(first, second)], "accuracy")
+
+    assert gain(10) == pytest.approx(gain(1))

@@ -31,6 +31,7 @@ def recipe_table(groups: list[Group], other: Run, metrics: Sequence[str] | None)
         (label, group, name, compare(ours, theirs(name)))
         for label, group in zip(labels, rivals, strict=True)
         for name in paired_metrics(metrics)
+        if metrics or _comparable(name, group, reference)
         if theirs(name) and (ours := _by_seed(group, name))
     ]
     lines: list[list[str]] = []
@@ -55,8 +56,8 @@ def recipe_table(groups: list[Group], other: Run, metrics: Sequence[str] | None)
             "Where a recipe has one seed, the interval covers the choice of test rows alone, and nothing is bold. "
             "Run both recipes with seed=0,1,2."
         )
-    if any(name not in ACROSS_PREDICTIONS and _answers(group) != _answers(reference) for _, group, name, _ in found):
-        notes.append(f"These recipes give different predictions. {COMPARABLE}")
+    if not all(_comparable(name, group, reference) for group in rivals for name in paired_metrics(metrics)):
+        notes.append(COMPARABLE + " They are shown only if --metrics names them." * (not metrics))
     header = ["recipe", "seeds", "metric", "difference", "p-value", "interval covers"]
     return Table(f"Each recipe minus {own}", header, lines, notes, records)
 
@@ -89,5 +90,6 @@ def _names(groups: list[Group]) -> tuple[list[str], list[str]]:
     return [name or "the defaults" for name in given], notes
 
 
-def _answers(group: Group) -> set[tuple[str, ...]]:
-    return {tuple(run.predictions["prediction"]) for run in group.runs}
+def _comparable(metric: str, *groups: Group) -> bool:
+    answers = {frozenset(tuple(run.predictions["prediction"]) for run in group.runs) for group in groups}
+    return metric in ACROSS_PREDICTIONS or len(answers) == 1
