@@ -202,6 +202,13 @@ def rule_changes(random: Random, rows: int) -> File:
     return File(every.assign(day=np.arange(rows) // 10), late)
 
 
+def recurring_texts_change(random: Random, rows: int) -> File:
+    """A tenth of the rows repeat a hundred confident texts, whose labels change before the held-out period."""
+    texts = confident(random, 100)
+    early, late = (log(random, rows * part // 10, texts, 0.001, risk) for part, risk in ((7, 0.0), (3, 1.0)))
+    return replace(late, rows=pd.concat([early.rows, late.rows]).assign(day=np.arange(rows) // 10))
+
+
 def only_confident_labelled(random: Random, rows: int) -> File:
     """Someone labelled only the answers with a confidence above 0.9."""
     every = frame(fresh(random, rows), RISK, random)
@@ -237,6 +244,7 @@ KINDS: dict[str, Callable[[Random, int], File]] = {
         memorised_template,
         threads,
         rule_changes,
+        recurring_texts_change,
         only_confident_labelled,
         half_labelled,
         large_easy_class,

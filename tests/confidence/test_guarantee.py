@@ -64,6 +64,7 @@ def holds(outcome, draws, assurance):
         "threads",
         "customers_of_6",
         "rule_changes",
+        "recurring_texts_change",
     ],
 )
 def test_the_promise_holds_on_untidy_files(kind):

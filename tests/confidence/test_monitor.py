@@ -33,6 +33,15 @@ def test_without_labels(tmp_path):
     assert "accuracy" not in found
 
 
+@pytest.mark.parametrize(("wrong", "counted"), [(10, 300), (40, 400)])
+def test_fitted_rows_count_only_if_they_are_clearly_wrong_more_often(wrong, counted):
+    reference = Reference(HELD_OUT, np.sort(text_hashes(WORDS[:100])))
+    correct = np.append(np.arange(100) >= wrong, np.arange(300) >= 24)
+    found = summary(WORDS[:400], correct, reference=reference)
+    assert (found["rows"], "so they count too" in found["notes"][0]) == (counted, counted == 400)
+    assert len(reference.certification_set(Scored.of(WORDS[:400], 0.9, correct)).held_out) == counted
+
+
 def test_drift_warns_of_the_estimate():
     found = summary(WORDS[:200], novelty=1.0)
     assert found["drift"]["found"]

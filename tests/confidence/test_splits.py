@@ -85,3 +85,17 @@ def test_a_group_that_was_trained_on_does_not_certify_from_another_file():
     data = dataset(train, dev=dev, test=frame(WORDS[400:450]))
     held_out = CertificationSet.of(data, lambda rows: Scored(rows.hashes, 0.9, True, groups=rows.groups)).held_out
     assert sorted(held_out.groups) == sorted(group for group in data.certify.groups if group >= 200)
+
+
+@pytest.mark.parametrize("field", ["groups", "times"])
+def test_a_new_group_s_or_a_later_copy_of_a_fitted_text_certifies(field):
+    rows = replace(frame(WORDS[:200] * 5), **{field: np.arange(1000, dtype=np.uint64 if field == "groups" else float)})
+    data = dataset(rows)
+    assert np.isin(data.held_out.hashes, data.train.hashes).mean() > 0.9
+    assert len(CertificationSet.of(data, score).held_out) == len(data.held_out)
+
+
+def test_a_dev_file_that_repeats_dated_training_rows_does_not_certify():
+    rows = replace(frame(WORDS[:400]), times=np.arange(400.0))
+    data = dataset(rows, dev=rows.take(slice(200)))
+    assert sorted(CertificationSet.of(data, score).held_out.hashes) == sorted(data.test.hashes)

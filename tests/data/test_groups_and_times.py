@@ -106,5 +106,7 @@ def test_near_copies_form_groups_whatever_the_order_and_other_texts_do_not(load)
     assert near_copy_groups([*tickets, "", "?"])[1] == 0
     dataset = load(pd.DataFrame({"text": texts, "label": np.repeat(["a", "b"], 400)}), group="similar")
     assert sum(len(set(rows.groups)) for rows in splits(dataset)) == 200
+    partly = load(pd.DataFrame({"text": texts, "label": ["a", "b", "a", ""] * 200}), group="similar")
+    assert set(partly.unlabelled.groups) == set(groups)  # A trained thread's unlabelled reply is no new row.
     real = load(TICKETS.rename(columns={"customer_id": "similar"}), group="similar")
     assert sum(len(set(rows.groups)) for rows in splits(real)) == 100

@@ -72,6 +72,11 @@ def test_a_list_of_one_label_in_a_cell_is_that_label(write, form):
     assert pairs(write(table("text,label", [*rows, ("none", "[]")]))) == PAIRS
 
 
+def test_a_bin_of_numbers_is_one_label(write):
+    rows = [(text, "[0, 18]" if n % 2 else "[18, 65]") for n, (text, _) in enumerate(PAIRS)]
+    assert pairs(write(table("text,label", rows))) == rows
+
+
 @pytest.mark.parametrize("cell", ['{"choices": ["a", "b"]}', "['a', 'b']", "['a' 'b']", '{"a": 1, "b": 1, "c": 0}'])
 def test_several_labels_in_a_cell_are_refused_with_their_line(write, cell):
     assert "line 4: 'label' holds 2 labels" in first_message(

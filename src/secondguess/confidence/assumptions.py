@@ -8,9 +8,8 @@ import numpy as np
 from secondguess.confidence.guarantee import RECERTIFY, UNRATED
 from secondguess.confidence.scored import Scored
 from secondguess.data.near_copies import near_copy_groups
-from secondguess.risk.checks import errors_stop_dead, late_rows_worse, two_samples
+from secondguess.risk.checks import FALSE_ALARMS, errors_stop_dead, late_rows_worse, two_samples
 
-FALSE_ALARMS = 0.004  # for each of five tests: three here, `unlike` in `predict`, and the classes past a rate
 FEWEST_ROWS = 20  # on each side of a comparison
 SMALLEST_SHIFT = 0.05  # in Kolmogorov and Smirnov's distance; on many rows, less is clear but does not matter
 FEWEST_UNLABELLED = 0.05  # of the rows; fewer cannot move an error rate far

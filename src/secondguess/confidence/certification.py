@@ -12,6 +12,7 @@ from secondguess.confidence.scored import Scored
 from secondguess.data.copies import copy_counts, is_frequent, is_repeated
 from secondguess.data.rows import Rows
 from secondguess.data.splits import Splits
+from secondguess.risk.checks import FALSE_ALARMS, some_rows_worse
 
 
 @dataclass(frozen=True)
@@ -26,11 +27,11 @@ class CertificationSet:
     def of(cls, splits: Splits, score: Callable[[Rows], Scored], fixed_answers: bool = False) -> Self:
         """`score` judges rows as `predict` would. It gets the held-out rows, and the others that repeat often."""
         rows = Rows.join([splits.train, splits.dev, splits.held_out])
-        fitted = np.isin(rows.hashes, splits.fitted) | np.isin(rows.clusters, splits.fitted)
+        fitted = np.append(np.ones(len(splits.train) + len(splits.dev), dtype=bool), ~splits.is_new(splits.held_out))
         repeats = fitted & is_repeated(copy_counts(rows.hashes), len(rows))
         if rows.groups is None and rows.times is None:
             trained = np.isin(rows.hashes, splits.train.hashes)
-        else:  # Another customer's copy of a text, or a later one, is a new row.
+        else:
             trained = np.arange(len(rows)) < len(splits.train)
         held_out, repeated = (score(rows.take(mask)) if mask.any() else Scored.join([]) for mask in (~fitted, repeats))
         singletons = splits.singletons.get("certify", []) + splits.singletons.get("test", [])
@@ -95,10 +96,18 @@ class Reference:
     def is_new(self, rows: Scored) -> np.ndarray:
         return ~(self.was_fitted(rows.hashes) | self.was_fitted(rows.groups))
 
+    def counts(self, rows: Scored) -> np.ndarray:
+        """The new rows; or all, if the fitted ones are clearly wrong more often, as when their labels have changed."""
+        new, labelled = self.is_new(rows), ~np.isnan(rows.correct)
+        if new[labelled].all():
+            return new
+        distinct = rows.take(labelled).independent()
+        return new | (some_rows_worse(~self.is_new(distinct), 1 - distinct.correct) < FALSE_ALARMS)
+
     def certification_set(self, rows: Scored) -> CertificationSet:
         """From the labelled rows of a new file."""
         rows = rows.take(~np.isnan(rows.correct))
-        new = self.is_new(rows)
+        new = self.counts(rows)
         return CertificationSet.gather(rows.take(new), rows.take(~new), len(rows))
 
     def save(self, folder: Path) -> None:

@@ -100,6 +100,13 @@ class Splits:
         parts = self.train, self.dev, self.extra
         return np.unique(np.concatenate([hashes for rows in parts for hashes in (rows.hashes, rows.clusters)]))
 
+    def is_new(self, rows: Rows) -> np.ndarray:
+        """Which held-out rows stand for new ones. Another group's copy of a fitted text does, as does a later one."""
+        new = ~np.isin(rows.clusters, self.fitted)
+        if rows.groups is None and rows.times is not None and self.train.times is not None:
+            return new | (rows.times >= np.fmax.reduce(self.train.times))
+        return new
+
     @cached_property
     def held_out(self) -> Rows:
         """The rows that were set aside to certify. Some may share a text or a group with a fitted row."""

@@ -94,13 +94,13 @@ class UserFiles(Source):
         if layout.answers:
             layout = replace(layout, answers=layout.answers._replace(audited=main.logged))
         whole = {"train": main} | {name: self.rows(one, layout.for_other_files(), notes) for name, one in paths.items()}
+        if self.group and any(rows.groups is None for rows in whole.values()):
+            whole = with_near_copy_groups(whole)
         parts = {name: rows.take(rows.labelled) if "" in rows.labels else rows for name, rows in whole.items()}
-        if self.group and any(rows.groups is None for rows in parts.values()):
-            parts = with_near_copy_groups(parts)
         if task == "classification":
             _merge_spellings(parts, notes)
             _check_classes(parts["train"], notes)
-        return parts, main.take(~main.labelled)
+        return parts, whole["train"].take(~main.labelled)
 
     def layout(self, task: Task) -> Layout:
         text, label = (columns.TEXT, columns.LABEL) if task == "classification" else (columns.SOURCE, columns.TARGET)

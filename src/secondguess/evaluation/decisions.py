@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.confidence.assumptions import FALSE_ALARMS
 from secondguess.confidence.by_class import Ask, JointRule
 from secondguess.confidence.guarantee import Guarantee, Rule
 from secondguess.confidence.sample_size import estimate_sample_size
 from secondguess.confidence.scored import Scored
 from secondguess.risk.bounds import lower_bound, upper_bound
+from secondguess.risk.checks import FALSE_ALARMS
 
 RATES = (0.01, 0.02, 0.05)
 

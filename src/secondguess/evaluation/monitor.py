@@ -79,8 +79,8 @@ class Monitor:
 
     @cached_property
     def counted(self) -> Scored:
-        """The rows that the run was not fitted on."""
-        return _where(self.rows, self.reference.is_new(self.rows))
+        """As a rule, the rows that the run was not fitted on."""
+        return _where(self.rows, self.reference.counts(self.rows))
 
     @cached_property
     def labelled(self) -> Scored:
@@ -144,6 +144,11 @@ class Monitor:
         if summary["fitted_rows"]:
             notes.append(
                 f"Rows left out because the run was fitted on their text or group: {summary['fitted_rows']:,}."
+            )
+        elif known := int((~self.reference.is_new(self.counted)).sum()):
+            notes.append(
+                f"The {known:,} rows whose text or group the run was fitted on are wrong more often than the others, "
+                "so they count too. If their labels have changed since, train again."
             )
         if not rows:
             return [*notes, "No row is left, so nothing can be told. Give texts that are new to the run."]

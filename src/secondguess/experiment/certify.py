@@ -45,6 +45,7 @@ def _selective_labels(dataset: Dataset, held_out: Scored, score: Score) -> str |
     unlabelled = unlabelled.take(
         ~np.isin(unlabelled.hashes, dataset.fitted) & ~np.isin(unlabelled.clusters, dataset.fitted)
     )
+    held_out = held_out.take(~np.isin(held_out.hashes, dataset.fitted))
     return assumptions.selective_labels(held_out, score(unlabelled), share) if len(unlabelled) else None
 
 

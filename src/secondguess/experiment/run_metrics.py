@@ -75,8 +75,8 @@ def _audit(rows: pd.DataFrame, fitted: Fitted) -> dict[str, Any]:
 
 def reference(fitted: Fitted, dataset: Dataset, test: Scored) -> Reference:
     """The rows that `evaluate` compares a later file with: those that certified, or else the test split's."""
-    rows = test.take(is_new(dataset, test)) if fitted.certified_on is None else fitted.certified_on
-    return Reference(rows, dataset.fitted)
+    rows = test if fitted.certified_on is None else fitted.certified_on
+    return Reference(rows.take(is_new(dataset, rows)), dataset.fitted)
 
 
 def is_new(dataset: Dataset, rows: Scored) -> np.ndarray:

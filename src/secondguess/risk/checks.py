@@ -4,6 +4,7 @@ import numpy as np
 
 from secondguess.risk.special import special
 
+FALSE_ALARMS = 0.004  # for each test, so that the five of one command share 2%
 NEAREST_ERRORS = 10
 STEEPEST = 6  # the power of a row's rank with which honest errors may add up, from the most confident row down
 LATEST = (0.75, 0.6, 0.45, 0.3, 0.2, 0.1, 0.05)  # the shares of the rows that are tried as the late ones
@@ -31,13 +32,17 @@ def errors_stop_dead(confidence: np.ndarray, loss: np.ndarray) -> tuple[float, i
     return float((1 - (ranks[0] / ranks[-1]) ** STEEPEST) ** (len(ranks) - 1)), int(ranks[0] - 1)
 
 
-def late_rows_worse(times: np.ndarray, loss: np.ndarray) -> tuple[float, np.ndarray]:
-    """The p-value, corrected for the cuts tried, that late rows are wrong no more often; and which rows are late.
+def some_rows_worse(some: np.ndarray, loss: np.ndarray) -> float:
+    """The p-value that the rows of a mask are wrong no more often than the others.
 
-    Given the errors, each is late with at most the late rows' share of chance. That binomial bounds the hypergeometric.
+    Each error is among them with at most their share of chance. That binomial bounds the hypergeometric.
     """
+    theirs = loss[some].sum()
+    return float(special().betainc(theirs, loss.sum() - theirs + 1, some.mean())) if theirs else 1.0
+
+
+def late_rows_worse(times: np.ndarray, loss: np.ndarray) -> tuple[float, np.ndarray]:
+    """The p-value, corrected for the cuts tried, that late rows are wrong no more often; and which rows are late."""
     cuts = [times > np.quantile(times, 1 - share, method="lower") for share in LATEST]
-    errors, late = loss.sum(), np.array([loss[cut].sum() for cut in cuts])
-    tails = special().betainc(np.maximum(late, 1), errors - late + 1, np.mean(cuts, axis=1))
-    tails = np.where(late > 0, tails, 1)
+    tails = np.array([some_rows_worse(cut, loss) for cut in cuts])
     return min(1.0, float(tails.min()) * len(cuts)), cuts[int(tails.argmin())]

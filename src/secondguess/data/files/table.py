@@ -79,6 +79,8 @@ class InputTable:
         """A cell as one label, which is empty if the row has none."""
         value = row.cells[column]
         if isinstance(value, (str, list, dict)) and (found := labels_in(value)) is not None:
+            if isinstance(value, str) and len(found) > 1 and all(isinstance(one, int | float) for one in found):
+                found = [value]  # a bin, such as [0, 18]
             if len(found) > 1:
                 raise SecondguessError(
                     f"{self.name}, {row.where}: '{self.header[column]}' holds {len(found)} labels, but a text takes "
