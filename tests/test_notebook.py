@@ -107,3 +107,9 @@ def test_a_transformers_pipeline(tmp_path):
     theirs = pipeline("text-classification", BertForSequenceClassification(config).eval(), tokenizer=str(folder))
     found = secondguess.audit(ROWS[:100], classifier=theirs, output=tmp_path / "run").predict(ROWS["text"][:5])
     assert [one.prediction for one in found] == [one["label"] for one in theirs(ROWS["text"][:5].tolist())]
+
+
+def test_a_live_model_is_not_certified_on_its_doubtful_rows_alone(tmp_path):
+    confidence = THEIRS.predict_proba(ROWS["text"]).max(1)
+    doubtful = ROWS.assign(label=ROWS["label"].where(confidence < np.median(confidence)))
+    assert "not drawn at random" in repr(secondguess.audit(doubtful, classifier=THEIRS, output=tmp_path))

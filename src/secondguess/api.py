@@ -20,7 +20,7 @@ from secondguess.data.rows import Rows
 from secondguess.errors import SecondguessError, explaining_imports
 from secondguess.explain.explainer import explain
 from secondguess.explain.explanation import Explanation
-from secondguess.report.guarantee_text import answers, contradictions, percent
+from secondguess.report.guarantee_text import answers, percent
 from secondguess.serving.layouts import label_column, run_layout, run_reader
 from secondguess.serving.predicting import Request, predict_table
 from secondguess.serving.promises import Promises
@@ -209,8 +209,7 @@ class Predictor:
 
     def _request(self, promises: Promises, top: int | None, cover: float | None) -> Request:
         request = Request(self._pipeline, promises, top, cover)
-        doubts = contradictions(self._run.metrics.get("guarantee")) if any(promises.certified) else []
-        _warn(promises.warnings() + doubts, depth=1)
+        _warn(request.opening_warnings(self._run), depth=1)
         return request
 
     def _reader(self, table: InputTable, label: ColumnSpec | None = None) -> RowReader:

@@ -136,9 +136,16 @@ def test_certifying_on_the_most_confident_rows_promises_nothing_of_the_others(cl
     outcome = cli("predict", tmp_path / "new", audited[1], "--max-error", 0.1)
     accepted = pd.read_csv(io.StringIO(outcome.out))["decision"] == "accept"
     assert (accepted[~sure].any(), accepted[sure].mean() > 0.9, "unlike those" in outcome.err) == (False, True, True)
+    assert "unlike those" in cli("predict", tmp_path / "new", audited[1], "--cover", 0.9).err
     NEW.assign(label=NEW["label"].where(sure)).to_csv(tmp_path / "partly.csv", index=False)
     refusal = cli("evaluate", audited[0], tmp_path / "partly.csv", "--certify", tmp_path / "other", fails=True).err
     assert ("secondguess label" in refusal, (tmp_path / "other").exists()) == (True, False)
+
+
+def test_certifying_on_near_copies_warns_once(cli, audited, tmp_path):
+    pd.concat([NEW[:300], NEW[:300].assign(text="Re: " + NEW["text"])]).to_csv(tmp_path / "threads.csv", index=False)
+    outcome = cli("evaluate", audited[0], tmp_path / "threads.csv", "--certify", tmp_path / "new")
+    assert outcome.out.count("are near copies") == 1
 
 
 def test_no_accepted_row_is_no_verdict(audited):

@@ -40,8 +40,18 @@ def test_notes_propose_the_options_and_are_silent_on_a_clean_file(load):
     assert "dataset.group=customer_id" in notes
     assert "could be labels" not in notes
     clean = TICKETS[["body", "label", "date"]].assign(id=range(600), score=np.linspace(0, 1, 600).round(1))
+    clean = clean.assign(user_rating=np.arange(600) % 5, session_duration=np.arange(600) % 90)
     for notes in (load(clean).notes, load(text="[subject, body]", group="customer_id").notes):
-        assert "dataset." not in " ".join(notes)
+        assert "dataset.group" not in " ".join(notes)
+        assert "dataset.t" not in " ".join(notes)
+
+
+def test_of_two_date_columns_the_row_s_own_is_taken_and_the_other_named(load):
+    dataset = load(pd.concat([TICKETS["date"].rename("signup_date"), TICKETS], axis=1))
+    assert (dataset.train.time_column, "by 'date' alone" in " ".join(dataset.notes)) == ("date", True)
+    for useless in ("", "2024-01-01"):
+        with pytest.raises(SecondguessError, match="cannot tell the latest rows"):
+            load(TICKETS.assign(date=useless), time="date")
 
 
 def test_several_columns_are_joined_unless_one_has_that_name(load):

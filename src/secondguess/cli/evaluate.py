@@ -28,7 +28,7 @@ def main(arguments: Namespace) -> None:
     promises = asked_of(pipeline, arguments)
     layout = run_layout(run, pipeline, arguments.text, label_column(run, arguments.label))
     with input_table(arguments, layout) as table:
-        summary, monitor = evaluate_table(run, promises, run_reader(table, layout))
+        summary, monitor = evaluate_table(run, promises, run_reader(table, layout), bool(arguments.certify))
     name = Path(table.name).name
 
     if arguments.json:
@@ -42,4 +42,7 @@ def main(arguments: Namespace) -> None:
     if arguments.certify:
         copy = certified_copy(run, pipeline, monitor, name, arguments.certify)
         for sentence in (f"Wrote {copy.folder}, certified on these rows:", *answers(copy.metrics["guarantee"])):
-            note(sentence) if arguments.json else show(sentence)
+            if arguments.json:
+                note(sentence)
+            elif sentence not in summary["notes"]:
+                show(sentence)

@@ -7,7 +7,6 @@ from secondguess.cli.streams import input_table, write_rows
 from secondguess.confidence.pipeline import Pipeline
 from secondguess.console import note
 from secondguess.data.files.writing import output_format
-from secondguess.report.guarantee_text import contradictions
 from secondguess.serving.layouts import run_layout, run_reader
 from secondguess.serving.predicting import Request, predict_table
 from secondguess.serving.promises import Promises
@@ -27,8 +26,7 @@ def main(arguments: Namespace) -> None:
         check_output(arguments.output, Path(arguments.file))
     pipeline = Pipeline.load(run, arguments.device)
     request = Request(pipeline, promises := asked_of(pipeline, arguments), arguments.top, arguments.cover)
-    doubts = contradictions(run.metrics.get("guarantee")) if any(promises.certified) else []
-    for message in (*promises.warnings(), *doubts, *promises.notes()):
+    for message in (*request.opening_warnings(run), *promises.notes()):
         note(message)
     layout = run_layout(run, pipeline, arguments.text)
     with input_table(arguments, layout) as table:

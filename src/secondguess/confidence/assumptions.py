@@ -82,19 +82,19 @@ def worse_lately(rows: Scored, column: str, advice: str | None = None, level: fl
         return []
     advice = advice or f"To certify on the latest rows, add {shlex.quote(f'dataset.time={column}')}"
     return [
-        f"Warning: by '{column}', the latest {late.mean():.0%} of these rows are wrong more often than the earlier "
-        f"ones ({loss[late].mean():.1%} against {loss[~late].mean():.1%}). The certified rates are for the mixture, "
-        f"and are too hopeful for rows to come. {advice}"
+        f"Warning: by '{column}', the latest {late.mean():.0%} of {len(rows):,} rows are wrong more often than the "
+        f"earlier ones ({loss[late].mean():.1%} against {loss[~late].mean():.1%}). The certified rates are for the "
+        f"mixture, and are too hopeful for rows to come. {advice}"
     ]
 
 
-WITHIN_PERIOD = f"Things changed within the period that certified. Certify on the rows since then, with {RECERTIFY}."
+WITHIN_PERIOD = f"All these rows are from the file's last period. Certify on that latest part alone, with {RECERTIFY}."
 
 
-def near_copies(texts: Sequence[str]) -> list[str]:
+def near_copies(texts: Sequence[str], advice: str = "To group them, add dataset.group=similar") -> list[str]:
     if (share := near_copy_groups(texts[:MOST_COMPARED])[1]) < MANY_NEAR_COPIES:
         return []
     return [
         f"Warning: {share:.0%} of the texts are near copies of another, as replies and forwards are. They count as "
-        "independent, so the accuracy and the certified rates are too hopeful. To group them, add dataset.group=similar"
+        f"independent, so the accuracy and the certified rates are too hopeful. {advice}"
     ]

@@ -21,7 +21,7 @@ from secondguess.data.labels import label_key
 from secondguess.data.naming import Naming
 from secondguess.data.proposals import Proposal
 from secondguess.data.rows import Rows
-from secondguess.data.times import looks_like_dates, parse_times
+from secondguess.data.times import dates_the_row, looks_like_dates, parse_times
 from secondguess.errors import SecondguessError
 
 ROWS, CHARACTERS = 4096, 2_000_000  # the most in one batch
@@ -188,7 +188,8 @@ class RowReader:
         if self._seeking_time:
             others = (index for index in range(len(table.header)) if index not in self.taken)
             dated = (i for i in others if looks_like_dates(table.header[i], [one.cells[i] for one in records[:200]]))
-            self.time, self._seeking_time = next(dated, None), False
+            self.time = min(dated, key=lambda index: not dates_the_row(table.header[index]), default=None)
+            self._seeking_time = False
         if self.time is not None:
             columns["time"] = np.array([literal(record.cells[self.time]) for record in records], dtype=object)
         groups = None if self.group is None else group_hashes([table.text(one, self.group) for one in records], texts)

@@ -12,7 +12,7 @@ from secondguess.data.times import looks_like_dates
 
 _GROUP_NAME = re.compile(
     r"\b(id|uuid|customer|client|user|username|author|sender|account|email|thread|conversation|dialog|dialogue|chat"
-    r"|session|patient|speaker|ticket|case|document|doc)\b"
+    r"|session|patient|speaker|ticket|case|document|doc)( (no|number|key|name|address))?$"
 )
 _CLASS_NAME = re.compile(r"\b(label|class|category|intent|topic|type|status|tier|plan|segment|age|count|length)\b")
 _WORKER = re.compile(r"annotator|\b(view|project|model|request) id")
@@ -50,8 +50,14 @@ def notes_on_other_columns(reader: RowReader, sample: Sequence[Row]) -> Iterator
         yield f"Text in {names('text')} was not read. To join it to the texts, add:\n  {joined}"
     if "group" in found and not layout.group:
         yield (
-            f"{names('group')} repeats like an id. If the rows that share one are alike, as those of a customer or a "
-            f"thread are, the certified rates are too hopeful. Add:\n  {option('group', found['group'][0].name)}"
+            f"Values repeat like ids in {names('group')}. If the rows that share one are alike, as those of a "
+            f"customer or a thread are, the certified rates are too hopeful. Add:\n"
+            f"  {option('group', found['group'][0].name)}"
+        )
+    if len(found.get("date", [])) > 1 and reader.time is not None and not (layout.time and layout.time.chosen):
+        yield (
+            f"Of {names('date')}, a change over time is looked for by '{table.header[reader.time]}' alone. "
+            "dataset.time chooses a column, and holds the latest rows out."
         )
     if "finished" in found:
         yield (
@@ -86,8 +92,10 @@ def _kind(column: Column) -> str:
         return "finished"
     if words == "decision" and "accept" in distinct and distinct <= {"accept", "review"}:
         return "decided"
-    if len(distinct) < 2 or looks_like_dates(column.name, values[:200]):
+    if len(distinct) < 2:
         return ""
+    if looks_like_dates(column.name, values[:200]):
+        return "date"
     if column.is_verdict:
         return "verdict"
     if (column.words >= 3 and column.varied) or (_TEXT_NAME.search(words) and column.words >= 2):

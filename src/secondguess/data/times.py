@@ -18,6 +18,15 @@ _DATE = re.compile(
 _NAME = re.compile("date|time|created", re.IGNORECASE)
 
 
+def dates_the_row(name: str) -> bool:
+    """Whether a column's name says when the row came, and not when something else happened.
+
+    >>> [dates_the_row(name) for name in ("Date", "createdAt", "signup_date")]
+    [True, True, False]
+    """
+    return bool(re.fullmatch(r"(date|time|stamp|created|sent|received|submitted|at|on|utc|[\W_])+", name.lower()))
+
+
 def looks_like_dates(name: str, cells: Sequence[Any]) -> bool:
     """Written dates, or seconds since 1970 under a name that says so."""
     texts = [text for cell in cells if (text := literal(cell).strip())]

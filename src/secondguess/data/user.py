@@ -56,6 +56,8 @@ class UserFiles(Source):
     def read(self, task: Task) -> Dataset:
         notes: list[str] = []
         (parts, unlabelled), classifying = self.unsplit(task, notes), task == "classification"
+        if (times := parts["train"].times) is not None and len(np.unique(times[~np.isnan(times)])) < 2:
+            raise SecondguessError(f"dataset.time cannot tell the latest rows, as '{self.time}' has no two times.")
         dataset = self._split(parts, classifying, copy_key if self.fold_digits and classifying else duplicate_key)
         if not self._enough(dataset) and dataset.key is copy_key:
             dataset = self._split(parts, classifying, duplicate_key)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from os import PathLike, fspath
 from pathlib import Path
+from random import Random
 from typing import Any
 
 import numpy as np
@@ -68,13 +69,13 @@ def _with_answers(data: Any, labels: Any, overrides: list[str], classifier: Any)
         layout = layout.for_other_files() if header else layout
         with opened(*given, layout) as table:
             reader = RowReader(table, layout)
-            labelled = [
+            read = [
                 (text, label, record.cells)
                 for rows, records in reader.batches()
                 for text, label, record in zip(rows.texts, rows.labels, records, strict=True)
-                if text and label
+                if text
             ]
-        if not labelled:
+        if not (labelled := [row for row in read if row[1]]):
             raise SecondguessError(f"There is no row with both a text and a label in {table.name}.")
         kept = [*reader.taken, *(index for index in (reader.group, reader.time) if index is not None)]
         kept += [index for spec in layout.filters for index in spec.matches(table.header) if index not in kept]
@@ -82,10 +83,13 @@ def _with_answers(data: Any, labels: Any, overrides: list[str], classifier: Any)
             header, renames = [table.header[index] for index in kept], _class_numbers(table)
             names = {"text": source.text if len(reader.texts) > 1 else header[0], "label": header[len(reader.texts)]}
             classes = sorted({*usual_spellings(Counter(label for _, label, _ in labelled)).values()})
-        answers = ask(classifier, [text for text, _, _ in labelled], classes)
-        numbers = np.column_stack([np.empty((len(labelled), 0)), *answers.numbers.values()]).tolist()
+        others = [row for row in read if not row[1] and key == "path"]  # They show if the labels are a random sample.
+        count = min(len(others), len(labelled), max(500, len(labelled) // 10))
+        asked = labelled + Random(0).sample(others, count)
+        answers = ask(classifier, [text for text, _, _ in asked], classes)
+        numbers = np.column_stack([np.empty((len(asked), 0)), *answers.numbers.values()]).tolist()
         numbered = [f"score:{name}" for name in answers.classes] if answers.confidence is None else ["confidence"]
-        cells = ([record[index] for index in kept[: len(header)]] for *_, record in labelled)
+        cells = ([record[index] for index in kept[: len(header)]] for *_, record in asked)
         rows = ([*own, answer, *row] for own, answer, row in zip(cells, answers.answers, numbers, strict=True))
         found.append(_stored(key, [*header[: len(kept)], "prediction", *numbered], rows))
     names |= {"prediction": "prediction", "scores": answers.classes and "score:"}

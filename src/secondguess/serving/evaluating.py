@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from secondguess.confidence.assumptions import MOST_COMPARED, near_copies
 from secondguess.confidence.certification import Reference
 from secondguess.confidence.scored import Scored
 from secondguess.console import track
@@ -28,7 +30,7 @@ class Evaluation(NamedTuple):
     monitor: Monitor
 
 
-def evaluate_table(run: Run, promises: Promises, reader: RowReader) -> Evaluation:
+def evaluate_table(run: Run, promises: Promises, reader: RowReader, certifying: bool = False) -> Evaluation:
     pipeline, table, keys, rule = promises.pipeline, reader.table, run.config["dataset"], promises.rule
     monitor = Monitor(reference(run), pipeline.guarantee, pipeline.labels)
     judge, spelling = SameLabel() if pipeline.labels else SameWords(), spellings(pipeline.labels)
@@ -41,7 +43,7 @@ def evaluate_table(run: Run, promises: Promises, reader: RowReader) -> Evaluatio
             f"Warning: the run's rows came in groups, and this file has no column '{keys['group']}'. Its rows count as "
             "independent, so its verdicts, and any rates certified on it, may be too hopeful."
         )
-    kept = []
+    kept, compared = [], list[str]()
     for batch in track(batches, "Evaluating"):
         batch = replace(batch, labels=[spelling.get(label_key(one), one) for one in batch.labels])
         found = pipeline.score(batch)
@@ -49,8 +51,12 @@ def evaluate_table(run: Run, promises: Promises, reader: RowReader) -> Evaluatio
         scored = found.scored(batch, correct, by_class=reader.label is not None or bool(promises.recall))
         monitor.add(batch.texts, scored, batch.labels, batch.columns["line"].tolist())
         kept.append(replace(batch, texts=[""] * len(batch), logged=None))  # for its times
+        if certifying and not keys.get("group") and len(compared) < MOST_COMPARED:
+            compared += compress(batch.texts, batch.labelled)
     if not kept:
         raise SecondguessError(f"{table.name} has no rows.")
+    if pipeline.labels and compared:
+        monitor.warnings += near_copies(compared, "Keep one of each, or run again with dataset.group=similar")
     monitor.date(reader.finished(Rows.join(kept)))
     summary, rows = monitor.summary(), monitor.labelled
     if len(rows):

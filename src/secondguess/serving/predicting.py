@@ -18,6 +18,7 @@ from secondguess.data.files.columns import distinct_names
 from secondguess.data.layout import RowReader
 from secondguess.data.rows import Rows
 from secondguess.errors import SecondguessError
+from secondguess.report.guarantee_text import contradictions
 from secondguess.serving.promises import Promises, check_share
 from secondguess.store.runs import Run
 
@@ -66,10 +67,12 @@ class Request:
         if found.novelty is not None:
             columns["novelty"] = found.novelty.tolist()
         accepted = np.zeros(len(rows), dtype=bool)
-        if self.promises:
-            accepted = self.promises.rule.accepts(scored := found.scored(rows, by_class=bool(self.promises.recall)))
-            columns["decision"] = ["accept" if one else "review" for one in accepted.tolist()]
+        if self.promises or self.cover:
+            scored = found.scored(rows, by_class=bool(self.promises.recall))
             self._decided.append(scored.without_probabilities())
+        if self.promises:
+            accepted = self.promises.rule.accepts(scored)
+            columns["decision"] = ["accept" if one else "review" for one in accepted.tolist()]
         if pipeline.classifier.fixed_answers:
             columns["suggestion"] = found.outputs.suggestions
         if self.top:
@@ -83,11 +86,20 @@ class Request:
             columns["candidates"] = self._candidates(rows, found, accepted)
         return columns
 
+    @property
+    def promising(self) -> bool:
+        """Whether the answers rest on the run's certification rows."""
+        return bool(self.cover) or any(self.promises.certified)
+
+    def opening_warnings(self, run: Run) -> list[str]:
+        return self.promises.warnings() + (contradictions(run.metrics.get("guarantee")) if self.promising else [])
+
     def closing_warnings(self, run: Run) -> Iterator[str]:
         """About all the rows that were decided."""
-        if not (self._decided and any(self.promises.certified) and (guarantee := self.pipeline.guarantee)):
+        if not (self._decided and self.promising and (guarantee := self.pipeline.guarantee)):
             return
-        if guarantee.floor > UNRATED and (unrated := sum(np.isnan(rows.baseline).sum() for rows in self._decided)):
+        unrated = sum(np.isnan(rows.baseline).sum() for rows in self._decided)
+        if self.promises and unrated and guarantee.floor > UNRATED:
             yield f"Rows without the model's confidence go to review, as no such row was certified: {unrated:,}."
         if sum(map(len, self._decided)) >= FEWEST_ROWS and (reference := Reference.load(run.folder / "model")):
             rows = Scored.join(self._decided)

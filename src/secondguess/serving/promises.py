@@ -92,7 +92,8 @@ class Promises:
             return []
         if isinstance(self.rule, Rule):
             return [] if self.certified[0] else [out_of_reach(guarantee, self.asks[0].rate, self.assurance)]
-        return [self._shortfall(ask) for ask, certified in zip(self.asks, self.certified, strict=True) if not certified]
+        failed = [ask for ask, certified in zip(self.asks, self.certified, strict=True) if not certified]
+        return [self._shortfall(ask) for ask in failed[::-1]]  # A promise by class is the likelier cause.
 
     def notes(self) -> Iterator[str]:
         """What the promises that were asked for leave open."""
