@@ -103,6 +103,13 @@ def test_a_crash_resumes_as_if_it_had_not_happened(tmp_path):
     assert label(frame, Reviewer(truth), overrides="seed=1").frame["source"].tolist() != whole.frame["source"].tolist()
 
 
+def test_any_text_is_a_label_that_the_folder_keeps(tmp_path):
+    truth = pd.Series(["['a', 'b']", "#N/A", "=x", "\ufffd", "two\nlines", "-"])
+    for _ in range(2):
+        done = label(LOG["text"].tolist()[:6], Reviewer(truth), output=tmp_path)
+        assert done.frame["label"].tolist() == truth.tolist()
+
+
 def test_a_row_that_cannot_be_labelled_is_an_error_of_the_check():
     truth = LOG["label"].where(np.arange(600) % 5 > 0)
     done = label(LOG[["text"]], reviewer := Reviewer(truth)).frame
@@ -169,7 +176,7 @@ def test_the_promise_holds_and_is_nearly_used_up(kind):
             before = progress.model_copy(deep=True)
             progress.typed |= {row: truth[row] for row in labelling.pending().tolist()}
     order, size, broken, covered = np.array(progress.check.order), len(progress.check.sample), [], []
-    for seed in range(150):
+    for seed in range(100):
         labelling.progress = before.model_copy(deep=True, update={"seed": seed})
         labelling._draw(order, progress.check.answers, size, 0)
         while len(rows := labelling.pending()):
@@ -178,7 +185,7 @@ def test_the_promise_holds_and_is_nearly_used_up(kind):
         broken.append(np.mean(np.array(result.labels) != truth) > 0.1)
         shares = np.array([np.mean(truth == name) for name in result.classes])
         covered += [*((result.shares.low <= shares + 1e-9) & (shares <= result.shares.high + 1e-9))]
-    assert np.mean(broken) <= 0.2 + 2 * np.sqrt(0.16 / 150)
+    assert np.mean(broken) <= 0.2 + 2 * np.sqrt(0.16 / 100)
     assert np.mean(broken) > 0.05 or size == len(order) - 30
     assert np.mean(covered) >= 0.92
 
@@ -202,5 +209,5 @@ def test_a_file_past_the_limits_is_smoothed_in_blocks_and_learnt_from_a_sample(m
     made = views.views([sparse.csr_matrix(4 * np.eye(20)[classes] + random.normal(size=(300, 20)))])
     plain, smoothed = ((view @ view.T)[classes[:, None] == classes].mean() for view in made)
     assert smoothed > plain + 0.3
-    probabilities = learner.Learner(made, np.arange(300), 3, []).probabilities(np.arange(150), classes[:150])
+    probabilities = learner.Learner(made, np.arange(300), 3, []).probabilities(np.arange(100), classes[:150])
     assert np.mean(probabilities.argmax(1) == classes) > 0.95

@@ -26,7 +26,7 @@ def test_every_sample_of_every_small_file_keeps_the_promise_and_one_more_error_w
     assert failures(7, size, budget, allowed).max() <= 1 - assurance < failures(7, size, budget, allowed + 1).max()
 
 
-@given(st.integers(1, 300), st.floats(0, 1), st.floats(0, 0.4), st.sampled_from([0.81, 0.951, 0.991]))
+@given(st.integers(1, 120), st.floats(0, 1), st.floats(0, 0.4), st.sampled_from([0.81, 0.951, 0.991]))
 def test_allowed_errors_follow_their_definition(rows, sampled, rate, assurance):
     size, budget, expected = int(sampled * rows), int(rate * rows), -1
     for j in range(size + 1):

@@ -14,9 +14,9 @@ from secondguess.data.files.table import literal
 from secondguess.data.labels import label_key
 from secondguess.errors import SecondguessError
 from secondguess.labelling.progress import RESULTS
-from secondguess.labelling.result import Result, status
+from secondguess.labelling.result import ADDED, Result, status
 from secondguess.labelling.rounds import begun, check_rates
-from secondguess.labelling.sheets import record
+from secondguess.labelling.sheets import synchronise
 from secondguess.labelling.source import UNSURE, Source
 from secondguess.serving.frames import as_frame
 
@@ -58,16 +58,15 @@ def label(
     source = Source.read(frame, [overrides] if isinstance(overrides, str) else overrides or ())
     rows = frame.iloc[np.array(source.lines) - 1]  # `dataset.where` may leave some out.
     with begun(source, max_error, assurance, folder) as labelling:
-        record(labelling, {})
+        synchronise(labelling)
         values = labelling.progress.values
         while len(pending := labelling.pending()):
             note(status(labelling, len(pending)))
             given = _in_order(ask(rows.iloc[pending].copy()), rows.index[pending])
             values |= _numbers(given)
-            record(
-                labelling,
-                {row: literal(one).strip() or UNSURE for row, one in zip(pending.tolist(), given, strict=True)},
-            )
+            labels = (literal(one).strip() or UNSURE for one in given)
+            labelling.record(dict(zip(pending.tolist(), labels, strict=True)))
+            synchronise(labelling)
         result = Result(labelling)
         if folder:
             result.write(folder / RESULTS[0])
@@ -79,9 +78,7 @@ def label(
     value = {name: values.get(label_key(name), name) for name in result.classes}
     own = result.own_columns()
     # A column keeps its own name, which need not be a string, unless that is taken.
-    names = [
-        name if source.header[index] in ("label", "source") else rows.columns[index] for index, name in own.items()
-    ]
+    names = [name if source.header[index] in ADDED else rows.columns[index] for index, name in own.items()]
     done = rows.iloc[:, list(own)].set_axis(names, axis=1)
     done = done.assign(label=[value[name] for name in result.labels], source=result.sources)
     return Labelled(done, pd.DataFrame(result.shares._asdict(), index=pd.Index([*value.values()], name="class")))

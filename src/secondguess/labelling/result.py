@@ -94,27 +94,19 @@ class Result:
         if unsure := self.labels.count(UNSURE):
             found.append(f"Rows that could not be labelled have the label '{UNSURE}': {unsure:,}.")
         if self.logged is not None:
-            right, agreeing = (
-                1 * (np.array(self.logged, object) == np.array(one, object)) for one in (self.labels, self.frozen)
-            )
+            logged = np.array(self.logged, object)
+            right, agreeing = (1 * (logged == np.array(one, object)) for one in (self.labels, self.frozen))
             share, low, high = (values[1] for values in self._estimated(right, agreeing, 2))
             found.append(f"The logged answers were right on about {share:.1%} of the rows ({low:.1%} to {high:.1%}).")
         return found
 
     def shares_table(self, most: int | None = None) -> Table:
         reviewed = Counter(label for label, by in zip(self.labels, self.sources, strict=True) if by == "reviewed")
-        others = {"reviewed rows alone": reviewed} | (
-            {} if self.logged is None else {"raw answers": Counter(self.logged)}
-        )
-        rows = [
-            [
-                name,
-                f"{share:.1%}",
-                f"{low:.1%} to {high:.1%}",
-                *(f"{one[name] / one.total():.1%}" for one in others.values()),
-            ]
-            for name, share, low, high in sorted(zip(self.classes, *self.shares, strict=True), key=lambda row: -row[1])
-        ]
+        others = {"reviewed rows alone": reviewed} | ({"raw answers": Counter(self.logged)} if self.logged else {})
+        rows = []
+        for name, share, low, high in sorted(zip(self.classes, *self.shares, strict=True), key=lambda row: -row[1]):
+            naive = (f"{counts[name] / counts.total():.1%}" for counts in others.values())
+            rows.append([name, f"{share:.1%}", f"{low:.1%} to {high:.1%}", *naive])
         notes = [
             "A share counts the reviewed rows as they are, and corrects the model's labels by the random sample. The "
             "columns after the interval are for comparison: most reviewed rows were chosen for doubt."
@@ -123,16 +115,10 @@ class Result:
         return Table(title, ["class", "share", f"{LEVEL:.0%} interval", *others], rows[:most], notes)
 
     def rounds_table(self) -> Table:
-        rows = [
-            [
-                str(number),
-                STEPS[one.step],
-                f"{len(one.rows):,}",
-                f"{one.reviewed:,}",
-                f"{one.forecast:,}" if one.forecast else MISSING,
-            ]
-            for number, one in enumerate(self.labelling.progress.rounds, 1)
-        ]
+        rows = []
+        for number, one in enumerate(self.labelling.progress.rounds, 1):
+            forecast = f"{one.forecast:,}" if one.forecast else MISSING
+            rows.append([str(number), STEPS[one.step], f"{len(one.rows):,}", f"{one.reviewed:,}", forecast])
         return Table("Rounds", ["round", "what was asked", "rows", "reviewed before", "forecast in all"], rows)
 
     def write(self, path: Path) -> None:
@@ -152,9 +138,8 @@ class Result:
                 scratch.write_text(content, encoding="utf-8")
         if not path.exists():
             rows = zip(labelling.source.cells, self.labels, self.sources, strict=True)
-            write_file(
-                path, [*own.values(), *ADDED], [[[*map(cells.__getitem__, own), *added] for cells, *added in rows]]
-            )
+            finished = [[*(cells[index] for index in own), *added] for cells, *added in rows]
+            write_file(path, [*own.values(), *ADDED], [finished])
 
 
 def status(labelling: Labelling, pending: int) -> str:

@@ -41,7 +41,7 @@ class Labelling:
     @property
     def reviewed(self) -> np.ndarray:
         """[N]"""
-        reviewed = self.source.rows.labelled
+        reviewed = self.source.rows.labelled.copy()
         reviewed[list(self.progress.typed)] = True
         return reviewed
 

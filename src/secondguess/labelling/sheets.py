@@ -6,11 +6,12 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from secondguess.console import note
 from secondguess.data.copies import duplicate_key
 from secondguess.data.files.columns import ColumnSpec
 from secondguess.data.files.reading import open_table
 from secondguess.data.files.spreadsheets import MAX_CELL_CHARACTERS, write_spreadsheet
-from secondguess.data.files.table import literal
+from secondguess.data.files.table import FORMULA_ERRORS, literal
 from secondguess.data.files.writing import inert, write_file
 from secondguess.data.labels import label_key
 from secondguess.errors import SecondguessError
@@ -34,11 +35,13 @@ def next_sheet(labelling: Labelling, sheet: Path) -> np.ndarray:
         filled = [path for path, labels in found.items() if any(labels.values())]
         if pending is not None and not filled:
             break
+        if found and not filled:
+            note(f"No label has been saved in the column 'label' of {next(iter(found))} yet.")
         if len(filled) > 1:
             first, second = (found[path] for path in filled)
             for row in first.keys() & second.keys():
                 _agreed(first[row], second[row], f"{filled[0]} and {filled[1].name}", source.lines[row])
-        record(labelling, {row: label for path in filled for row, label in found[path].items()})
+        synchronise(labelling, {row: label for path in filled for row, label in found[path].items()})
         for path in filled:
             set_aside(path)
         pending = labelling.pending()
@@ -46,7 +49,7 @@ def next_sheet(labelling: Labelling, sheet: Path) -> np.ndarray:
         if path != sheet or labels.keys() != set(pending.tolist()) or not len(pending):
             set_aside(path)
     if len(pending) and not sheet.exists():
-        rows = [[source.lines[row], source.rows.texts[row], ""] for row in pending]
+        rows = [(source.lines[row], source.rows.texts[row], "") for row in pending.tolist()]
         if sheet.suffix == ".csv":
             write_file(sheet, HEADER, [rows])
         else:
@@ -56,11 +59,11 @@ def next_sheet(labelling: Labelling, sheet: Path) -> np.ndarray:
     return pending
 
 
-def record(labelling: Labelling, typed: dict[int, str]) -> None:
-    """Keep these labels, and any corrections in the folder's list of all labels. Then write that list again."""
+def synchronise(labelling: Labelling, typed: dict[int, str] | None = None) -> None:
+    """Record any corrections in the folder's list of all labels, and then `typed`. Write that list again."""
     folder, source, progress = labelling.folder, labelling.source, labelling.progress
     listed = read_sheet(folder / TYPED, source) if folder and (folder / TYPED).exists() else {}
-    given = listed | {row: label for row, label in typed.items() if label}
+    given = listed | {row: label for row, label in (typed or {}).items() if label}
     if changed := {row: label for row, label in given.items() if label and label != progress.typed.get(row)}:
         for stale in (folder / name for name in (*RESULTS, PAGE)) if folder else ():
             set_aside(stale)
@@ -86,9 +89,10 @@ def read_sheet(path: Path, source: Source) -> dict[int, str]:
                     "Excel workbook or as CSV UTF-8, whichever its name says."
                 )
             for record in table.rows:
-                number, given = table.text(record, line[0]), _unquoted(table.label(record, label[0]))
+                number, given = table.text(record, line[0]), _unquoted(table.text(record, label[0]))
+                given = "" if given in FORMULA_ERRORS else given
                 where, row = f"{path}, {record.where}", rows.get(label_key(number).replace(",", ""))
-                if "\ufffd" in given:
+                if "\ufffd" in given and "\ufffd".encode() not in content:
                     raise SecondguessError(f"{where}: the label is not UTF-8 text. Save the sheet as CSV UTF-8.")
                 if row is not None:
                     labels[row] = _agreed(labels.get(row, ""), given, where, source.lines[row])
