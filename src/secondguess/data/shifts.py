@@ -17,7 +17,7 @@ def typos(words: list[str], draw: random.Random) -> list[str]:
     ):
         word = words[index]
         at = draw.choice([match.start() for match in re.finditer(r"(?=[^\W\d_]{2})", word)])
-        first, second = word[at : at + 2]
+        first, second = word[at], word[at + 1]
         words[index] = word[:at] + draw.choice([first, first + first + second, second + first]) + word[at + 2 :]
     return words
 

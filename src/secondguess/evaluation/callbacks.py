@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import Field, PrivateAttr, field_validator
 from pytorch_lightning import Callback, Trainer
 from torch import Tensor
 from torchmetrics import Metric
@@ -59,7 +59,7 @@ class Evaluator(Settings, Callback):
 
 
 class Measuring(Evaluator):
-    _metrics: dict[str, ConfidenceMetric]
+    _metrics: dict[str, ConfidenceMetric] = PrivateAttr(default_factory=dict)
 
     @abstractmethod
     def measures(self) -> Measures: ...

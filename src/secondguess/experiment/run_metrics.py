@@ -68,7 +68,11 @@ def _audit(rows: pd.DataFrame, fitted: Fitted) -> dict[str, Any]:
     """Our confidence against the model's own, on the rows that have one. A bare answer's own is constant."""
     rated = rows.dropna(subset="baseline")
     ours, own, correct = (rated[name].to_numpy(dtype=float) for name in ("confidence", "baseline", "correct"))
-    gain = interval(lambda at: metrics.auroc(ours[at], correct[at]) - metrics.auroc(own[at], correct[at]), len(rated))
+    gain = interval(
+        lambda at: metrics.auroc(ours[at], correct[at]) - metrics.auroc(own[at], correct[at]),
+        len(rated),
+        groups=rated["group"].factorize()[0] if "group" in rated else None,
+    )
     suggested = fitted.judge.correct(rows["suggestion"].tolist(), rows["label"].tolist())
     return {"auroc_gain": gain, "suggestion_accuracy": float(suggested.mean())}
 
