@@ -56,7 +56,11 @@ STEPS = {
     "ablation_traffic": (15, "run -m experiment=ablation_traffic dataset=clinc150"),
     "ablation_traffic_hwu64": (10, "run -m experiment=ablation_traffic dataset=hwu64"),
     "word_level_lstm": (15, "run experiment=word_level"),
-    "word_level_rare": (3, "run experiment=word_level study.corpus_texts=2500 study.sample_texts=10 mc.max_texts=200"),
+    "word_level_rare": (
+        4,
+        "run experiment=word_level dataset.shots=2500 "
+        "study.corpus_texts=1000 study.pairs=20 study.sample_texts=5 mc.max_texts=20",
+    ),
     "word_level_gru": (11, f"run experiment=word_level model=gru {FEWER}"),
     "word_level_bilstm": (20, f"run experiment=word_level model=bilstm {FEWER}"),
     "word_level_bilstm_prefix": (
