@@ -3,7 +3,7 @@
 The reviewer is the file's own label. Each method gets the same seeds, and the rivals the same order of tied rows.
 The intervals for class shares stand beside those of `ppi-python` and of a plain random sample, given as many labels.
 `--files` lists FILE*RUNS, and `--timed` times every call of the command, for those recipes and sizes.
-The recipe was chosen on seeds below 100.
+The recipe was chosen on seeds below 100. Either list may be empty.
 """
 
 import contextlib
