@@ -15,6 +15,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import llm_logs
 import numpy as np
 import pandas as pd
 from BARGAIN.models.AbstractModels import Oracle, Proxy
@@ -24,35 +25,18 @@ from ppi_py import ppi_mean_ci
 from scipy import stats
 
 from secondguess import label
-from secondguess.data.downloads import Remote, fetch
 from secondguess.data.public import Files
 
 RATE, ASSURANCE, FIRST_SEED = 0.05, 0.95, 100
 RECIPES = {"lexical": [], "quick": ["experiment=quick"]}
 PAC_SAMPLES = (125, 250, 500, 1000)  # It is credited with the best of them.
-GITHUB = "https://raw.githubusercontent.com"
-STANCE = Remote(
-    "stance_gpt4o/stance.csv",
-    f"{GITHUB}/tijana-zrnic/pac-labels/b415b58756b14b384529ac9cf146bd5d4c8139aa/datasets/stance.csv",
-    "7c748b5668df93c70b06d3b8c68142c31ee3694a9ecd7373decc3a9c3832703d",
-)
-BABE = Remote(
-    "babe_llms/all_runs_with_errors.csv",
-    f"{GITHUB}/Media-Bias-Group/llm-annotations-annomatic/d6298d3d4e706005a56ab313dff401a9fd9f4aa1/benchmark/"
-    "zero-shot/all_runs_with_errors.csv",
-    "910d37b8156bf09a88a3cc8ef187e63bfb5c1fbb436950a786fb5d042dcff214",
-)
 
 
 def load(name: str) -> pd.DataFrame:
     """`text` and `truth`, and perhaps `prediction` and `confidence`."""
     files, (name, _, model) = Files(), name.partition(":")
-    if name == "stance_gpt4o":
-        names = {"text": "text", "Y": "truth", "Yhat (GPT4o)": "prediction", "confidence": "confidence"}
-        return pd.read_csv(fetch(STANCE)).rename(columns=names)[[*names.values()]]
-    if name == "babe_llms":
-        frame = pd.read_csv(fetch(BABE))
-        return pd.DataFrame({"text": frame["text"], "truth": frame["label"], "prediction": frame[f"{model}_label"]})
+    if name in ("stance_gpt4o", "babe_llms"):
+        return (llm_logs.babe(model) if model else llm_logs.stance()).rename(columns={"label": "truth"})
     if name == "banking77":
         return files.csv("banking77/train.csv").rename(columns={"category": "truth"})
     if name == "clinc150":

@@ -11,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import bert_logs
+import llm_logs
 
 from secondguess.store.files import read_json, write_json
 from secondguess.store.runs import MANIFEST, Run
@@ -35,6 +36,8 @@ STEPS = {
     "compare_scores": (1, "run -m experiment=compare_scores"),
     "recipe_default": (1, f"run -m {INTENTS}"),
     "recipe_encoder": (3, f"run -m {INTENTS} features=encoder"),
+    "recipe_quick": (2, f"run -m {INTENTS} experiment=quick"),
+    "few_shots_quick": (1, f"run -m {INTENTS} experiment=quick dataset.shots=10"),
     "recipe_best": (1, f"run -m {INTENTS} experiment=best"),
     "recipe_strongest": (75, f"run -m {INTENTS} experiment=strongest mc.passes=0"),
     "unseen_classes": (20, "run experiment=strongest dataset=banking77 dataset.unseen_classes=0.35"),
@@ -45,6 +48,8 @@ STEPS = {
     "audit_scores": (1, audit("scores", "dataset.scores=label_")),
     "audit_confidence": (1, audit("confidence")),
     "audit_bare": (1, audit("bare")),
+    "audit_stance": (1, f"audit -m {LOGS}/stance.csv features=fused,quick"),
+    "audit_babe": (1, f"audit -m {LOGS}/babe.csv features=fused,quick"),
     "ablation_features": (1, "run -m experiment=ablation_features"),
     "ablation_size": (2, "run -m experiment=ablation_size"),
     "ablation_architecture": (3, "run -m experiment=ablation_architecture"),
@@ -134,6 +139,7 @@ def main() -> None:
     print(f"From an empty cache, this takes about {minutes // 60} h {minutes % 60} min on 2 cores.", file=sys.stderr)
     if any(step.startswith("audit") for step in steps):
         bert_logs.write_logs(LOGS)
+        llm_logs.write_logs(LOGS)
     for step in steps:
         print(f"\n$ {shlex.join(command(step))}", file=sys.stderr)
         if code := subprocess.run([sys.executable, "-m", *command(step)]).returncode:
