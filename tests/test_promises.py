@@ -94,6 +94,19 @@ def test_runs_of_format_2_give_their_recorded_answers(name):
     assert model.evaluate(recorded["rows"])["rows"] == len(found)
 
 
+@pytest.mark.parametrize("name", ["cosine", "quick", "audit"])
+def test_runs_of_format_3_give_their_recorded_answers(name, cli, tmp_path):
+    folder, recorded = SAVED / "format_3" / name, read_json(SAVED / "format_3/answers.json")
+    model = secondguess.load(folder)
+    for asked, answers in zip(recorded["asked"], recorded[name], strict=True):
+        for prediction, expected in zip(model.predict(recorded["rows"], **asked), answers, strict=True):
+            assert {key: getattr(prediction, key) for key in expected} == {
+                key: pytest.approx(value, abs=1e-3) if isinstance(value, float) else value
+                for key, value in expected.items()
+            }
+    assert f"{Run.open(folder).metrics['accuracy']:.3f}" in cli("tables", folder, "--output", tmp_path).out
+
+
 def test_a_default_that_changed_does_not_disown_a_finished_run():
     old = {"config": composed("model.hidden_size=128")}
     assert was_made_by(Run(Path(), old | {"format": 1}), composed(), [])

@@ -10,6 +10,7 @@ import toy
 
 import secondguess
 from secondguess.cli.rerun import _differences
+from secondguess.confidence.guarantee import Guarantee
 from secondguess.data import layout
 from secondguess.store.runs import Run
 
@@ -56,7 +57,8 @@ def test_decisions_follow_the_certified_threshold(cli, run, tmp_path):
     file = toy.write_csv(tmp_path / "test.csv", finished.predictions[["text", "label"]].to_numpy())
     rows = pd.read_csv(io.StringIO(cli("predict", run, file, "--max-error", 0.05).out))
     accepted = rows[rows["decision"] == "accept"]
-    assert 0 < len(accepted) == (rows["confidence"] >= rate["threshold"]).sum() < len(rows)
+    vouched = finished.predictions["baseline"] >= Guarantee.load(run / "model").floor
+    assert 0 < len(accepted) == (vouched & (rows["confidence"] >= rate["threshold"])).sum() < len(rows)
     assert len(accepted) == pytest.approx(rate["test_accepted"], abs=1)
     assert (accepted["prediction"] != accepted["label"]).mean() <= 0.05
     too_strict = cli("predict", run, file, "--max-error", 0.001)

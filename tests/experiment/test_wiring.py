@@ -134,7 +134,7 @@ SURE = LOG["confidence"] > 0.8
         (LOG.assign(label=LOG["label"].mask(SURE, LOG["prediction"])), [], "stop dead above a confidence of 0.7"),
         (LOG.assign(label=LOG["label"].mask(SURE)), [], "`secondguess label`"),
         (CHANGED, [], "add dataset.time=date"),
-        (CHANGED, ["dataset.time=date"], "changed within the period"),
+        (CHANGED, ["dataset.time=date"], "that latest part alone"),
         (pd.concat([LOG[:300], LOG[:300].assign(text="Re: " + LOG["text"])]), [], "dataset.group=similar"),
         (pd.concat([LOG[:300], LOG[:300].assign(text="Re: " + LOG["text"])]), ["dataset.group=similar"], ""),
     ],

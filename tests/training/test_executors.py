@@ -129,6 +129,7 @@ def notebook_job(few_tickets, folder):
 @needs_fork
 def test_a_forked_worker_takes_a_notebooks_class(few_tickets, tmp_path):
     job = notebook_job(few_tickets, tmp_path / "a")
+    assert not job.entry.intact()  # As in an executor, this fixes the job's key before it is sent.
     with workers.started([{}], fork=True) as started:
         workers.share_out([job], started)
     assert job.entry.intact()
