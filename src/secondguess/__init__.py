@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from secondguess.explain.explanation import Explanation
     from secondguess.labelling.api import label
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["Explanation", "Prediction", "Predictor", "SecondguessError", "audit", "fit", "label", "load"]
 
 

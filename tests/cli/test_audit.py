@@ -41,6 +41,12 @@ def audited(cli, tmp_path_factory):
     return Run.open(folder / "run"), folder / "new.csv", outcome
 
 
+def test_copies_do_not_narrow_the_interval_of_the_gain(audit, audited):
+    intervals = [run.metrics["audit"]["auroc_gain"] for run in (audited[0], audit(pd.concat([LOG] * 4)))]
+    once, four_times = (high - low for _, low, high in intervals)
+    assert four_times > 0.75 * once  # By rows it would be half.
+
+
 def test_an_audit_finds_errors_that_the_model_does_not_and_says_so(cli, audited):
     run, new, outcome = audited
     found = pd.read_csv(io.StringIO(cli("predict", run.folder, new, "--max-error", 0.05).out))

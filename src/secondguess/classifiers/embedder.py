@@ -79,7 +79,8 @@ class TorchEmbedder(Embedder):
         library = import_extra("sentence_transformers", "encoder")
         with pretrained.loading(name):
             self.model = library.SentenceTransformer(name, device="cpu", revision=revision).float()
-        if hasattr(tokenizer := getattr(self.model, "tokenizer", None), "pad_token"):
+        tokenizer: Any = getattr(self.model, "tokenizer", None)
+        if hasattr(tokenizer, "pad_token"):
             tokenizer.truncation_side = self.truncation_side
             if tokenizer.pad_token is None:  # Padding is masked, so any special subword will do.
                 tokenizer.pad_token = next(iter(tokenizer.all_special_tokens), tokenizer.convert_ids_to_tokens(0))
