@@ -50,6 +50,7 @@ class File:
     dev: pd.DataFrame | None = None
     unlabelled: pd.DataFrame | None = None
     memorised: bool = False  # whether the model is sure and right on a text that it was trained on
+    known: np.ndarray | bool = True  # [SIZE]: whether a text's true class is one of the model's
 
     @cached_property
     def dataset(self) -> Dataset:
@@ -73,7 +74,7 @@ class File:
         accepted, broken = self.weights * promises.rule.accepts(NEW), False
         for kind, label, rate in promises.asks:
             if kind == "recall":
-                before, own = label == ANSWER + 1, label == ANSWER
+                before, own = self.known & (label == ANSWER + 1), label == ANSWER
                 whole = self.weights @ (before * self.risk + own * (1 - self.risk))
                 broken |= (accepted * before) @ self.risk > rate * whole
             else:
@@ -164,7 +165,7 @@ def rare_classes(random: Random, rows: int) -> File:
     rare = random.random(SIZE) < 0.025
     risk = np.where(rare, 1, RISK)
     every = frame(fresh(random, rows), risk, random)
-    return File(every.assign(label=every["label"].mask(rare[every["source"]], every["source"] + 6)), risk)
+    return File(every.assign(label=every["label"].mask(rare[every["source"]], every["source"] + 6)), risk, known=~rare)
 
 
 def mixed(random: Random, rows: int) -> File:
