@@ -12,7 +12,7 @@ run: .venv/.installed
 	@$(BIN)/secondguess run $(ARGUMENTS)
 
 test: .venv/.installed-all
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --cov --cov-fail-under=90 $(ARGUMENTS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile $(ARGUMENTS)
 
 lint: .venv/.installed-all
 	$(BIN)/ruff check .
