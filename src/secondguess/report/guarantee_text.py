@@ -179,5 +179,5 @@ def _estimate(rate: dict[str, Any], rows: int, groups: int | None, assurance: fl
         source = " from new groups" * bool(groups)
         return f"{estimate} About {more:,} more labelled rows{source}, held out with these {rows:,}, may certify it."
     if high < HOPELESS:
-        return f"{estimate} More rows alone are unlikely to certify it for many."
+        return f"{estimate} More rows alone are unlikely to certify it for many of them."
     return f"{estimate} These rows are too few to tell whether more would certify it."
