@@ -125,7 +125,7 @@ def main() -> None:
     parser.add_argument("--files", action="store_true", help="also simulate each kind of untidy file")
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
     options = parser.parse_args()
-    runs = {str(run): measure(run, [one for one in options.runs if one != run], options.draws) for run in options.runs}
+    runs = {run.name: measure(run, [one for one in options.runs if one != run], options.draws) for run in options.runs}
     report(
         {"draws": options.draws, "runs": runs} | ({"files": files(options.draws)} if options.files else {}),
         options.json,

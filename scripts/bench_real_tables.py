@@ -145,7 +145,7 @@ def outcome(pipeline: Pipeline, new: Scored, **asked: Any) -> dict[str, float]:
 
 def measure(log: pd.DataFrame, kind: str, draws: int) -> dict[str, Any]:
     (make, settings, override), found, warnings = KINDS[kind], dict[str, list[dict[str, float]]](), []
-    for draw in range(draws):
+    for draw in range(draws * 3 if kind == "clean" else draws):  # Its promises by class vary the most.
         random = np.random.default_rng(draw)
         pipeline, warned, new = audited(*make(log.sample(frac=1, random_state=draw), random, **settings), override)
         warnings.append(bool(warned))
