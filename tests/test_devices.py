@@ -9,6 +9,7 @@ import toy
 from fake_gpu import fake_gpu, marked, rnn_in_tf32
 
 import secondguess
+from secondguess.classifiers.encoder import shared
 from secondguess.classifiers.network import without_tf32
 from secondguess.classifiers.transformer.network import TransformerNetwork
 from secondguess.data.vocabulary import END
@@ -108,6 +109,7 @@ def test_the_tf32_switch_is_put_back_however_many_threads_score():
 
 
 def test_check_labels_embeds_on_the_gpu(cli, tmp_path):
+    shared.cache_clear()  # Another test may have left these texts' vectors in this process.
     file, encoder = toy.write_csv(tmp_path / "a.csv", toy.tickets(60)), tiny.transformer(tmp_path / "tiny")
     with fake_gpu() as gpu:
         cli(
