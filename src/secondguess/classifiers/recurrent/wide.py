@@ -6,6 +6,7 @@ what that saves as `speedup.best_plain`.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -78,14 +79,13 @@ def _states(samples: Sequence[Pass], side: int, columns: Sequence[Position]) -> 
         masks = torch.stack([sample.masks[side].hidden for sample in samples])  # [F, H]
         masks, units = masks.topk(int(masks.count_nonzero(1).max()))  # [F, K]; masks of 0 pad to K
         hidden = hidden[units] * masks[..., None]
-    step, factor = (lstm_step, 1) if AVX512 else (lstm_step_by_sigmoid, 2)
-    weights = inputs.numpy(), hidden.numpy()
-    w_ih, w_hh = (_Buffer.copy_of(factor * lstm_blocks(one) if lstm else split(one, size)) for one in weights)
+    arranged = (lstm_blocks if AVX512 else sigmoid_weights) if lstm else partial(split, hidden_size=size)
+    w_ih, w_hh = (_Buffer.copy_of(arranged(one.numpy())) for one in (inputs, hidden))
     (blocks, _, width), largest = w_ih.shape, passes * len(columns[0].which) * len(bias)
     kept_weights, product, summed = _Buffer(passes * w_ih.size), _Buffer(largest), _Buffer(largest)
 
     state = [np.zeros((passes, 0, size), w_ih.dtype) for _ in range(cell.states)]  # each [F, n, H]
-    if lstm:
+    if lstm and AVX512:
         state[1] = split(state[1], size)
     for index in range(len(columns))[:: -1 if direction.backwards else 1]:
         (vectors, which), rows = columns[index], kept_inputs[index]
@@ -100,8 +100,11 @@ def _states(samples: Sequence[Pass], side: int, columns: Sequence[Position]) -> 
         if lstm:
             projected = np.matmul(x, w, out=product.shaped(passes, blocks, x.shape[2], width))
             gates = projected.take(which, 2, summed.shaped(passes, blocks, texts, width), "clip")
-            gates += np.matmul(h, w_hh, out=product.shaped(*gates.shape))
-            step(gates, state[1], split(state[0], size))
+            if AVX512:
+                gates += np.matmul(h, w_hh, out=product.shaped(*gates.shape))
+                lstm_step(gates, state[1], split(state[0], size))
+            else:
+                sigmoid_step(*map(torch.from_numpy, (gates[:, 0], h[:, 0], w_hh[..., 0, :, :], *state)))
         else:
             input_side = _product(x, w, size).index_select(1, torch.from_numpy(which)).flatten(0, 1)
             hidden_side = _product(h, w_hh, size).add_(direction.b_hh).flatten(0, 1)
@@ -142,18 +145,18 @@ def _product(x: np.ndarray, blocks: np.ndarray, hidden_size: int) -> Tensor:
     return torch.from_numpy(result)
 
 
-def lstm_step_by_sigmoid(gates: np.ndarray, memory: np.ndarray, output: np.ndarray) -> None:
-    """`lstm_step` for weights of twice `lstm_blocks`. Its `memory` holds half of the cell's state.
+def sigmoid_weights(matrix: np.ndarray) -> np.ndarray:
+    """An LSTM's [..., K, 4 H] as one block. tanh(x) = 2σ(2x) − 1, so the candidate's columns are doubled."""
+    return matrix[..., None, :, :] * np.array([1, 1, 2, 1], np.float32).repeat(matrix.shape[-1] // 4)
 
-    Without AVX-512, NumPy's tanh is slow, and this form is the faster one: see `other_step` in `bench_dropout.py`.
+
+def sigmoid_step(gates: Tensor, h: Tensor, w_hh: Tensor, output: Tensor, memory: Tensor) -> None:
+    """Add h W_hh to `gates` [F, n, 4 H], fill `output`, and advance `memory`, which holds twice the cell's state.
+
+    Without AVX-512, NumPy's tanh is slow and narrow blocks gain nothing, so this form is the faster one.
     Keep torch to one thread, as several would compete with those of NumPy's products.
     """
-    torch.from_numpy(gates).sigmoid_()
-    input_gate, forget_gate, output_gate, candidate = gates.reshape(len(gates), 4, *memory.shape[1:]).swapaxes(0, 1)
-    candidate -= 0.5
-    memory *= forget_gate
-    memory += np.multiply(input_gate, candidate, out=input_gate)
-    torch.from_numpy(np.multiply(memory, 4, out=input_gate)).sigmoid_()
-    input_gate -= 0.5
-    output_gate *= input_gate
-    np.multiply(output_gate, 2, out=output)
+    gates.baddbmm_(h, w_hh.expand(len(h), -1, -1))
+    input_gate, forget_gate, candidate, output_gate = gates.sigmoid_().chunk(4, dim=2)
+    memory.mul_(forget_gate).addcmul_(input_gate, candidate.sub_(0.5), value=4)
+    torch.addcmul(output.new_zeros(()), torch.sigmoid(memory, out=output).sub_(0.5), output_gate, value=2, out=output)
