@@ -163,8 +163,11 @@ def test_recipes_are_compared_across_seeds(cli, sweep, tmp_path):
 @pytest.mark.parametrize("column", ["text", "group"])
 def test_a_tables_intervals_draw_dependent_rows_together(column):
     def gain(copies):
-        rows = pd.DataFrame({"text": range(60 * copies)}).assign(**{column: np.repeat(range(60), copies)})
-        first, second = (Score(np.ones(len(rows)), 1.0 * (rows[column] % k > 0).to_numpy()) for k in (5, 2))
+        cluster = np.repeat(range(60), copies)
+        rows = pd.DataFrame({"text": [f"{'x' * one} order {row}" for row, one in enumerate(cluster)]})
+        if column == "group":
+            rows = rows.assign(text=["x" * row for row in rows.index], group=cluster)
+        first, second = (Score(np.ones(len(rows)), 1.0 * (cluster % k > 0)) for k in (5, 2))
         return difference(SimpleNamespace(predictions=rows, config={}), [(first, second)], "accuracy")
 
     assert gain(10) == pytest.approx(gain(1))

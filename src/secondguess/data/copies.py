@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -28,6 +29,13 @@ def group_hashes(names: Iterable[str], texts: Iterable[str]) -> np.ndarray:
     """[N] of uint64, from each row's group. A row without one is grouped with the copies of its text."""
     pairs = zip(names, texts, strict=True)
     return _hashes(f"Group {duplicate_key(name)}" if name else copy_key(text) for name, text in pairs)
+
+
+def clusters(predictions: Any) -> np.ndarray:
+    """[N] of 0, 1, …: the same for rows that are not independent, which are a group's or else the copies of a text."""
+    keys = predictions["group"] if "group" in predictions else text_hashes(predictions["text"])
+    numbers: dict[int, int] = {}
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys.tolist()], dtype=int)
 
 
 def _hashes(keys: Iterable[str]) -> np.ndarray:

@@ -10,7 +10,7 @@ from secondguess.classifiers.outputs import Columns
 from secondguess.confidence.certification import Reference
 from secondguess.confidence.scored import Scored
 from secondguess.confidence.standard import STANDARD
-from secondguess.data.copies import text_hashes
+from secondguess.data.copies import clusters
 from secondguess.data.dataset import Dataset
 from secondguess.data.rows import Rows
 from secondguess.data.vectors import coverage
@@ -72,7 +72,7 @@ def _audit(rows: pd.DataFrame, fitted: Fitted) -> dict[str, Any]:
     gain = interval(
         lambda at: metrics.auroc(ours[at], correct[at]) - metrics.auroc(own[at], correct[at]),
         len(rated),
-        groups=pd.factorize(rated["group"] if "group" in rated else text_hashes(rated["text"]))[0],
+        groups=clusters(rated),
     )
     suggested = fitted.judge.correct(rows["suggestion"].tolist(), rows["label"].tolist())
     return {"auroc_gain": gain, "suggestion_accuracy": float(suggested.mean())}

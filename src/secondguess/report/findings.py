@@ -5,7 +5,7 @@ import pandas as pd
 
 from secondguess.confidence.guarantee import Guarantee
 from secondguess.confidence.scored import Scored
-from secondguess.data.copies import text_hashes
+from secondguess.data.copies import clusters, text_hashes
 from secondguess.report.guarantee_text import more_rows, percent
 from secondguess.report.table import MISSING, Table
 from secondguess.risk.bounds import lower_bound, upper_bound
@@ -18,7 +18,7 @@ PERIODS = 6
 def accuracy(run: Run) -> str:
     """A group's rows fare alike, so the interval is Clopper and Pearson's at the effective sample size."""
     metrics, rows = run.metrics, run.predictions
-    copies = np.unique(rows["group"] if "group" in rows else text_hashes(rows["text"]), return_counts=True)[1]
+    copies = np.bincount(clusters(rows))
     size = copies.sum() ** 2 / (copies**2).sum()
     low, high = (percent(float(end(metrics["accuracy"] * size, size, 0.975))) for end in (lower_bound, upper_bound))
     sentence = (

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from secondguess.data.copies import clusters
 from secondguess.evaluation.bootstrap import Interval, Resampled, interval, resample
 from secondguess.evaluation.metrics import MEASURES, RANKING, Measure, Undefined, as_probability, reliability_measures
 from secondguess.evaluation.scores import ALONE, Score
@@ -56,7 +57,7 @@ def difference(run: Run, pairs: Sequence[tuple[Score, Score]], name: str) -> Int
             gains.append(measure(*first.take(chosen)[:2]) - measure(*second.take(chosen)[:2]))
         return float(np.mean(gains))
 
-    return interval(gain, len(rated[0]), DRAWS, _groups(run))
+    return interval(gain, len(rated[0]), DRAWS, clusters(run.predictions))
 
 
 def resampled(run: Run, score: Score, name: str) -> Resampled | None:
@@ -66,12 +67,7 @@ def resampled(run: Run, score: Score, name: str) -> Resampled | None:
         values, correct, _ = _readable(score, name)
     except Undefined:
         return None
-    return resample(lambda rows: measure(values[rows], correct[rows]), len(values), DRAWS, _groups(run))
-
-
-def _groups(run: Run) -> np.ndarray:
-    """The rows of a group, or else the copies of a text, are not independent, so the bootstrap draws them together."""
-    return run.predictions["group" if "group" in run.predictions else "text"].factorize(use_na_sentinel=False)[0]
+    return resample(lambda rows: measure(values[rows], correct[rows]), len(values), DRAWS, clusters(run.predictions))
 
 
 def _readable(score: Score, name: str) -> Score:
