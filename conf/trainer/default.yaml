@@ -8,6 +8,7 @@ warmup: 0.0 # the share of the steps over which the rate rises from zero
 anneal: true # the rate falls to zero over the second half of the epochs
 weight_decay: ${oc.select:tuned.weight_decay,0.05}
 clip: 1.0
+precision: float32 # or bfloat16, as mixed precision; auto takes that on a CPU with instructions for it
 accelerator: auto # cpu or cuda
 threads: 1 # for each member; another count gives other rounding, and so other weights
 processes: 1 # above 1, DDP shares each batch among them

@@ -3,6 +3,7 @@ import signal
 from pathlib import Path
 
 import pytest
+import torch
 import toy
 from toy import jobs, weights
 
@@ -43,6 +44,23 @@ def test_early_stopping_keeps_the_best_epoch(few_tickets, tmp_path):
     assert job.trained().loss_and_correct(job.dev.batch(range(len(job.dev.lengths))))[0].mean() == pytest.approx(
         min(losses), rel=1e-4
     )
+
+
+@pytest.mark.parametrize(("precision", "native"), [("bfloat16", False), ("auto", True), ("auto", False)])
+def test_mixed_precision_computes_in_bfloat16_and_keeps_float32(few_tickets, tmp_path, monkeypatch, precision, native):
+    step, mixed = module.Member.training_step, set()
+
+    def watched(self, batch):
+        mixed.add(torch.is_autocast_enabled("cpu"))
+        return step(self, batch)
+
+    monkeypatch.setattr(module.Member, "training_step", watched)
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
+    train_member(job := jobs(few_tickets, tmp_path, "model=gru", f"trainer.precision={precision}")[0])
+    assert mixed == {native or precision == "bfloat16"}
+    assert {one.dtype for one in job.trained().parameters()} == {torch.float32}
+    assert read_json(job.entry.path / HISTORY)[-1]["dev_accuracy"] > 0.7
+    assert job.key != jobs(few_tickets, tmp_path, "model=gru")[0].key
 
 
 def test_a_damaged_cache_entry_is_rebuilt(few_tickets, tmp_path):

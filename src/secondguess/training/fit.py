@@ -38,6 +38,7 @@ def _fit(job: Job, folder: Path) -> None:
         trainer = Trainer(
             accelerator=config.device(),
             devices=config.processes,
+            precision="bf16-mixed" if config.in_bfloat16() else "32-true",
             # Plain "ddp" would relaunch the command line, and with it a whole sweep.
             strategy="ddp_spawn" if config.processes > 1 else "auto",
             plugins=[LightningEnvironment()],  # Inside a Slurm job, Lightning would take its tasks for ranks.

@@ -34,6 +34,7 @@ class TrainerConfig(Settings):
     anneal: bool
     weight_decay: NonNegativeFloat
     clip: Positive | None
+    precision: Literal["float32", "bfloat16", "auto"] = "float32"
     accelerator: Literal["auto", "cpu", "cuda"]
     threads: Annotated[int, Field(ge=1, le=1024)]
     processes: Annotated[int, Field(ge=1, le=256)]
@@ -42,6 +43,12 @@ class TrainerConfig(Settings):
         if self.accelerator == "auto":
             return "cuda" if torch.cuda.is_available() else "cpu"
         return self.accelerator
+
+    def in_bfloat16(self) -> bool:
+        """Ask on the machine that trains. Without instructions for it, bfloat16 is several times slower."""
+        if self.precision == "auto":
+            return self.device() == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        return self.precision == "bfloat16"
 
     def rows_per_batch(self, rows: int) -> int:
         return max(self.batch_size or int(np.clip(rows // 150, 8, self.largest_batch)), self.processes)
