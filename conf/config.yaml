@@ -46,6 +46,8 @@ calibration:
   rows: null # fit the calibrator on a sample of this size
   folds: 0 # 2 or more add out-of-fold rows for the whole training split
 
+refit: false # once calibrated, train the models again on train and dev together
+
 novelty:
   signals: null # the names of those to add up; null takes every in-distribution score
 

@@ -5,6 +5,10 @@ defaults:
   - override /features: encoders
 
 fusion: true
+refit: true
+
+trainer:
+  precision: auto
 
 novelty:
   # The first is the transformer's own.

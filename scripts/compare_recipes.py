@@ -44,7 +44,7 @@ def out_of_fold(wanted: Calibrator, inputs: Inputs, targets: Targets, folds: int
 
 
 def row(dataset: str, recipe: str) -> list[str]:
-    experiment = build_experiment(composed(f"dataset={dataset}", *recipe.split()))
+    experiment = build_experiment(composed(f"dataset={dataset}", *recipe.split(), "refit=false"))
     rows = experiment.dataset.load("classification")
     fitted = fit(experiment, rows, Cache.default())
     novelty = novelty_metrics(fitted, rows, "dev")["novelty"]["auroc"] if rows.out_of_scope else None

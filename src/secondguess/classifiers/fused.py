@@ -69,7 +69,11 @@ class Fused(Classifier):
         return self.main.offering(ability)
 
     def with_model(self, model: Any) -> Self:
-        return self.of(self._parts | {self.main.role: self.main.with_model(model)}, self._weights, self.decides)
+        return self.with_parts({self.main.role: self.main.with_model(model)})
+
+    def with_parts(self, parts: dict[str, Classifier]) -> Self:
+        """These take the place, and the weights, of the parts with their names."""
+        return self.of(self._parts | parts, self._weights, self.decides)
 
     def summary(self) -> dict[str, Any]:
         weights = self._weights.get(tuple(self._parts))

@@ -27,7 +27,7 @@ class CertificationSet:
     def of(cls, splits: Splits, score: Callable[[Rows], Scored], fixed_answers: bool = False) -> Self:
         """`score` judges rows as `predict` would. It gets the held-out rows, and the others that repeat often."""
         rows = Rows.join([splits.train, splits.dev, splits.held_out])
-        fitted = np.append(np.ones(len(splits.train) + len(splits.dev), dtype=bool), ~splits.is_new(splits.held_out))
+        fitted = np.append(np.full(len(splits.train) + len(splits.dev), True), ~splits.stands_for_new(splits.held_out))
         repeats = fitted & is_repeated(copy_counts(rows.hashes), len(rows))
         if rows.groups is None and rows.times is None:
             trained = np.isin(rows.hashes, splits.train.hashes)

@@ -84,6 +84,11 @@ class Splits:
         outside = {name: getattr(self, name).take(gone[name]).texts for name in ("dev", "test")}
         return replace(self, **kept, out_of_scope=outside)
 
+    def with_dev_in_train(self) -> Self:
+        """Dev's rows of a class that train lacks stay in dev."""
+        known = np.isin(self.dev.labels, self.train.labels)
+        return replace(self, train=Rows.join([self.train, self.dev.take(known)]), dev=self.dev.take(~known))
+
     def sizes(self) -> dict[str, int]:
         """In rows, except that the certification rows' duplicates count once."""
         sizes = {name: len(getattr(self, name)) for name in ("train", "dev", "certify", "test")}
@@ -100,8 +105,8 @@ class Splits:
         parts = self.train, self.dev, self.extra
         return np.unique(np.concatenate([hashes for rows in parts for hashes in (rows.hashes, rows.clusters)]))
 
-    def is_new(self, rows: Rows) -> np.ndarray:
-        """Which held-out rows stand for new ones. Another group's copy of a fitted text does, as does a later one."""
+    def stands_for_new(self, rows: Rows) -> np.ndarray:
+        """Of held-out rows. Another group's copy of a fitted text stands for a new one, as does a later copy."""
         new = ~np.isin(rows.clusters, self.fitted)
         if rows.groups is None and rows.times is not None and self.train.times is not None:
             return new | (rows.times >= np.fmax.reduce(self.train.times))

@@ -42,7 +42,7 @@ class Calibrated(NamedTuple):
 
 def calibrate(experiment: Experiment, trained: TrainedParts, unseen: Unseen, judge: SameLabel) -> Calibrated:
     """The fusion's few weights are fitted on dev, and the calibrator on all the unseen rows."""
-    parts, rows = {name: part.classifier for name, part in trained.parts.items()}, unseen.rows
+    parts, rows = trained.classifiers, unseen.rows
     classes = class_numbers(trained.main.classifier.labels, rows.labels)
     may_fall_back = experiment.fusion and experiment.fusion_fallback and bool(trained.main.jobs)
     weights, notes = fit_fusion(unseen.take(unseen.is_dev).outputs, classes[unseen.is_dev], may_fall_back)

@@ -18,11 +18,12 @@ Score = Callable[[Rows], Scored]
 
 
 def certify(
-    pipeline: Pipeline, dataset: Dataset, dev: Scored, score: Score, assurance: float
+    pipeline: Pipeline, dataset: Dataset, dev: Scored, score: Score, assurance: float, refit: bool = False
 ) -> tuple[Pipeline, Scored]:
     """The pipeline with its promises, and the rows behind them. With no dev split, `dev` is out of fold."""
     fixed = pipeline.classifier.fixed_answers
-    rows, forecast = CertificationSet.of(dataset, score, fixed), forecast_rows(dataset, dev)
+    rows = CertificationSet.of(dataset.with_dev_in_train() if refit else dataset, score, fixed)
+    forecast = forecast_rows(dataset, dev)
     grid, overall = ThresholdGrid.fit(forecast.views()), None
     if fixed and not pipeline.calibrator.learns and dataset.train.times is None:
         # Neither the answers nor their confidences were fitted, so every row certifies, and only scores fix the grid.

@@ -56,6 +56,7 @@ class Experiment(Settings):
     features: Annotated[dict[str, Feature], Field(min_length=1)]
     calibrator: Calibrator
     calibration: Calibration
+    refit: bool = False
     guarantee: Certification
     novelty: NoveltySignals = NoveltySignals()
     mc: Sampling
@@ -80,6 +81,9 @@ def build_experiment(config: dict[str, Any]) -> Experiment:
     experiment = validated(Experiment, instantiate(migrate.config(config)), "")
     if experiment.model.fixed_answers:
         experiment = _for_fixed_answers(experiment)
+    # An audit has no dev split, and dev's rows would undo an ablation of the training rows.
+    if experiment.model.fixed_answers or experiment.dataset.shots or experiment.dataset.label_noise:
+        experiment = experiment.model_copy(update={"refit": False})
     check_rules(experiment)
     for part in (experiment.model, *experiment.opinions.values(), *experiment.evaluators, experiment.logger):
         part.check()

@@ -18,7 +18,7 @@ from secondguess.experiment.calibration import Unseen, calibrate
 from secondguess.experiment.certify import certify
 from secondguess.experiment.config import Experiment
 from secondguess.experiment.standard_scores import StandardScores
-from secondguess.experiment.training import Trained, TrainedParts, train
+from secondguess.experiment.training import Trained, TrainedParts, retrain, train
 from secondguess.rewriting.judges import SameMeaning
 from secondguess.store.cache import Cache
 
@@ -78,14 +78,22 @@ def fit(experiment: Experiment, dataset: Dataset, cache: Cache) -> Fitted:
     signals = {name: values[dev] for name, values in _novelty_signals(experiment, outputs).items()}
     novelty, words = Novelty.fit(signals) if signals else None, KnownWords.fit(trained_on.texts)
     features, standard = list(experiment.features.values()), StandardScores(parts.main, dataset.train, unseen, found)
-    pipeline = Pipeline(classifier, features, calibrator, novelty, words, experiment.mc, experiment.seed)
+    pipeline = calibrated = Pipeline(classifier, features, calibrator, novelty, words, experiment.mc, experiment.seed)
+
+    # Train again with dev. All that was fitted on dev stays, as do the metrics on dev.
+    if experiment.refit:
+        parts, seen = retrain(experiment, labels, dataset, cache), dataset.with_dev_in_train().train
+        standard = replace(standard, main=parts.main, train=seen, before_refit=standard)
+        classifier, words = classifier.with_parts(parts.classifiers), KnownWords.fit(seen.texts)
+        pipeline = replace(pipeline, classifier=classifier, words=words)
     fitted = Fitted(pipeline, parts, judge, standard, inputs, targets, float(correct[dev].mean()), notes)
 
     # Certify.
     if not dataset.certifies:
         return fitted
-    on_dev = pipeline.score_outputs(rows.texts, outputs).scored(rows, correct).take(dev)
-    pipeline, held_out = certify(pipeline, dataset, on_dev, fitted.held_out, experiment.guarantee.confidence)
+    on_dev = calibrated.score_outputs(rows.texts, outputs).scored(rows, correct).take(dev)
+    assurance = experiment.guarantee.confidence
+    pipeline, held_out = certify(pipeline, dataset, on_dev, fitted.held_out, assurance, experiment.refit)
     assert pipeline.guarantee
     return replace(fitted, pipeline=pipeline, certified_on=held_out, notes=notes + pipeline.guarantee.warnings)
 

@@ -23,6 +23,7 @@ class StandardScores:
     train: Rows
     unseen: Unseen
     calibrated: Calibrated
+    before_refit: "StandardScores | None" = None  # of the models that have not seen dev
 
     def of(self, texts: list[str], outputs: Outputs) -> Columns:
         if self.main.classifier.fixed_answers:
@@ -42,7 +43,7 @@ class StandardScores:
 
     @cached_property
     def dev_distances(self) -> Columns:
-        return self.distances(self.unseen.rows.take(self.dev).texts)
+        return (self.before_refit or self).distances(self.unseen.rows.take(self.dev).texts)
 
     def huq(self, kept: np.ndarray | slice = slice(None)) -> Huq:
         """Fitted on those of `dev`."""

@@ -65,6 +65,10 @@ class TrainedParts:
     def main(self) -> Trained:
         return next(iter(self.parts.values()))
 
+    @property
+    def classifiers(self) -> dict[str, Classifier]:
+        return {name: part.classifier for name, part in self.parts.items()}
+
     def classify(self, rows: Rows, split: str) -> Parts:
         return {
             name: part.classify(rows, f"{split} texts" + f" ({name})" * bool(index), self.gradients and not index)
@@ -73,11 +77,11 @@ class TrainedParts:
 
 
 def train(
-    experiment: Experiment, labels: list[str], dataset: Dataset, folds: list[np.ndarray], cache: Cache
+    experiment: Experiment, labels: list[str], dataset: Dataset, folds: list[np.ndarray], cache: Cache, stage: str = ""
 ) -> Iterator[TrainedParts]:
     """The parts, trained on all the training rows and then without each fold. All members are trained together."""
     model, gradients = experiment.model.for_labels(labels), any(f.needs_gradients for f in experiment.features.values())
-    splits = {"": dataset.train} | {f"fold {k} ": dataset.train.take(~fold) for k, fold in enumerate(folds)}
+    splits = {stage: dataset.train} | {f"fold {k} ": dataset.train.take(~fold) for k, fold in enumerate(folds)}
     splits = {name: Rows.join([rows, dataset.extra]) for name, rows in splits.items()}
     # Members from a cluster's GPUs may be scored without one.
     device = experiment.trainer.device() if torch.cuda.is_available() else "cpu"
@@ -97,6 +101,13 @@ def train(
             for role, opinion in experiment.opinions.items()
         }
         yield TrainedParts({model.role: main} | opinions, gradients)
+
+
+def retrain(experiment: Experiment, labels: list[str], dataset: Dataset, cache: Cache) -> TrainedParts:
+    """The parts, trained on train and dev together. No rows are left to stop on, so networks train to the end."""
+    trainer = experiment.trainer.model_copy(update={"patience": None})
+    joined = replace(dataset.with_dev_in_train(), early_stopping=dataset.early_stopping or dataset.dev)
+    return next(train(experiment.model_copy(update={"trainer": trainer}), labels, joined, [], cache, "refitted "))
 
 
 def plan_members(

@@ -24,7 +24,8 @@ class Rivals(Evaluator):
 
     def on_test_end(self, trainer: Trainer, pl_module: Any) -> None:
         fitted, dev, test = pl_module.fitted, pl_module.dataset.dev, pl_module.dataset.test
-        on_dev, on_test = fitted.score(dev, "dev").outputs, fitted.score(test, "test").outputs
+        unseen, on_test = fitted.standard.unseen, fitted.score(test, "test").outputs
+        on_dev = fitted.pipeline.classifier.combine(unseen.take(unseen.is_dev).outputs)
         scores = rivals(
             Inputs.of(dev.texts, on_dev, fitted.pipeline.features),
             pd.Series(fitted.judge.correct(on_dev.answers, dev.labels), index=dev.texts, dtype=float),

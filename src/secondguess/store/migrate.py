@@ -43,8 +43,8 @@ _RENAMED = {
     "evaluation.callbacks.Routing": "papers.routing_callback.Routing",
     "tracking": "experiment.tracking",
 }
-# Keys that came later, by their last part, which are on by default. The other new keys are empty by default.
-_LATER_KEYS = ("fold_apostrophes", "fold_digits", "fusion_fallback", "largest_batch")
+# Keys that came later, by their last part, which a recipe may turn on. The other new keys are empty by default.
+_LATER_KEYS = ("fold_apostrophes", "fold_digits", "fusion_fallback", "largest_batch", "precision", "refit")
 _LATER_FACTS: dict[str, Any] = {
     "test_certified": False,
     "stock_texts": 0,
@@ -74,15 +74,14 @@ def config(node: Any, key: str = "") -> Any:
 def same_settings(old: dict[str, Any], new: dict[str, Any], form: int, overrides: Sequence[str]) -> bool:
     """Whether a run of format `form` with the config `old` is what the `overrides`, which compose `new`, ask for."""
     old, new = flatten(config(old)), flatten(config(new))
-    if form == FORMAT:
-        return old == new
     asked = {override.lstrip("+").partition("=")[0] for override in overrides}
     if form == 1 and new["dataset.name"] == "rotten_tomatoes" and "model.hidden_size" in new.keys() - asked:
         new["model.hidden_size"] = 128
-    for side in (old, new) if "callbacks.metrics.names" in old.keys() & new.keys() - asked else ():
+    for side in (old, new) if form < 3 and "callbacks.metrics.names" in old.keys() & new.keys() - asked else ():
         side["callbacks.metrics.names"] = set(side["callbacks.metrics.names"]) - _LATER_METRICS
-    later = {key for key in new.keys() - old.keys() if not new[key] or key.rpartition(".")[2] in _LATER_KEYS}
-    later |= {key for key in new.keys() - old.keys() for group in {"loss", "head"} - asked if f"model.{group}." in key}
+    added = new.keys() - old.keys()
+    later = {key for key in added if not new[key] or (key.rpartition(".")[2] in _LATER_KEYS and key not in asked)}
+    later |= {key for key in added for group in {"loss", "head"} - asked if f"model.{group}." in key}
     return old == {key: value for key, value in new.items() if key not in later}
 
 

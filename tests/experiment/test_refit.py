@@ -1,0 +1,65 @@
+"""`refit=true` trains again on train and dev. Whatever is measured on dev must still come from the first models."""
+
+import pandas as pd
+import pytest
+import toy
+
+import secondguess
+from secondguess.data.dataset import Dataset
+from secondguess.data.rows import Rows
+from secondguess.experiment.compose import composed
+from secondguess.experiment.config import build_experiment
+from secondguess.experiment.fit import fit
+from secondguess.store.cache import Cache
+from secondguess.store.runs import Run
+
+RARE = ("zebra quagga", "login")  # Only dev has these words.
+
+
+def fitted(folder, dataset, *overrides):
+    return fit(build_experiment(composed("model=lexical", *overrides)), dataset, Cache(folder))
+
+
+def rows(pairs):
+    return Rows.of(pd.DataFrame(pairs, columns=["text", "label"]))
+
+
+def test_the_final_model_is_one_trained_on_train_and_dev_and_nothing_else(tmp_path):
+    train, dev, test = toy.tickets(200), [*toy.tickets(100, seed=1), RARE], rows([*toy.tickets(50, seed=2), RARE])
+    dataset = Dataset(rows(train), rows([*dev, ("a class of its own", "other")]), test)
+    first, final = (fitted(tmp_path, dataset, f"refit={refit}").pipeline.score(test) for refit in (False, True))
+    joined = fitted(tmp_path, Dataset(rows(train + dev), rows(dev), test)).pipeline.score(test)
+    ((ours,), (theirs,)) = (one.outputs.parts.values() for one in (final, joined))
+    assert (ours.class_scores["score"] == theirs.class_scores["score"]).all()
+    assert (first.eligible[-1], final.eligible[-1], final.outputs.answers[-1]) == (False, True, "login")
+
+
+def test_dev_is_measured_as_without_a_refit_and_the_saved_model_is_the_tested_one(train, few_tickets):
+    first, final = (Run.open(train(*more, file=few_tickets)) for more in ((), ("refit=true",)))
+    assert "huq" in final.metrics["dev"]["confidence"]
+    assert (final.metrics["dev"], final.metrics["dev_accuracy"]) == (
+        first.metrics["dev"],
+        first.metrics["dev_accuracy"],
+    )
+    tested = final.predictions
+    assert not tested["confidence"].equals(first.predictions["confidence"])
+    again = secondguess.load(final.folder).predict_frame(tested[["text"]])
+    assert again["confidence"].tolist() == pytest.approx(tested["confidence"].tolist(), abs=1e-4)
+
+
+def test_a_frequent_duplicate_in_dev_no_longer_vouches_for_itself(tmp_path):
+    frequent = [("parcel courier thanks", "delivery")] * 300
+    held_out = rows([(f"{text} held", label) for text, label in toy.tickets(600, seed=2)])
+    dataset = Dataset(rows(toy.tickets(400)), rows(toy.tickets(200, seed=1) + frequent), held_out, certify=held_out)
+    new, accepted = rows(frequent[:1]), []
+    for refit in (False, True):
+        pipeline = fitted(tmp_path, dataset, f"refit={refit}").pipeline
+        accepted += pipeline.guarantee.rule(0.2).accepts(pipeline.score(new).scored(new)).tolist()
+    assert accepted == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("ablation", "refits"), [("seed=0", True), ("dataset.shots=5", False), ("dataset.label_noise=0.1", False)]
+)
+def test_an_ablation_of_the_training_rows_is_not_undone(ablation, refits):
+    assert build_experiment(composed("refit=true", ablation)).refit == refits
