@@ -94,7 +94,7 @@ class Monitor:
         sample = self.counted.take(np.random.default_rng(0).permutation(unlabelled)[: max(len(self.labelled), 1000)])
         return assumptions.selective_labels(self.labelled, sample, len(unlabelled) / max(len(self.counted), 1))
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self, certifying: bool = False) -> dict[str, Any]:
         held_out, counted, labelled = self.reference.rows, self.counted, self.labelled
         estimable = all(len(rows) and abs(rows.confidence - 0.5).max() <= 0.5 for rows in (held_out, counted))
         estimate, interval = estimated_accuracy(held_out, counted) if estimable else (None, None)
@@ -115,7 +115,8 @@ class Monitor:
                 "guarantee": {str(rate): self._at_rate(rate) for rate in RATES},
             }
         refusal = [f"Warning: {self.refusal}."] if self.refusal else []
-        return summary | {"notes": refusal + self.warnings + self._notes(summary) + self._label_notes(summary)}
+        notes = self._notes(summary, certifying) + self._label_notes(summary)
+        return summary | {"notes": refusal + self.warnings + notes}
 
     def verdict(self, rule: Rule | JointRule, ask: Ask, certified: bool) -> dict[str, Any]:
         """`accepted` is a share of all the labelled rows, or for precision of those with its answer."""
@@ -134,7 +135,7 @@ class Monitor:
         worse = worse_classes(self.labelled, rule.accepts(self.labelled), rate, self.classes)
         return self.verdict(rule, Ask("max_error", -1, rate), rule.threshold is not None) | {"worse_classes": worse}
 
-    def _notes(self, summary: dict[str, Any]) -> list[str]:
+    def _notes(self, summary: dict[str, Any], certifying: bool) -> list[str]:
         notes, rows = [], summary["rows"]
         if self.reference.fitted is None:
             notes.append(
@@ -162,7 +163,8 @@ class Monitor:
         elif summary["drift"]["found"]:
             notes.append(
                 "These texts differ from the run's held-out ones, so the estimated accuracy is probably too high and "
-                f"the certified rates may not hold. Label a few hundred of them, and run {RECERTIFY}."
+                "the certified rates may not hold."
+                + f" Label a few hundred of them, and run {RECERTIFY}." * (not certifying)
             )
         if rows < FEW_ROWS:
             notes.append(f"Too few rows ({rows}) to tell much: every figure is rough, and drift may go unnoticed.")

@@ -58,7 +58,7 @@ def evaluate_table(run: Run, promises: Promises, reader: RowReader, certifying: 
     if pipeline.labels and compared:
         monitor.warnings += near_copies(compared, "Keep one of each, or run again with dataset.group=similar")
     monitor.date(reader.finished(Rows.join(kept)))
-    summary, rows = monitor.summary(), monitor.labelled
+    summary, rows = monitor.summary(certifying), monitor.labelled
     if len(rows):
         scores = {"calibrated": rows.confidence, "baseline": rows.baseline}
         rated = {name: ~np.isnan(values) for name, values in scores.items()}
