@@ -10,21 +10,20 @@
 The first two run at their best batch size, which a trial picks from a grid; the last two are spared recurrent dropout.
 The network is untrained, unless --run names a word-level run. That changes bfloat16's error, and none of the work.
 
-The contenders take turns, and each ratio is the median of the rounds' ratios. With --threads 1 the clock is the
-processor's, which other jobs disturb far less. To switch AVX-512 off in every library, set
+The contenders take turns, and each ratio is the median of the rounds' ratios. To switch AVX-512 off in
+every library, set
     NPY_DISABLE_CPU_FEATURES="X86_V4 AVX512_ICL AVX512_SPR" OPENBLAS_CORETYPE=Haswell
     ATEN_CPU_CAPABILITY=avx2 ONEDNN_MAX_CPU_ISA=AVX2 MKL_ENABLE_INSTRUCTIONS=AVX2
 """
 
-import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import torch
-from benchmarking import arguments, ratio, report
+from benchmarking import arguments, best_seconds, ratio, report, timed
 from torch import Tensor, nn
 from torch.nn.functional import dropout, pad
 
@@ -104,22 +103,9 @@ def with_other_step(network: ClassifierNetwork, ids: Ids, settings: Sampling) ->
         ours(network, ids, settings)
 
 
-def timed(contenders: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, list[float]]:
-    """Each contender's seconds in each round."""
-    clock = time.process_time if torch.get_num_threads() == 1 else time.perf_counter
-    seconds: dict[str, list[float]] = {name: [] for name in contenders}
-    for _ in range(rounds):
-        for name, contender in contenders.items():
-            started = clock()
-            contender()
-            seconds[name].append(clock() - started)
-    return seconds
-
-
 def tuned(rival: Callable[[int], object], grid: Sequence[int]) -> tuple[int, dict[str, object]]:
     """The size at which the rival is fastest, and the trial behind that."""
-    trial = timed({str(size): partial(rival, size) for size in grid}, 2)
-    seconds = {size: min(rounds) for size, rounds in trial.items()}
+    seconds = best_seconds({str(size): partial(rival, size) for size in grid}, 2)
     best = int(min(seconds, key=seconds.__getitem__))
     return best, {"best": best, "at_the_edge": best in (grid[0], grid[-1]), "seconds": seconds}
 

@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 import torch
-from benchmarking import arguments, best_seconds, report
+from benchmarking import arguments, best_seconds, ratio, report, timed
 from torch import Tensor, nn
 
 from secondguess.classifiers import moments
@@ -105,17 +105,17 @@ def measure(name: str, texts: int, rounds: int) -> dict[str, object]:
     ours, *theirs = (one.func(*(ids[:32] if part is ids else part for part in one.args)) for one in contenders.values())
     for other in theirs:
         torch.testing.assert_close(other.double(), ours, rtol=1e-3, atol=1e-8)
-    seconds = best_seconds(contenders, rounds)
+    seconds = timed(contenders, rounds)
     return {
-        "speedup": {rival: seconds[rival] / seconds["secondguess"] for rival in ("autograd_loop", "opacus")},
-        "milliseconds_per_text": {contender: 1000 * time / texts for contender, time in seconds.items()},
+        "speedup": {rival: ratio(seconds[rival], seconds["secondguess"]) for rival in ("autograd_loop", "opacus")},
+        "milliseconds_per_text": {contender: 1000 * np.median(each) / texts for contender, each in seconds.items()},
         "opacus_batch": size,
         "largest_possible_batch": int(np.bincount([len(text) for text in ids]).max()),  # It holds one length.
     }
 
 
 if __name__ == "__main__":
-    options = arguments(__doc__, texts=1500, rounds=2)
+    options = arguments(__doc__, texts=1500, rounds=3)
     warnings.filterwarnings("ignore", "Full backward hook")
     lstm, gru, bilstm = (measure(name, options.texts, options.rounds) for name in ("lstm", "gru", "bilstm"))
     report(lstm | {"gru": gru, "bilstm": bilstm, "texts": options.texts}, options.json)

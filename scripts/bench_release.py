@@ -16,7 +16,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarking import arguments, best_seconds, report
+from benchmarking import arguments, best_seconds, ratio, report
 
 ROOT = Path(__file__).parents[1]
 SERVE = """
@@ -60,12 +60,13 @@ def main() -> None:
         for tree in trees.values():
             subprocess.run([sys.executable, "-m", "compileall", "-q", tree / "src"], check=True)
         rounds = [{side: one_round(tree) for side, tree in trees.items()} for _ in range(options.rounds)]
-    best = {side: {name: min(one[side][name] for one in rounds) for name in rounds[0][side]} for side in trees}
+    found = {side: {name: [one[side][name] for one in rounds] for name in rounds[0][side]} for side in trees}
+    before, now = found.values()
     result = {
-        "speedup": {name: best["before"][name] / best["now"][name] for name in ("default_run", "one_text", "batch")},
-        "cold_over_import_torch": {side: times["cold"] / times["import_torch"] for side, times in best.items()},
-        "accuracy": {side: times.pop("accuracy") for side, times in best.items()},
-        "seconds": best,
+        "speedup": {name: ratio(before[name], now[name]) for name in ("default_run", "one_text", "batch", "cold")},
+        "cold_over_import_torch": {side: ratio(times["cold"], times["import_torch"]) for side, times in found.items()},
+        "accuracy": {side: times.pop("accuracy")[0] for side, times in found.items()},
+        "seconds": found,
         "revision": options.revision,
     }
     report(result, options.json)

@@ -1,7 +1,7 @@
 #!/usr/bin/env python
 """Time and memory of whole commands, each from an empty cache. It reads /proc through psutil, from the extra `dev`.
 
-workers   four CLINC150 members on one worker and on two, each at its best of three rounds. `busy_cores` shows
+workers   four CLINC150 members on one worker and on two, in three rounds. `busy_cores` shows
           whether a worker ever waits, and `machine` what a second process gains on nothing but matrix products
 scale     a two-member run on 15,000 made-up rows, and `predict` and `evaluate` on 1,000,000
 audit     audits of BERT's 2,617 answers, and of 100,000 made-up ones
@@ -24,7 +24,7 @@ from typing import Any
 
 import bert_logs
 import psutil
-from benchmarking import best_seconds, report
+from benchmarking import ratio, report, timed
 
 from secondguess.experiment.compose import composed
 from secondguess.experiment.config import build_experiment
@@ -68,11 +68,10 @@ def workers() -> dict[str, Any]:
 
     busy: dict[str, float] = {}
     dataset = build_experiment(composed("dataset=clinc150")).dataset.load("classification")
-    rounds = [best_seconds({count: partial(train, count) for count in ("1", "2")}, rounds=1) for _ in range(3)]
-    seconds = {count: min(one[count] for one in rounds) for count in ("1", "2")}
-    one, two = best_seconds({str(count): partial(multiply, count) for count in (1, 2)}, rounds=2).values()
-    found = {"seconds": seconds, "speedup": seconds["1"] / seconds["2"], "rounds": rounds}
-    return found | {"busy_cores": busy, "machine": one / two}
+    seconds = timed({count: partial(train, count) for count in ("1", "2")}, rounds=3)
+    products = timed({str(count): partial(multiply, count) for count in (1, 2)}, rounds=3)
+    found = {"seconds": seconds, "speedup": ratio(*seconds.values())}
+    return found | {"busy_cores": busy, "machine": ratio(*products.values())}
 
 
 def made_up(rows: int) -> Iterator[tuple[str, int]]:

@@ -23,15 +23,19 @@ def arguments(description: str | None, **defaults: int | str) -> argparse.Namesp
     return parser.parse_args()
 
 
-def best_seconds(contenders: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
-    """Each contender's fastest time. They take turns, so that a busy spell on the machine hits them all."""
-    seconds = dict.fromkeys(contenders, float("inf"))
+def timed(contenders: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, list[float]]:
+    """Each contender's seconds in each round. They take turns, so that a busy spell on the machine hits them all."""
+    seconds: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(rounds):
         for name, contender in contenders.items():
             started = time.perf_counter()
             contender()
-            seconds[name] = min(seconds[name], time.perf_counter() - started)
+            seconds[name].append(time.perf_counter() - started)
     return seconds
+
+
+def best_seconds(contenders: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+    return {name: min(seconds) for name, seconds in timed(contenders, rounds).items()}
 
 
 def timed_process(command: Sequence[Any], environment: Mapping[str, str]) -> dict[str, float]:
