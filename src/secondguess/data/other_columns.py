@@ -7,6 +7,7 @@ from secondguess.data.files.columns import column_of_path
 from secondguess.data.files.options import option, quoted_names
 from secondguess.data.files.table import Row
 from secondguess.data.layout import RowReader
+from secondguess.data.proposals import surveyed_rows
 from secondguess.data.survey import ACCEPTED, Column, survey, words_of
 from secondguess.data.times import looks_like_dates
 
@@ -49,11 +50,7 @@ def notes_on_other_columns(reader: RowReader, sample: Sequence[Row]) -> Iterator
         joined = option("text", sorted(texts, key=texts.__getitem__))
         yield f"Text in {names('text')} was not read. To join it to the texts, add:\n  {joined}"
     if "group" in found and not layout.group:
-        yield (
-            f"Values repeat like ids in {names('group')}. If the rows that share one are alike, as those of a "
-            f"customer or a thread are, the certified rates are too hopeful. Add:\n"
-            f"  {option('group', found['group'][0].name)}"
-        )
+        yield _note_on_ids(found["group"], "Add")
     if len(found.get("date", [])) > 1 and reader.time is not None and not (layout.time and layout.time.chosen):
         yield (
             f"Of {names('date')}, a change over time is looked for by '{table.header[reader.time]}' alone. "
@@ -71,6 +68,21 @@ def notes_on_other_columns(reader: RowReader, sample: Sequence[Row]) -> Iterator
             "checked, the other labels are a model's answers, and the certified rates are false. `secondguess label` "
             "finishes such a file with a true bound."
         )
+
+
+def notes_before_certifying(reader: RowReader) -> list[str]:
+    """For `evaluate --certify`, which takes no `dataset.group`. Call it before the rows are read."""
+    columns = _others(reader, reader.table.peek(surveyed_rows(reader.table)))
+    ids = [column for column in columns if _kind(column) == "group"]
+    return [_note_on_ids(ids, "Keep one row of each, or make the run again with")] if ids else []
+
+
+def _note_on_ids(columns: list[Column], remedy: str) -> str:
+    return (
+        f"Values repeat like ids in {quoted_names(column.name for column in columns)}. If the rows that share one are "
+        f"alike, as those of a customer or a thread are, the certified rates are too hopeful. {remedy}:\n"
+        f"  {option('group', columns[0].name)}"
+    )
 
 
 def _others(reader: RowReader, sample: Sequence[Row]) -> list[Column]:

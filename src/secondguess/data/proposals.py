@@ -19,11 +19,16 @@ _SCORE = re.compile(r"\bscores?\b")  # It may be anyone's, such as a customer's.
 _NO_CONFIDENCE = re.compile(r"entropy|uncertain|loss|error|cost|price|latency|time|second")
 
 
+def surveyed_rows(table: InputTable) -> int:
+    """How many of the first rows a message about the columns may rest on."""
+    return min(SURVEYED, CELLS // len(table.header))
+
+
 class Proposal:
     """It reads the table's first rows. `message` puts the options on a line of their own."""
 
     def __init__(self, table: InputTable, naming: Naming, rows: list[Row] | None = None) -> None:
-        rows = rows or table.peek(min(SURVEYED, CELLS // len(table.header)))
+        rows = rows or table.peek(surveyed_rows(table))
         self.header, self.naming = table.header, naming
         self.headless = table.positional and looks_like_data(table.header, rows)
         names = [f"#{number}" for number in range(1, len(table.header) + 1)]

@@ -21,7 +21,7 @@ from secondguess.data.layout import Layout, RowReader
 from secondguess.data.naming import Naming
 from secondguess.data.near_copies import near_copy_groups
 from secondguess.data.other_columns import notes_on_other_columns
-from secondguess.data.proposals import CELLS, SURVEYED
+from secondguess.data.proposals import surveyed_rows
 from secondguess.data.rows import Rows
 from secondguess.data.splits import Key
 from secondguess.errors import SecondguessError
@@ -129,7 +129,7 @@ class UserFiles(Source):
             reader = RowReader(table, layout)
             for rows, records in reader.batches(blank=left_out):
                 batches.append(rows)
-                sample += records[: min(SURVEYED, CELLS // len(table.header)) - len(sample)]
+                sample += records[: surveyed_rows(table) - len(sample)]
                 if needs_labels and "" in rows.labels:
                     left_out += [one.where for one, label in zip(records, rows.labels, strict=True) if not label]
                     count -= rows.labels.count("")

@@ -15,6 +15,7 @@ from secondguess.confidence.scored import Scored
 from secondguess.console import track
 from secondguess.data.labels import label_key, spellings
 from secondguess.data.layout import ROWS, RowReader
+from secondguess.data.other_columns import notes_before_certifying
 from secondguess.data.rows import Rows
 from secondguess.data.user import SIMILAR, UserFiles, with_near_copy_groups
 from secondguess.errors import EXPECTED, SecondguessError
@@ -43,6 +44,8 @@ def evaluate_table(run: Run, promises: Promises, reader: RowReader, certifying: 
             f"Warning: the run's rows came in groups, and this file has no column '{keys['group']}'. Its rows count as "
             "independent, so its verdicts, and any rates certified on it, may be too hopeful."
         )
+    if certifying_ungrouped := certifying and not keys.get("group"):
+        table.notes.extend(notes_before_certifying(reader))
     kept, compared = [], list[str]()
     for batch in track(batches, "Evaluating"):
         batch = replace(batch, labels=[spelling.get(label_key(one), one) for one in batch.labels])
@@ -51,7 +54,7 @@ def evaluate_table(run: Run, promises: Promises, reader: RowReader, certifying: 
         scored = found.scored(batch, correct, by_class=reader.label is not None or bool(promises.recall))
         monitor.add(batch.texts, scored, batch.labels, batch.columns["line"].tolist())
         kept.append(replace(batch, texts=[""] * len(batch), logged=None))  # for its times
-        if certifying and not keys.get("group") and len(compared) < MOST_COMPARED:
+        if certifying_ungrouped and len(compared) < MOST_COMPARED:
             compared += compress(batch.texts, batch.labelled)
     if not kept:
         raise SecondguessError(f"{table.name} has no rows.")
