@@ -98,3 +98,10 @@ def test_certifying_points_out_a_column_that_repeats_like_ids(evaluate, tmp_path
     (note,) = (note for note in found["notes"] if "like ids in 'customer'" in note)
     assert note.endswith("make the run again with:\n  dataset.group=customer")
     assert found["rows"] == len(rows)
+
+
+def test_drift_advises_certifying_unless_that_is_being_done(evaluate, tmp_path):
+    for flags in ((), ("--certify", tmp_path / "new")):
+        notes = " ".join(evaluate(NEW[:200] + FOREIGN, *flags)["notes"])
+        assert "These texts differ" in notes
+        assert ("--certify" in notes) == (not flags)
