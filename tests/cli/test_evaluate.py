@@ -105,3 +105,8 @@ def test_drift_advises_certifying_unless_that_is_being_done(evaluate, tmp_path):
         notes = " ".join(evaluate(NEW[:200] + FOREIGN, *flags)["notes"])
         assert "These texts differ" in notes
         assert ("--certify" in notes) == (not flags)
+
+
+def test_a_file_without_rows_is_refused_before_near_copies_are_grouped(cli, train, few_tickets, tmp_path):
+    run = train("model=lexical", "dataset.group=similar", file=few_tickets, small=False)
+    assert "has no rows" in cli("evaluate", run, toy.write_csv(tmp_path / "a.csv", []), fails=True).err

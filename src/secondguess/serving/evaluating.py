@@ -33,6 +33,8 @@ class Evaluation(NamedTuple):
 
 def evaluate_table(run: Run, promises: Promises, reader: RowReader, certifying: bool = False) -> Evaluation:
     pipeline, table, keys, rule = promises.pipeline, reader.table, run.config["dataset"], promises.rule
+    if not table.peek(1):
+        raise SecondguessError(f"{table.name} has no rows.")
     monitor = Monitor(reference(run), pipeline.guarantee, pipeline.labels)
     judge, spelling = SameLabel() if pipeline.labels else SameWords(), spellings(pipeline.labels)
     batches: Iterable[Rows] = (batch for batch, _ in reader.batches())
@@ -56,8 +58,6 @@ def evaluate_table(run: Run, promises: Promises, reader: RowReader, certifying: 
         kept.append(replace(batch, texts=[""] * len(batch), logged=None))  # for its times
         if certifying_ungrouped and len(compared) < MOST_COMPARED:
             compared += compress(batch.texts, batch.labelled)
-    if not kept:
-        raise SecondguessError(f"{table.name} has no rows.")
     if pipeline.labels and compared:
         monitor.warnings += near_copies(compared, "Keep one of each, or run again with dataset.group=similar")
     monitor.date(reader.finished(Rows.join(kept)))
@@ -101,10 +101,8 @@ def reference(run: Run) -> Reference:
     settings = {key: value for key, value in run.config["dataset"].items() if key != "_target_"}
     if "path" in settings:
         with suppress(*EXPECTED, ValueError, TypeError):
-            paths = {key: settings[key] and str(Path(run.manifest["directory"], settings[key])) for key in _FILES}
+            given = (key for key in ("path", "dev", "test") if settings[key])
+            paths = {key: str(Path(run.manifest["directory"], settings[key])) for key in given}
             dataset = UserFiles.model_validate(settings | paths).load(run.manifest["task"])
             fitted = dataset.fitted if dataset.checksums == run.manifest["data"]["checksums"] else None
     return Reference(rows, fitted)
-
-
-_FILES = ("path", "dev", "test")
