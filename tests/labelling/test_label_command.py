@@ -214,3 +214,9 @@ def test_the_manual(cli):
     names["strong_model"] = dict(zip(LOG["text"], LOG["label"], strict=True)).get
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
     assert (names["done"].frame["label"] != LOG["label"]).mean() <= 0.05
+
+
+def test_a_file_whose_name_is_not_utf8_is_finished(cli, tmp_path):
+    file = toy.write_csv(tmp_path / "caf\udce9.csv", toy.tickets(30))
+    cli("label", file, "--max-error", 0.05, "--folder", tmp_path / "rounds")
+    assert "caf?.csv" in (tmp_path / "rounds/report.html").read_text()

@@ -14,7 +14,7 @@ from secondguess.report.terminal import show
 from secondguess.serving.certifying import certified_copy, check_new_folder
 from secondguess.serving.evaluating import evaluate_table
 from secondguess.serving.layouts import label_column, run_layout, run_reader
-from secondguess.store.files import replacing
+from secondguess.store.files import write_text
 from secondguess.store.runs import Run, check_output
 
 
@@ -36,8 +36,7 @@ def main(arguments: Namespace) -> None:
     else:
         show(*evaluation_report.findings(summary), *summary["notes"], "", *evaluation_report.tables(summary))
     if arguments.html:
-        with replacing(arguments.html) as scratch:
-            scratch.write_text(evaluation_report.page(name, summary, monitor), encoding="utf-8", errors="replace")
+        write_text(arguments.html, evaluation_report.page(name, summary, monitor))
         note(f"Wrote {arguments.html}")
     if arguments.certify:
         copy = certified_copy(run, pipeline, monitor, name, arguments.certify)

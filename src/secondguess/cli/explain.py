@@ -7,7 +7,7 @@ from argparse import Namespace
 from secondguess.api import load
 from secondguess.console import note
 from secondguess.report.terminal import show_explanation
-from secondguess.store.files import replacing
+from secondguess.store.files import write_text
 from secondguess.store.runs import check_output
 
 
@@ -24,8 +24,7 @@ def main(arguments: Namespace) -> None:
     if arguments.html:
         from secondguess.report.explanation_page import explanation_page  # matplotlib is slow to import
 
-        with replacing(arguments.html) as scratch:
-            scratch.write_text(explanation_page(explanation, arguments.palette), encoding="utf-8")
+        write_text(arguments.html, explanation_page(explanation, arguments.palette))
         note(f"Wrote {arguments.html}")
     if arguments.json:
         print(json.dumps(explanation.to_dict()))

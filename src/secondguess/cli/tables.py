@@ -17,7 +17,7 @@ from secondguess.report.recipes import recipe_table
 from secondguess.report.shifts import shift_figure, shift_table
 from secondguess.report.sweep_tables import scores_table, sweep_table
 from secondguess.report.table import Table
-from secondguess.store.files import digest
+from secondguess.store.files import digest, write_text
 from secondguess.store.runs import Run
 
 LATEX = (
@@ -68,11 +68,9 @@ def main(arguments: Namespace) -> None:
 
     for name, table in tables.items():
         table.save(output / name)
-    (output / "all.tex").write_text(
-        LATEX % "".join(f"\\input{{{name}}}\\clearpage\n" for name in tables), encoding="utf-8"
-    )
+    write_text(output / "all.tex", LATEX % "".join(f"\\input{{{name}}}\\clearpage\n" for name in tables))
     problems += lacking
-    (output / "problems.txt").write_text("".join(f"{printable(line)}\n" for line in problems), encoding="utf-8")
+    write_text(output / "problems.txt", "".join(f"{printable(line)}\n" for line in problems))
     print("\n".join(table.markdown() for table in tables.values()))
     for problem in problems:
         note(problem)

@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from secondguess.errors import SecondguessError
-from secondguess.store.files import replacing
+from secondguess.store.files import write_text
 
 STATE, TYPED, PAGE = "progress.json", "typed.csv", "report.html"
 SHEETS, RESULTS = ("review.csv", "review.xlsx"), ("labelled.csv", "labelled.xlsx")
@@ -42,8 +42,7 @@ class Progress(BaseModel):
     check: FrozenCheck | None = None
 
     def save(self, folder: Path) -> None:
-        with replacing(folder / STATE) as scratch:
-            scratch.write_text(self.model_dump_json(), encoding="utf-8")
+        write_text(folder / STATE, self.model_dump_json())
 
     def resumed(self, folder: Path, name: str, keep_assurance: bool) -> "Progress":
         """What `folder` holds, if it is about the same file and promise as this new one. `name` is the file's."""

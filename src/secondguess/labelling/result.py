@@ -17,7 +17,7 @@ from secondguess.labelling.source import UNSURE
 from secondguess.pages import render
 from secondguess.report.table import MISSING, Table
 from secondguess.risk.class_shares import Shares, class_shares
-from secondguess.store.files import replacing
+from secondguess.store.files import write_text
 
 ADDED = ["label", "source"]
 LEVEL = 0.95  # of the intervals
@@ -134,8 +134,7 @@ class Result:
                 cut=labelling.cut(),
                 tables=[self.shares_table(), self.rounds_table()],
             )
-            with replacing(page) as scratch:
-                scratch.write_text(content, encoding="utf-8")
+            write_text(page, content)
         if not path.exists():
             rows = zip(labelling.source.cells, self.labels, self.sources, strict=True)
             finished = [[*(cells[index] for index in own), *added] for cells, *added in rows]

@@ -58,9 +58,13 @@ def remove_abandoned(folder: Path) -> None:
                 path.unlink()
 
 
-def write_json(path: Path, value: Any) -> None:
+def write_text(path: Path, text: str) -> None:
     with replacing(path) as scratch:
-        scratch.write_text(json.dumps(value, indent=1, allow_nan=False) + "\n", encoding="utf-8")
+        scratch.write_text(text, encoding="utf-8", errors="replace")  # It may quote a file name that is not UTF-8.
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_text(path, json.dumps(value, indent=1, allow_nan=False) + "\n")
 
 
 def read_json(path: Path) -> Any:
