@@ -1,7 +1,7 @@
 """From a user's table to `Rows`: the one reader behind training, auditing, labelling, prediction and evaluation."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -67,7 +67,7 @@ class Layout:
     def refusal(self, table: InputTable, problem: str, rows: list[Row] | None = None) -> SecondguessError:
         """With the options under which the table could be read."""
         proposal = Proposal(table, self.naming, rows)
-        text = [proposal.for_text(spec) for spec in self.text_parts][0]  # noqa: RUF015
+        text, *_ = [proposal.for_text(spec) for spec in self.text_parts]
         if self.label and not self.classifying:
             proposal.for_target(self.label)
         elif self.label and self.answers and not self.inherited:
@@ -136,15 +136,13 @@ class RowReader:
             return self.table.text(record, self.texts[0])
         return "\n".join(filter(None, (self.table.text(record, index) for index in self.texts)))
 
-    def batches(
-        self, records: Iterable[Row] | None = None, blank: list[str] | None = None
-    ) -> Iterator[tuple[Rows, list[Row]]]:
-        """The table's rows, or else `records`, each batch with the records that it came from.
+    def batches(self, blank: list[str] | None = None) -> Iterator[tuple[Rows, list[Row]]]:
+        """The table's rows, each batch with the records that it came from.
 
         With `blank`, the rows without a text are left out, and listed there.
         """
         texts, held, characters = list[str](), list[Row](), 0
-        for record in self.table.rows if records is None else records:
+        for record in self.table.rows:
             if not (text := self.text(record)) and blank is not None:
                 blank.append(record.where)
                 continue

@@ -145,21 +145,20 @@ class Proposal:
         def shared(one: Column, other: Column) -> int:
             return len([*takewhile(lambda pair: pair[0] == pair[1], zip(one.name, other.name, strict=False))])
 
-        def is_its_own(one: Column) -> bool:
+        def is_nearest(one: Column) -> bool:
+            """Whether its name is at least as like the answer's as like any rival's."""
+            return all(shared(one, answer) >= shared(one, rival) for rival in rivals)
+
+        def is_confidence(one: Column) -> bool:
             words, beside = words_of(one.name), shared(one, answer) > 2 or one.truthiness < 0
             return bool(_CONFIDENCE.search(words) or (_SCORE.search(words) and beside))
 
         rated = [one for one in self.columns if one.numbers is not None or in_order(confidence_words(one.filled))]
         rated = [one for one in rated if one.truthiness < 2 and not _NO_CONFIDENCE.search(words_of(one.name))]
         rivals = [one for one in answers if not (one.of_scores or one.repeats(answer))]
-        named = [one for one in rated if is_its_own(one) and not one.is_bookkeeping]
-        named = [one for one in named if all(shared(one, answer) >= shared(one, rival) for rival in rivals)]
+        named = [one for one in rated if is_confidence(one) and not one.is_bookkeeping and is_nearest(one)]
         named.sort(key=lambda one: (-shared(one, answer), one.name.count(".")))
-        groups = [
-            one.name
-            for one in answers
-            if one.of_scores and all(shared(one, answer) >= shared(one, rival) for rival in rivals)
-        ]
+        groups = [one.name for one in answers if one.of_scores and is_nearest(one)]
         if not (chosen := self.found(spec)) and groups:
             self.options.append(option("scores", groups[0]))
             return groups[:1]

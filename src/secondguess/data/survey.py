@@ -143,9 +143,9 @@ def _may_nest(cell: Any) -> bool:
 
 
 def _value(cell: Any) -> str:
-    if not _may_nest(cell) or not isinstance(parsed(cell), list | dict):
+    if not _may_nest(cell) or not isinstance(value := parsed(cell), list | dict):
         return literal(cell).strip()
-    if isinstance(value := parsed(cell), dict) and any(isinstance(inner, str | dict) for inner in value.values()):
+    if isinstance(value, dict) and any(isinstance(inner, str | dict) for inner in value.values()):
         return ""  # Its paths say more.
     found = labels_in(cell) or []
     return literal(found[0]).strip() if len(found) == 1 else ""

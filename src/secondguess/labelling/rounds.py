@@ -13,12 +13,12 @@ import numpy as np
 from secondguess.console import note
 from secondguess.data.files.table import truncate_list
 from secondguess.data.labels import label_key, usual_spellings
-from secondguess.errors import SecondguessError
 from secondguess.labelling.planning import LEARNING_ROUNDS, Guesser, first_batch, next_batch, sample_size
 from secondguess.labelling.progress import FrozenCheck, Progress, Round, locked
 from secondguess.labelling.source import UNSURE, Source
 from secondguess.risk.finite_population import allowed_errors, best_check, cut, error_budget
 from secondguess.seeds import generator
+from secondguess.serving.promises import check_share
 
 LEARNING, CHECKING = 0, 1  # random streams. The check's is used for nothing else.
 
@@ -156,9 +156,9 @@ def begun(source: Source, max_error: float, assurance: float | None, folder: Pat
 
 
 def check_rates(max_error: float, assurance: float | None) -> None:
-    for name, value, example in (("error rate", max_error, 0.05), ("assurance", assurance, 0.95)):
-        if (value is not None or name == "error rate") and not (isinstance(value, float) and 0 < value < 1):
-            raise SecondguessError(f"The {name} must be a share between 0 and 1, such as {example}, and not {value!r}.")
+    check_share(max_error, "The error rate", "0.05 for 5%")
+    if assurance is not None:
+        check_share(assurance, "The assurance", "0.95 for 95%")
 
 
 def _new_classes(known: list[str], typed: dict[int, str], labels: list[str], lines: list[int]) -> Iterator[str]:

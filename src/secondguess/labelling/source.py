@@ -95,9 +95,7 @@ class Source:
     def fingerprint(self) -> dict[str, str]:
         """Of all that the rounds depend on, by its name in a message. The file's other columns may change."""
         logged = self.rows.logged
-        numbers = (
-            [one.round(6).tolist() for one in (logged.confidence, logged.scores) if one is not None] if logged else []
-        )
+        numbers = [one.round(6).tolist() for one in logged.numbers.values()] if logged else []
         parts = {"texts": self.rows.texts, "line numbers": self.lines, "labels": self.rows.labels}
         parts |= {"answers": logged.answers if logged else [], "confidences": numbers}
         return {name: digest(values) for name, values in parts.items()}

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
+from secondguess.data.files.table import truncate_list
 from secondguess.errors import SecondguessError
 
 _QUOTED = r"""'[^']*'|"[^"]*\""""
@@ -56,8 +57,7 @@ def option(key: str, value: Any, form: str = "dataset.{}=") -> str:
 
 
 def quoted_names(names: Iterable[str], shown: int = 5) -> str:
-    names = [f"'{name[:80]}'" for name in names]
-    return ", ".join(names[:shown]) + (f" and {len(names) - shown:,} more" if len(names) > shown else "")
+    return truncate_list((f"'{name[:80]}'" for name in names), shown)
 
 
 def _word(value: Any) -> str:
