@@ -50,7 +50,7 @@ class Log(UserFiles):
     def layout(self, task: Task) -> Layout:
         plain = super().layout(task)
         label = plain.label and plain.label._replace(obvious=(*plain.label.obvious, *TRUTH))
-        chosen_scale(self.scale)
+        chosen_scale(self.scale)  # Refuse an unknown scale before any row is read.
         answers = AnswerColumns(self.prediction, self.confidence, self.scores, self.scale)
         return replace(plain, label=label, answers=answers, naming=Naming.of(self.rename, self.extract))
 
@@ -80,7 +80,8 @@ class Log(UserFiles):
             return rows
         if (judged := reader.judged(rows.labels)).any() and reader.layout.label and not reader.layout.label.optional:
             _check_names(reader, rows, sample)
-        logged, naming = rows.logged if judged.all() else rows.logged.take(np.flatnonzero(judged)), reader.layout.naming
+        logged = rows.logged if judged.all() else rows.logged.take(np.flatnonzero(judged))
+        naming = reader.layout.naming
         scales = logged.find_scales(self.scale, naming.as_labels(logged.answers, set(rows.labels) - {""}))
         reader.logged.check(rows.logged, scales, judged, rows.columns["line"])
         if not rows.logged.numbers and self.confidence != "":
@@ -211,9 +212,8 @@ def _note_on_no_confidence(reader: RowReader, sample: list[Row]) -> str:
     assert layout.answers and layout.label
     proposal, specs = Proposal(reader.table, layout.naming, sample), layout.answers.column_specs()
     note = f"{reader.table.name}: no confidence column was found, so the answers are judged without one."
-    if not (
-        (answer := proposal.found(specs[0]) or proposal.object_at(specs[0])) and (label := proposal.found(layout.label))
-    ):
+    answer, label = proposal.found(specs[0]) or proposal.object_at(specs[0]), proposal.found(layout.label)
+    if not (answer and label):
         return note
     others = [*score_groups(proposal.columns), *(one for one in proposal.columns if one.has_classes)][:40]
     answers = [one for one in others if one is not label and match(label, one, layout.naming)]

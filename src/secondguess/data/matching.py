@@ -27,7 +27,7 @@ def match(label: Column, answer: Column, naming: Naming) -> Match | None:
         read = [label_key(name) for name in Naming(naming.renames, extract).as_labels(given, set(labels))]
         if 2 * sum(map(set(keys).__contains__, read)) > len(read):
             return Match(label, answer, _kappa(keys, read), ["dataset.extract=true"] * (extract != naming.extract))
-    named = answer.truthiness < 0 or label.truthiness > 1  # Any two columns may go together.
+    named = answer.label_rank < 0 or label.label_rank > 1  # Any two columns may go together.
     if named and not answer.varied and (renames := likely_renames(labels, given)):
         after = Naming({label_key(old): new for old, new in renames.items()})
         kappa = _kappa(*([label_key(after.renamed(name)) for name in side] for side in (labels, given)))
@@ -42,15 +42,16 @@ def likely_renames(labels: Sequence[str], answers: Sequence[str]) -> dict[str, s
     """
     spelling = {label_key(name): name for name in {*answers} | {*labels}}
     counts = Counter((label_key(one), label_key(other)) for one, other in zip(labels, answers, strict=True) if other)
-    ours, theirs, best = Counter[str](), Counter[str](), dict[tuple[int, str], tuple[str, str]]()
-    for pair, count in counts.most_common():
-        ours[pair[0]], theirs[pair[1]] = ours[pair[0]] + count, theirs[pair[1]] + count
-        best = {(0, pair[0]): pair, (1, pair[1]): pair} | best
+    theirs, usual_answer, usual_label = Counter[str](), dict[str, str](), dict[str, str]()
+    for (label, answer), count in counts.most_common():
+        theirs[answer] += count
+        usual_answer.setdefault(label, answer)
+        usual_label.setdefault(answer, label)
     pairs = [
         (spelling[label], spelling[answer])
         for (label, answer), count in counts.items()
-        if label not in theirs and answer not in ours and best[0, label] == best[1, answer]
-        if best[0, label] == (label, answer) and count > 1 and 2 * count > theirs[answer]
+        if label not in usual_label and answer not in usual_answer
+        if usual_answer[label] == answer and usual_label[answer] == label and count > 1 and 2 * count > theirs[answer]
     ]
     numbered = [all(pair[side][-1:].isdigit() for pair in pairs) for side in (0, 1)]
     return dict(sorted(pairs if numbered == [True, False] else (pair[::-1] for pair in pairs)))

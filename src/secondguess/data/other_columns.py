@@ -37,12 +37,8 @@ def notes_on_other_columns(reader: RowReader, sample: Sequence[Row]) -> Iterator
             "are suggestions that a person judged, only the accepted ones are true. To read those alone, add:\n"
             f"  {option('where', layout.where | {verdicts.name: accepted})}"
         )
-    if (
-        "label" in found
-        and layout.classifying
-        and reader.label is not None
-        and not (layout.label and layout.label.chosen)
-    ):
+    label_guessed = reader.label is not None and not (layout.label and layout.label.chosen)
+    if "label" in found and layout.classifying and label_guessed:
         yield f"Other columns that could be labels: {names('label')}. dataset.label chooses one."
     if "text" in found and layout.classifying:
         texts = {table.header[index]: index for index in reader.texts}
@@ -111,7 +107,7 @@ def _kind(column: Column) -> str:
     if column.is_verdict:
         return "verdict"
     if (column.words >= 3 and column.varied) or (_TEXT_NAME.search(words) and column.words >= 2):
-        return "text" if column.truthiness >= 0 else ""  # What the model wrote may give the label away.
+        return "text" if column.label_rank >= 0 else ""  # What the model wrote may give the label away.
     id_like = _GROUP_NAME.search(words) or (len(distinct) >= 20 and all(map(_ID.fullmatch, values[:200])))
     if id_like and not _CLASS_NAME.search(words):
         return "group" if 5 <= len(distinct) <= 0.8 * len(values) and not _WORKER.search(words) else ""

@@ -57,7 +57,7 @@ class Proposal:
     def for_text(self, spec: ColumnSpec) -> Column | None:
         if text := self.found(spec):
             return text
-        texts = [one for one in self.columns if one.varied and one.words >= 2 and one.truthiness >= 0]
+        texts = [one for one in self.columns if one.varied and one.words >= 2 and one.label_rank >= 0]
         texts = [one for one in texts if not one.is_bookkeeping]
         most = max((len(one.filled) for one in texts), default=0)
 
@@ -72,13 +72,13 @@ class Proposal:
         if label := self.found(spec):
             return label
         ranked = sorted(
-            self._classes(text), key=lambda one: (-one.truthiness, -len(one.filled), one.numbers is not None)
+            self._classes(text), key=lambda one: (-one.label_rank, -len(one.filled), one.numbers is not None)
         )
-        ranked = [one for one in ranked if one.truthiness >= 0]
+        ranked = [one for one in ranked if one.label_rank >= 0]
         rivals = [
             one
             for one in ranked[1:]
-            if one.truthiness == ranked[0].truthiness and len(one.filled) > 0.8 * len(ranked[0].filled)
+            if one.label_rank == ranked[0].label_rank and len(one.filled) > 0.8 * len(ranked[0].filled)
             if not one.repeats(ranked[0])
             if re.sub(r"\.\d+\.", "", one.name, count=1) != re.sub(r"\.\d+\.", "", ranked[0].name, count=1)
         ]
@@ -93,24 +93,24 @@ class Proposal:
         """The labels and the answers together, since each shows which column the other is."""
         answer_spec = columns.column_specs()[0]
         label, answer = self.found(label_spec), self.found(answer_spec)
-        labels = [label] if label and label_spec.chosen else [one for one in self._classes(text) if one.truthiness >= 0]
-        others = [one for one in self.columns if one is not text and one.truthiness < 2 and not one.is_bookkeeping]
-        others = [one for one in others if one.has_classes or (one.truthiness < 0 and not one.has_fractions)]
-        labels.sort(key=lambda one: (one is not label, -one.truthiness))
-        others.sort(key=lambda one: (one is not answer, one.truthiness))
+        labels = [label] if label and label_spec.chosen else [one for one in self._classes(text) if one.label_rank >= 0]
+        others = [one for one in self.columns if one is not text and one.label_rank < 2 and not one.is_bookkeeping]
+        others = [one for one in others if one.has_classes or (one.label_rank < 0 and not one.has_fractions)]
+        labels.sort(key=lambda one: (one is not label, -one.label_rank))
+        others.sort(key=lambda one: (one is not answer, one.label_rank))
         answers = [answer] if answer and answer_spec.chosen else [*score_groups(self.columns), *others[:40]]
         matches = [
             found
             for one in labels[:8]
             for other in answers
-            if (other is answer or one is label or one.truthiness > other.truthiness) and one is not other
+            if (other is answer or one is label or one.label_rank > other.label_rank) and one is not other
             if (found := match(one, other, self.naming)) and _is_plausible(found)
         ]
 
         def rank(one: Match) -> tuple:
             """The columns that were taken stay if they can. Then names decide, and then agreement."""
-            by_label = one.label.truthiness, not one.options, one.label is label
-            by_answer = not one.answer.of_scores, one.answer.truthiness < 0, round(one.kappa, 3), -len(one.answer.name)
+            by_label = one.label.label_rank, not one.options, one.label is label
+            by_answer = not one.answer.of_scores, one.answer.label_rank < 0, round(one.kappa, 3), -len(one.answer.name)
             return one.answer is answer, by_label, by_answer
 
         if not matches:
@@ -150,11 +150,11 @@ class Proposal:
             return all(shared(one, answer) >= shared(one, rival) for rival in rivals)
 
         def is_confidence(one: Column) -> bool:
-            words, beside = words_of(one.name), shared(one, answer) > 2 or one.truthiness < 0
+            words, beside = words_of(one.name), shared(one, answer) > 2 or one.label_rank < 0
             return bool(_CONFIDENCE.search(words) or (_SCORE.search(words) and beside))
 
         rated = [one for one in self.columns if one.numbers is not None or in_order(confidence_words(one.filled))]
-        rated = [one for one in rated if one.truthiness < 2 and not _NO_CONFIDENCE.search(words_of(one.name))]
+        rated = [one for one in rated if one.label_rank < 2 and not _NO_CONFIDENCE.search(words_of(one.name))]
         rivals = [one for one in answers if not (one.of_scores or one.repeats(answer))]
         named = [one for one in rated if is_confidence(one) and not one.is_bookkeeping and is_nearest(one)]
         named.sort(key=lambda one: (-shared(one, answer), one.name.count(".")))
@@ -184,6 +184,6 @@ class Proposal:
 
 def _is_plausible(found: Match) -> bool:
     """Unless its name says that a model wrote it, a column must beat chance and be no copy of the labels."""
-    if found.answer.truthiness < 0 and found.label.truthiness > 0:
+    if found.answer.label_rank < 0 and found.label.label_rank > 0:
         return True
     return 0.2 < found.kappa < 1

@@ -72,15 +72,8 @@ class Rows:
         texts, labels = ([values[index] for index in chosen.tolist()] for values in (self.texts, self.labels))
         groups, times = (None if values is None else values[chosen] for values in (self.groups, self.times))
         logged = None if self.logged is None else self.logged.take(chosen)
-        return Rows(
-            texts,
-            labels,
-            logged,
-            groups,
-            times,
-            {name: one[chosen] for name, one in self.columns.items()},
-            self.time_column,
-        )
+        columns = {name: one[chosen] for name, one in self.columns.items()}
+        return Rows(texts, labels, logged, groups, times, columns, self.time_column)
 
     def sample(self, count: int) -> np.ndarray:
         """The indices of at most `count` rows, drawn at random and the same every time."""

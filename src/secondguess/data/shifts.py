@@ -12,9 +12,8 @@ SHARE = 0.2  # of a text's words that are changed, and at least one
 
 def typos(words: list[str], draw: random.Random) -> list[str]:
     """A word of three letters or more loses a letter, doubles one, or swaps one with the next."""
-    for index in _chosen(
-        [index for index, word in enumerate(words) if re.search(r"[^\W\d_]{3}", word)], len(words), draw
-    ):
+    long_enough = [index for index, word in enumerate(words) if re.search(r"[^\W\d_]{3}", word)]
+    for index in _chosen(long_enough, len(words), draw):
         word = words[index]
         at = draw.choice([match.start() for match in re.finditer(r"(?=[^\W\d_]{2})", word)])
         first, second = word[at], word[at + 1]

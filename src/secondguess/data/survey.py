@@ -92,7 +92,7 @@ class Column:
     @property
     def is_bookkeeping(self) -> bool:
         flag = self.nested and self.counts.keys() <= {"true", "false"}
-        return flag or self.is_verdict or (self.truthiness < 2 and bool(_BOOKKEEPING.search(words_of(self.name))))
+        return flag or self.is_verdict or (self.label_rank < 2 and bool(_BOOKKEEPING.search(words_of(self.name))))
 
     def repeats(self, other: "Column") -> bool:
         """Whether it sorts the rows as `other` does, under whatever names."""
@@ -100,7 +100,7 @@ class Column:
         return len(pairs) == len(self.counts) == len(other.counts)
 
     @cached_property
-    def truthiness(self) -> int:
+    def label_rank(self) -> int:
         """By its name: 2 for true labels, 1 for labels, -1 for what a model wrote, and 0 for anything else."""
         words = words_of(self.name)
         if self.of_scores:

@@ -49,10 +49,8 @@ def parse_times(cells: Sequence[Any] | np.ndarray, lines: np.ndarray, name: str)
         readings = [pd.to_datetime(texts, format=form, utc=True, errors="coerce").dt.tz_localize(None)]
     else:  # 13/01/2024 shows that the day comes first, and 01/13/2024 that the month does.
         time = (guess_datetime_format(re.sub(_DAY_AND_MONTH, "2000-01-02", filled.iloc[0])) or "")[8:]
-        year, texts = (
-            "%Y" if re.match(r"\d+\D\d+\D\d{4}", filled.iloc[0]) else "%y",
-            texts.str.replace("[.-]", "/", 2, regex=True),
-        )
+        year = "%Y" if re.match(r"\d+\D\d+\D\d{4}", filled.iloc[0]) else "%y"
+        texts = texts.str.replace("[.-]", "/", 2, regex=True)
         forms = (f"{order}/{year}{time}" for order in ("%d/%m", "%m/%d"))
         readings = [
             pd.to_datetime(texts, format=form, utc=True, errors="coerce").dt.tz_localize(None) for form in forms

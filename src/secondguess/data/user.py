@@ -204,12 +204,11 @@ def _note_duplicates(parts: dict[str, Rows], key: Key, notes: list[str]) -> None
     keys = {name: list(map(key, rows.texts)) for name, rows in parts.items()}
     if repeats := len(keys["train"]) - len(trained := set(keys["train"])):
         labellings = Counter(text for text, _ in set(zip(keys["train"], parts["train"].labels, strict=True)))
+        together = parts["train"].groups is None and parts["train"].times is None
         notes.append(
             f"Rows that repeat an earlier text{', numbers aside' * (key is copy_key)}: {repeats:,}; texts with "
             f"conflicting labels: {sum(count > 1 for count in labellings.values()):,}. All were kept"
-            + ", and the copies of a text stay in one split"
-            * (parts["train"].groups is None and parts["train"].times is None)
-            + "."
+            + (", and the copies of a text stay in one split." if together else ".")
         )
     for name in sorted(keys.keys() - {"train"}):
         if shared := sum(text in trained for text in keys[name]):
