@@ -78,6 +78,7 @@ def test_recipes(overrides, features, opinions, fusion):
         ("model=pointer_generator", "dataset=rotten_tomatoes is for classification"),
         ("dataset=snips_asr calibrator=temperature", "needs class scores"),
         ("dataset=snips_asr features=lexical", "second opinions are for classifiers"),
+        ("dataset=snips_asr refit=true", "refit=true is for classifiers"),
         ("features=paper fusion=true", "fusion=true needs"),
         ("calibration.folds=1", "calibration.folds"),
         ("callbacks.metrics.names=[f2]", "f2 is not among"),

@@ -50,6 +50,8 @@ def _problems(e: Any) -> Iterator[str]:
         yield "features: second opinions are for classifiers. Use features=paper."
     if rewriting and e.calibrator.needs_classes:
         yield "calibrator: this one needs class scores, which a rewriter lacks. Use gbdt, logistic or isotonic."
+    if rewriting and e.refit:
+        yield "refit=true is for classifiers. Leave it out for a rewriter."
     if e.fusion and not e.opinions:
         yield "fusion=true needs a second opinion. Use features=lexical or features=encoder."
     if any(one.offering(Ensemble) or one.fixed_answers for one in e.opinions.values()):
