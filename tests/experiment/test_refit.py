@@ -41,10 +41,20 @@ def test_dev_is_measured_as_without_a_refit_and_the_saved_model_is_the_tested_on
         first.metrics["dev"],
         first.metrics["dev_accuracy"],
     )
+    assert (final.folder / "logs/curves.csv").read_text() == (first.folder / "logs/curves.csv").read_text()
     tested = final.predictions
     assert not tested["confidence"].equals(first.predictions["confidence"])
     again = secondguess.load(final.folder).predict_frame(tested[["text"]])
     assert again["confidence"].tolist() == pytest.approx(tested["confidence"].tolist(), abs=1e-4)
+
+
+def test_a_refitted_member_shows_no_dev_accuracy(tmp_path, capsys):
+    dataset = Dataset(*(rows(toy.tickets(60, seed=seed)) for seed in range(3)))
+    overrides = *toy.SMALL, "model=gru", "features=agreement", "ensemble.size=1", "trainer.max_epochs=1", "refit=true"
+    fit(build_experiment(composed(*overrides)), dataset, Cache(tmp_path))
+    shown = capsys.readouterr().err
+    assert "Trained member 0, dev accuracy" in shown
+    assert "Trained refitted member 0 at epoch 1" in shown
 
 
 def test_a_frequent_duplicate_in_dev_no_longer_vouches_for_itself(tmp_path):

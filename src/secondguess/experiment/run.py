@@ -93,7 +93,8 @@ def _fill(draft: Run, experiment: Experiment, dataset: Dataset, cache: Cache) ->
         notes=dataset.notes + fitted.notes,
     )
     write_report(draft, pipeline, sections)
-    epochs = [{"member": index} | row for index, job in enumerate(jobs) for row in read_json(job.entry.path / HISTORY)]
+    histories = (read_json(job.entry.path / HISTORY) for job in fitted.standard.without_dev.main.jobs)
+    epochs = [{"member": index} | row for index, history in enumerate(histories) for row in history]
     experiment.logger.log(draft.folder, pd.DataFrame(epochs), metrics, predictions)
 
 

@@ -23,7 +23,12 @@ class StandardScores:
     train: Rows
     unseen: Unseen
     calibrated: Calibrated
-    before_refit: "StandardScores | None" = None  # of the models that have not seen dev
+    before_refit: "StandardScores | None" = None
+
+    @property
+    def without_dev(self) -> "StandardScores":
+        """Those of the models that were not trained on dev, which alone may be measured on it."""
+        return self.before_refit or self
 
     def of(self, texts: list[str], outputs: Outputs) -> Columns:
         if self.main.classifier.fixed_answers:
@@ -43,7 +48,7 @@ class StandardScores:
 
     @cached_property
     def dev_distances(self) -> Columns:
-        return (self.before_refit or self).distances(self.unseen.rows.take(self.dev).texts)
+        return self.without_dev.distances(self.unseen.rows.take(self.dev).texts)
 
     def huq(self, kept: np.ndarray | slice = slice(None)) -> Huq:
         """Fitted on those of `dev`."""

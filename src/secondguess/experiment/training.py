@@ -77,18 +77,24 @@ class TrainedParts:
 
 
 def train(
-    experiment: Experiment, labels: list[str], dataset: Dataset, folds: list[np.ndarray], cache: Cache, stage: str = ""
+    experiment: Experiment,
+    labels: list[str],
+    dataset: Dataset,
+    folds: list[np.ndarray],
+    cache: Cache,
+    refit: bool = False,
 ) -> Iterator[TrainedParts]:
     """The parts, trained on all the training rows and then without each fold. All members are trained together."""
     model, gradients = experiment.model.for_labels(labels), any(f.needs_gradients for f in experiment.features.values())
-    splits = {stage: dataset.train} | {f"fold {k} ": dataset.train.take(~fold) for k, fold in enumerate(folds)}
+    splits = {"refitted " if refit else "": dataset.train}
+    splits |= {f"fold {k} ": dataset.train.take(~fold) for k, fold in enumerate(folds)}
     splits = {name: Rows.join([rows, dataset.extra]) for name, rows in splits.items()}
     # Members from a cluster's GPUs may be scored without one.
     device = experiment.trainer.device() if torch.cuda.is_available() else "cpu"
     if ensemble := model.offering(Ensemble):
         dev = dataset.early_stopping or dataset.dev
         planned = [plan_members(experiment, ensemble, rows, dev, cache, name) for name, rows in splits.items()]
-        experiment.executor.train([job for jobs in planned for job in jobs])
+        experiment.executor.train([replace(job, dev_held_out=not refit) for jobs in planned for job in jobs])
         mains = (_assembled(jobs, experiment.tokens, device) for jobs in planned)
     elif model.fixed_answers:  # It has nothing to overfit, so every fold shares it.
         model.fit_rows(dataset.train)
@@ -107,7 +113,7 @@ def retrain(experiment: Experiment, labels: list[str], dataset: Dataset, cache: 
     """The parts, trained on train and dev together. No rows are left to stop on, so networks train to the end."""
     trainer = experiment.trainer.model_copy(update={"patience": None})
     joined = replace(dataset.with_dev_in_train(), early_stopping=dataset.early_stopping or dataset.dev)
-    return next(train(experiment.model_copy(update={"trainer": trainer}), labels, joined, [], cache, "refitted "))
+    return next(train(experiment.model_copy(update={"trainer": trainer}), labels, joined, [], cache, refit=True))
 
 
 def plan_members(

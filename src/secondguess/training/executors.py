@@ -92,7 +92,7 @@ def watching(jobs: Sequence[Job]) -> Iterator[None]:
             finished = job.entry.path.exists() and job.entry.intact()
             with suppress(FileNotFoundError):
                 history = read_json((job.entry.path if finished else job.entry.workspace) / HISTORY)
-                status = f"{job.name}, dev accuracy {history[-1]['dev_accuracy']:.3f}"
+                status = job.name + f", dev accuracy {history[-1]['dev_accuracy']:.3f}" * job.dev_held_out
                 display.update(bar, completed=len(history), description=status)
                 if finished:
                     display.remove_task(bar)

@@ -70,6 +70,7 @@ class Job:
     seed: int
     cache: Cache
     vectors: Path | None = None  # a .npy file to start the embedding from
+    dev_held_out: bool = True  # If it also trains on dev, its scores there say nothing.
 
     @cached_property
     def key(self) -> str:
