@@ -1,5 +1,7 @@
 """`refit=true` trains again on train and dev. Whatever is measured on dev must still come from the first models."""
 
+from unittest.mock import Mock
+
 import pandas as pd
 import pytest
 import toy
@@ -10,6 +12,7 @@ from secondguess.data.rows import Rows
 from secondguess.experiment.compose import composed
 from secondguess.experiment.config import build_experiment
 from secondguess.experiment.fit import fit
+from secondguess.papers import study
 from secondguess.store.cache import Cache
 from secondguess.store.runs import Run
 
@@ -55,6 +58,15 @@ def test_a_refitted_member_shows_no_dev_accuracy(tmp_path, capsys):
     shown = capsys.readouterr().err
     assert "Trained member 0, dev accuracy" in shown
     assert "Trained refitted member 0 at epoch 1" in shown
+
+
+def test_a_study_counts_the_words_of_dev_as_trained_on(tmp_path, monkeypatch):
+    dataset = Dataset(rows(toy.tickets(60)), rows([*toy.tickets(60, seed=1), RARE]), rows(toy.tickets(10, seed=2)))
+    module = Mock(fitted=fitted(tmp_path, dataset, "refit=true"), dataset=dataset, results={})
+    monkeypatch.setattr(study, "run_study", run_study := Mock())
+    monkeypatch.setattr(study, "study_section", Mock())
+    study.Study.model_construct().on_test_end(None, module)
+    assert run_study.call_args.args[2].texts == dataset.train.texts + dataset.dev.texts
 
 
 def test_a_frequent_duplicate_in_dev_no_longer_vouches_for_itself(tmp_path):

@@ -40,6 +40,6 @@ class Study(Evaluator):
 
     def on_test_end(self, trainer: Any, pl_module: Any) -> None:
         fitted = pl_module.fitted
-        findings = run_study(self, fitted.pipeline, pl_module.dataset, fitted.main.cached)
+        findings = run_study(self, fitted.pipeline, fitted.standard.train, pl_module.dataset.test, fitted.main.cached)
         pl_module.results["word_level"] = findings.numbers
         pl_module.sections.append(study_section(findings, pl_module.folder))

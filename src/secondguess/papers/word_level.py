@@ -13,7 +13,7 @@ from secondguess.classifiers.recurrent.sampler import Sampler
 from secondguess.classifiers.sampling import MAX_PREFIX_WORDS
 from secondguess.confidence.pipeline import Pipeline
 from secondguess.console import note
-from secondguess.data.dataset import Dataset
+from secondguess.data.rows import Rows
 from secondguess.explain.explainer import explain
 from secondguess.explain.explanation import Explanation
 from secondguess.papers.claims import assess_claims
@@ -39,11 +39,13 @@ class Findings:
     sentence: Explanation  # Figure 3
 
 
-def run_study(study: Any, pipeline: Pipeline, dataset: Dataset, cached: Callable[..., Path]) -> Findings:
+def run_study(
+    study: Any, pipeline: Pipeline, trained_on: Rows, tested_on: Rows, cached: Callable[..., Path]
+) -> Findings:
     """`cached(kind, build, *inputs)` keeps each costly part, as `Trained.cached` does."""
     ensemble, settings = pipeline.classifier.offering(RecurrentEnsemble), pipeline.sampling
     assert ensemble
-    target, test = ensemble.labels.index(study.positive), dataset.test.to_frame().sample(frac=1, random_state=0)
+    target, test = ensemble.labels.index(study.positive), tested_on.to_frame().sample(frac=1, random_state=0)
     test = test.assign(words=[len(ensemble.vocabulary.tokenizer.words(text)) for text in test["text"]])
 
     shared = pipeline.seed, study.mask_seeds, target
@@ -81,7 +83,7 @@ def run_study(study: Any, pipeline: Pipeline, dataset: Dataset, cached: Callable
     )
 
     sample = texts(study.sample_max_words, fewest=DELETED_WORDS + 1)[: study.sample_texts]
-    trained_words = (word for text in dataset.train.texts for word in ensemble.vocabulary.tokenizer.words(text))
+    trained_words = (word for text in trained_on.texts for word in ensemble.vocabulary.tokenizer.words(text))
     numbers = {
         "texts": {"corpus": len(corpus), "pairs": len(pairs["same"]), "sample": len(sample)},
         "claims": assess_claims(pd.DataFrame(pairs), changes, ensemble.vocabulary.words, trained_words),
