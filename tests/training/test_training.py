@@ -56,11 +56,19 @@ def test_mixed_precision_computes_in_bfloat16_and_keeps_float32(few_tickets, tmp
 
     monkeypatch.setattr(module.Member, "training_step", watched)
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
+    monkeypatch.setattr(torch.ops.mkldnn, "_is_mkldnn_bf16_supported", lambda: True, raising=False)
     train_member(job := jobs(few_tickets, tmp_path, "model=gru", f"trainer.precision={precision}")[0])
     assert mixed == {native or precision == "bfloat16"}
     assert {one.dtype for one in job.trained().parameters()} == {torch.float32}
     assert read_json(job.entry.path / HISTORY)[-1]["dev_accuracy"] > 0.7
     assert job.key != jobs(few_tickets, tmp_path, "model=gru")[0].key
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="Only oneDNN lacks such kernels.")
+def test_bfloat16_is_refused_on_a_cpu_without_kernels_for_it(few_tickets, tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.ops.mkldnn, "_is_mkldnn_bf16_supported", lambda: False)
+    with pytest.raises(SecondguessError, match="Use auto or float32"):
+        train_member(jobs(few_tickets, tmp_path, "trainer.precision=bfloat16", "trainer.accelerator=cpu")[0])
 
 
 def test_a_damaged_cache_entry_is_rebuilt(few_tickets, tmp_path):

@@ -13,6 +13,7 @@ from safetensors.torch import load_file
 from secondguess.classifiers.ensemble import Architecture
 from secondguess.classifiers.network import Network
 from secondguess.data.batches import Examples
+from secondguess.errors import SecondguessError
 from secondguess.store.cache import Cache, Entry
 from secondguess.store.component import Count, Positive, Rate, Settings
 from secondguess.store.files import checksum, digest
@@ -48,7 +49,10 @@ class TrainerConfig(Settings):
         """Ask on the machine that trains. Without instructions for it, bfloat16 is several times slower."""
         if self.precision == "auto":
             return self.device() == "cpu" and torch.cpu._is_avx512_bf16_supported()
-        return self.precision == "bfloat16"
+        asked, onednn = self.precision == "bfloat16", self.device() == "cpu" and torch.backends.mkldnn.is_available()
+        if asked and onednn and not torch.ops.mkldnn._is_mkldnn_bf16_supported():  # An LSTM would crash.
+            raise SecondguessError("trainer.precision=bfloat16: this CPU cannot train in it. Use auto or float32.")
+        return asked
 
     def rows_per_batch(self, rows: int) -> int:
         return max(self.batch_size or int(np.clip(rows // 150, 8, self.largest_batch)), self.processes)
