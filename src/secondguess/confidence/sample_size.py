@@ -17,7 +17,7 @@ def estimate_sample_size(guarantee: Guarantee, max_error: float, assurance: floa
     """
     if guarantee.counts is None or not guarantee.rows:
         return {}
-    errors, rows = guarantee.counts.errors, guarantee.counts.rows  # [2, T]
+    errors, rows = guarantee.counts.errors, guarantee.counts.rows  # each [V, T]
 
     def share(rates: np.ndarray) -> float:
         return float(np.max(guarantee.shares, where=rates.max(0) <= max_error, initial=0))

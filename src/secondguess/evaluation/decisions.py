@@ -73,9 +73,8 @@ def decisions(guarantee: Guarantee, test: Scored, new: np.ndarray | None, labels
                 "repeated_to_review": sum(own == np.inf for own in rule.own.values()),
                 "worse_classes": worse_classes(test, accepted, rate, labels),
             }
-            outcome |= (
-                {} if new is None else check(rule, Ask("max_error", -1, rate), test.take(new).independent(), True)
-            )
+            if new is not None:
+                outcome |= check(rule, Ask("max_error", -1, rate), test.take(new).independent(), certified=True)
         outcomes.append(outcome)
     return {
         "confidence": guarantee.assurance,

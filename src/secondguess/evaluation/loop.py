@@ -32,9 +32,8 @@ class Evaluation(LightningModule):
     def record(self, score: str, values: dict[str, Any]) -> None:
         section = self.results.setdefault("alone" if score.startswith(ALONE) else "confidence", {})
         entry = section.setdefault(score.removeprefix(ALONE), {})
-        entry |= values | (
-            {"undefined": entry["undefined"] | values.get("undefined", {})} if "undefined" in entry else {}
-        )
+        undefined = entry.get("undefined", {}) | values.get("undefined", {})  # Several callbacks may give reasons.
+        entry |= values | ({"undefined": undefined} if undefined else {})
 
     def test_dataloader(self) -> DataLoader:
         parts: Any = [slice(start, start + 4096) for start in range(0, len(self.predictions), 4096)]

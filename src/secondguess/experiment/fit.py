@@ -70,9 +70,8 @@ def fit(experiment: Experiment, dataset: Dataset, cache: Cache) -> Fitted:
     unseen = Unseen(rows, by_part, dev := np.arange(len(rows)) < (len(dataset.dev) or len(rows)))
 
     # Fuse and calibrate.
-    classifier, calibrator, outputs, correct, inputs, targets, notes = found = calibrate(
-        experiment, parts, unseen, judge
-    )
+    found = calibrate(experiment, parts, unseen, judge)
+    classifier, calibrator, outputs, correct, inputs, targets, notes = found
     scales = classifier.summary().get("audit", {}).get("given", {})
     notes = [f"Reading the model's {name} as {scale}." for name, scale in scales.items()] + notes
     signals = {name: values[dev] for name, values in _novelty_signals(experiment, outputs).items()}

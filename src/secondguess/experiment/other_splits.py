@@ -23,7 +23,7 @@ from secondguess.experiment.run_metrics import is_new
 
 FOLDS = 5
 FEWEST_DEV_ROWS = 10
-MOST_FOLD_ROWS = 10_000  # that help to refit the calibrator, where the training split is cross-fitted
+MOST_FOLD_ROWS = 10_000  # that help to fit each fold's calibrator, where the training split is cross-fitted
 
 
 def dev_metrics(experiment: Experiment, fitted: Fitted, dataset: Dataset, folder: Path) -> dict[str, Any]:
@@ -34,11 +34,10 @@ def dev_metrics(experiment: Experiment, fitted: Fitted, dataset: Dataset, folder
     if len(dev.rows) < FEWEST_DEV_ROWS or len(masks := folds(dev.rows, FOLDS, False, dataset.key)) < 2:
         return {}
     for fold in masks:
-        refitted = calibrate(
-            experiment, fitted.parts, unseen.take(np.append(standard.dev[~fold], others)), fitted.judge
-        )
-        held, pipeline = dev.take(fold), replace(fitted.pipeline, calibrator=refitted.calibrator)
-        outputs = refitted.classifier.combine(held.outputs)
+        held, rest = dev.take(fold), unseen.take(np.append(standard.dev[~fold], others))
+        calibrated = calibrate(experiment, fitted.parts, rest, fitted.judge)
+        pipeline = replace(fitted.pipeline, calibrator=calibrated.calibrator)
+        outputs = calibrated.classifier.combine(held.outputs)
         columns = {
             "correct": fitted.judge.correct(outputs.answers, held.rows.labels),
             "confidence": pipeline.score_outputs(held.rows.texts, outputs).confidence,
@@ -47,9 +46,8 @@ def dev_metrics(experiment: Experiment, fitted: Fitted, dataset: Dataset, folder
         columns |= {"consensus": outputs.probability} if len(outputs.parts) > 1 else {}
         columns |= {} if pipeline.classifier.fixed_answers else standard_scores(outputs)
         if distances := {name: values[fold] for name, values in standard.dev_distances.items()}:
-            columns |= distances | {
-                "huq": standard.huq(~fold).uncertainty(1 - outputs.posterior, distances["mahalanobis"])
-            }
+            huq = standard.huq(~fold).uncertainty(1 - outputs.posterior, distances["mahalanobis"])
+            columns |= distances | {"huq": huq}
         tables.append(pd.DataFrame(columns))
     callbacks = [Metrics(names=list(MEASURES)), *experiment.measuring]  # Any measure may be the objective.
     return {"dev": evaluate(pd.concat(tables, ignore_index=True), callbacks, folder)}

@@ -66,15 +66,13 @@ def run(config: dict[str, Any], folder: Path, launch: Launch, cache: Cache) -> R
 
 def _fill(draft: Run, experiment: Experiment, dataset: Dataset, cache: Cache) -> None:
     fitted = fit(experiment, dataset, cache)
-    pipeline, jobs = fitted.pipeline, fitted.main.jobs
+    pipeline = fitted.pipeline
     for message in fitted.notes:
         note(message)
     pipeline.save(draft.folder / "model")
     found = fitted.score(dataset.test, "test")
-    predictions, test = (
-        prediction_table(fitted, dataset.test, found, "test"),
-        fitted.judged(dataset.test, found),
-    )
+    predictions = prediction_table(fitted, dataset.test, found, "test")
+    test = fitted.judged(dataset.test, found)
     predictions.to_parquet(draft.folder / "predictions.parquet")
     reference(fitted, dataset, test).save(draft.folder / "model")
     sections: list[str] = []
@@ -82,14 +80,13 @@ def _fill(draft: Run, experiment: Experiment, dataset: Dataset, cache: Cache) ->
         predictions, experiment.evaluators, draft.folder, dataset=dataset, fitted=fitted, sections=sections
     )
     metrics |= run_metrics(fitted, dataset, predictions, test)
-    metrics |= dev_metrics(experiment, fitted, dataset, draft.folder) | shift_metrics(
-        experiment, fitted, dataset, draft.folder
-    )
+    metrics |= dev_metrics(experiment, fitted, dataset, draft.folder)
+    metrics |= shift_metrics(experiment, fitted, dataset, draft.folder)
     write_json(draft.folder / "metrics.json", metrics)
 
     draft.manifest.update(
         data={"checksums": dataset.checksums, "rows": dataset.sizes(), "classes": len(pipeline.labels)},
-        seeds={"run": experiment.seed, "members": [job.seed for job in jobs]},
+        seeds={"run": experiment.seed, "members": [job.seed for job in fitted.main.jobs]},
         notes=dataset.notes + fitted.notes,
     )
     write_report(draft, pipeline, sections)

@@ -152,14 +152,11 @@ def collect(root: Path, planned: dict[Path, list[str]]) -> tuple[list[Group], li
         if twin := group.by_seed.get(run.config["seed"]):
             problems.append(f"{folder} repeats {twin.folder}, seed and all, and was left out.")
             continue
-        if not group.runs and (
-            near := next((one for other, one in groups.items() if other[0] == config and one.runs), None)
-        ):
+        near = next((one for other, one in groups.items() if other[0] == config and one.runs), None)
+        if near and not group.runs:
             problems.append(f"{folder} is not comparable with {near.first.folder}: their data or versions differ.")
         group.runs.append(run)
     if not groups:
         raise SecondguessError("\n".join([f"There is no finished run under {root}.", *problems]))
-    missing = {folder: overrides for folder, overrides in planned.items() if folder not in folders}
-    return list(groups.values()), problems + [
-        f"The run {path} is missing: {' '.join(one)}" for path, one in missing.items()
-    ]
+    problems += [f"The run {path} is missing: {' '.join(one)}" for path, one in planned.items() if path not in folders]
+    return list(groups.values()), problems

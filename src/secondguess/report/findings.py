@@ -117,9 +117,8 @@ def class_table(rows: pd.DataFrame, accepted: np.ndarray, rate: float | None, la
     true = flags.groupby(rows["label"]).sum()
     said = flags.groupby(answers).sum().reindex(true.index.union(sorted(set(labels) & set(answers))), fill_value=0)
     true = true.reindex(said.index, fill_value=0)
-    worst = np.maximum(
-        true["wrong"] / (true["rows"] + 5), said["wrong"] / (said["kept"] + 5)
-    )  # so that one row tops none
+    # Five rows are added, so that a tiny class does not come first for a single error.
+    worst = np.maximum(true["wrong"] / (true["rows"] + 5), said["wrong"] / (said["kept"] + 5))
 
     def share(part: int, whole: int) -> str:
         return f"{percent(part / whole)} of {whole:,}" if whole else MISSING
@@ -150,25 +149,17 @@ def period_table(rows: pd.DataFrame, accepted: np.ndarray, rate: float | None) -
         return None
     rows = rows.assign(accepted=accepted).dropna(subset="time")
     parts = min(PERIODS, max(2, len(rows) // 30))
-    dates = pd.api.types.is_datetime64_any_dtype(rows["time"])
-    form = (
-        ("{:%Y-%m-%d}" if np.ptp(rows["time"]) > pd.Timedelta(days=parts) else "{:%Y-%m-%d %H:%M}")
-        if dates
-        else "{:.12g}"
-    )
+    form = "{:.12g}"
+    if pd.api.types.is_datetime64_any_dtype(rows["time"]):
+        form = "{:%Y-%m-%d}" if np.ptp(rows["time"]) > pd.Timedelta(days=parts) else "{:%Y-%m-%d %H:%M}"
     cells = []
     for _, part in rows.groupby((rows["time"].rank(method="min") - 1) * parts // len(rows)):
         period = " to ".join(dict.fromkeys(map(form.format, (part["time"].min(), part["time"].max()))))
         kept = part["correct"][part["accepted"]]
         row = [period, f"{len(part):,}", percent(part["correct"].mean()), percent(len(kept) / len(part))]
         cells.append([*row, percent(1 - kept.mean()) if len(kept) else MISSING] if rate else row[:3])
-    header = [
-        "period",
-        "test rows",
-        "accuracy",
-        *([f"accepted at {percent(rate)}", "wrong among them"] if rate else []),
-    ]
-    return Table("Accuracy by period", header, cells)
+    accepting = [f"accepted at {percent(rate)}", "wrong among them"] if rate else []
+    return Table("Accuracy by period", ["period", "test rows", "accuracy", *accepting], cells)
 
 
 def confusion_table(rows: pd.DataFrame) -> Table | None:
@@ -178,8 +169,5 @@ def confusion_table(rows: pd.DataFrame) -> Table | None:
         [label, answer[:60] or "(no answer)", f"{count:,}", percent(count / len(wrong))]
         for (label, answer), count in pairs[pairs > 1].items()
     ]
-    return (
-        Table("The commonest confusions", ["true class", "taken for", "rows", "of all errors"], cells)
-        if cells
-        else None
-    )
+    header = ["true class", "taken for", "rows", "of all errors"]
+    return Table("The commonest confusions", header, cells) if cells else None

@@ -78,9 +78,9 @@ def classes_past_rate(worse: Sequence[dict[str, Any]], rate: float) -> list[str]
         )
         option = f"--{one['by']} {shlex.quote(f'{name}={1 - rate:g}')}"
         sentences.append(f"At {percent(rate)} overall, {fact} ({percent(one['wrong'] / one['rows'])}). Add {option}")
-    return sentences + [f"{len(worse) - MOST_CLASSES:,} more such cases are in metrics.json."] * (
-        len(worse) > MOST_CLASSES
-    )
+    if len(worse) > MOST_CLASSES:
+        sentences.append(f"{len(worse) - MOST_CLASSES:,} more such cases are in metrics.json.")
+    return sentences
 
 
 def missed_sentences(guarantee: Summary) -> list[str]:

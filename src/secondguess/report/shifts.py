@@ -56,26 +56,26 @@ def shift_figure(runs: Sequence[Run]) -> Figure | None:
     """The table's means as bars, with a dashed line at each certified rate. None if no run has shifts."""
     if not (cases := _cases(runs)[1]):
         return None
-    rates, places = _rates(cases), np.arange(len(cases))
+    rates, positions = _rates(cases), np.arange(len(cases))
     height = 1.3 + len(cases) * max(0.35, 0.17 * len(rates))
     figure, axes = canvas(10 if rates else 7, height, ncols=3 if rates else 2, sharey=True)
     for name, panel in zip(("accuracy", "ece"), axes, strict=False):
         means = [np.array(_values(sections, name), dtype=float).mean() for sections in cases.values()]
-        panel.bar_label(panel.barh(places, means, 0.6, color=GREY), fmt="%.3f", padding=3, fontsize=8)
+        panel.bar_label(panel.barh(positions, means, 0.6, color=GREY), fmt="%.3f", padding=3, fontsize=8)
         panel.set(xlabel=TITLES[name], xmargin=0.2)
     for index, rate in enumerate(rates):
         outcomes = (_outcome(sections, rate) for sections in cases.values())
         errors = [wrong / accepted if accepted else np.nan for _, accepted, wrong in outcomes]
         width, colour = 0.8 / len(rates), COLOURS[index % len(COLOURS)]
         axes[2].barh(
-            places - 0.4 + (index + 0.5) * width, errors, width, color=colour, alpha=0.6, label=f"{100 * rate:g}%"
+            positions - 0.4 + (index + 0.5) * width, errors, width, color=colour, alpha=0.6, label=f"{100 * rate:g}%"
         )
         axes[2].axvline(rate, color=colour, linestyle="--", linewidth=1)
     if rates:
         axes[2].set_xlabel("errors among the accepted")
         axes[2].xaxis.set_major_formatter(PercentFormatter(1))
         axes[2].legend(title="certified", frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
-    axes[0].set_yticks(places, [", ".join(label) for label in cases], parse_math=False)
+    axes[0].set_yticks(positions, [", ".join(label) for label in cases], parse_math=False)
     axes[0].set_ylabel("shift")
     axes[0].invert_yaxis()
     return figure
