@@ -80,8 +80,7 @@ def table_2(chosen: dict[str, Group]) -> Table:
                     with_interval(group.gain(metric)),
                 )
             ]
-        quoted = [cell for pair in task.scores.values() for cell in (f"{pair[0]:.4f}", f"{pair[1]:.4f}", "")]
-        rows += [[name, f"{task.dataset}, seeds: {len(group.runs) if group else 0}", *ours], ["", LABEL, *quoted]]
+        rows += [[name, f"{task.dataset}, seeds: {len(group.runs) if group else 0}", *ours], ["", LABEL, *task.cells()]]
     return Table("Confidence calibration, as in the paper's Table 2", ["Task", "Data", *header], rows, [READING])
 
 

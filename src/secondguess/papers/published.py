@@ -13,6 +13,10 @@ class Task(NamedTuple):
     sizes: tuple[str, str, str, str]  # Table 1: train, dev, test, classes
     scores: dict[str, tuple[float, float]]  # Table 2: baseline and GBDT
 
+    def cells(self) -> list[str]:
+        """Each metric's baseline, GBDT and an empty difference."""
+        return [cell for pair in self.scores.values() for cell in (f"{pair[0]:.4f}", f"{pair[1]:.4f}", "")]
+
 
 def _scores(*pairs: tuple[float, float]) -> dict[str, tuple[float, float]]:
     return dict(zip(("pearson", "pas", "soft_f1"), pairs, strict=True))

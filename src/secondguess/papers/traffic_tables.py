@@ -53,8 +53,7 @@ def traffic_tables(groups: list[Group]) -> dict[str, Table]:
         for name in METRICS:
             table_2[-1] += [group.metric(score, name) for score in ("baseline", "calibrated")]
             table_2[-1].append(gain(index, "calibrated", "baseline", name))
-    pairs = TASKS["Intent classification"].scores.values()
-    quoted = [cell for pair in pairs for cell in (f"{pair[0]:.4f}", f"{pair[1]:.4f}", "")]
+    quoted = TASKS["Intent classification"].cells()
     table_2.append([f"intents, {LABEL}", *[""] * (len(keys) - 1), *quoted, "", "", ""])
 
     notes += [SEEDS, f"{INTERVALS} A text is drawn with all its copies. The traffic is the same at every seed."]

@@ -13,10 +13,9 @@ import numpy as np
 
 from secondguess.risk.bounds import upper_bound
 from secondguess.risk.counts import Sample, effective_counts, totals
-from secondguess.risk.search import chance_of_passing, last_passing
+from secondguess.risk.search import ERROR_MULTIPLIERS, chance_of_passing, last_passing
 
 QUANTILES = np.linspace(1, 0, 201)
-MULTIPLIERS = (0.5, 1, 2)  # by which a forecast error rate may be off
 LIKELY = 0.8  # a load under which a promise is expected to pass
 
 Clustering = tuple[np.ndarray, np.ndarray]  # the indices of a view's rows, and their clusters
@@ -96,7 +95,7 @@ def _chances(
 ) -> np.ndarray:
     errors, rows = _forecast(promise, score, thresholds, effective)
     rows = np.maximum(rows, 1)
-    return chance_of_passing(rows, np.outer(MULTIPLIERS, errors / rows), promise.rate, assurance)
+    return chance_of_passing(rows, np.outer(ERROR_MULTIPLIERS, errors / rows), promise.rate, assurance)
 
 
 def _bounds(

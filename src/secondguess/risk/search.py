@@ -11,6 +11,7 @@ from secondguess.risk.counts import Counts, Sample, totals
 from secondguess.risk.special import special
 
 COVERAGES = np.linspace(0.05, 1, 96)
+ERROR_MULTIPLIERS = (0.5, 1, 2)  # by which a forecast error rate may be off
 
 
 def last_passing(passes: np.ndarray, start: int) -> int | None:
@@ -36,7 +37,7 @@ class ThresholdGrid:
     thresholds: list[float]
     shares: list[float]  # the effective rows accepted, for each independent row
     rates: list[float]  # the error rate among them
-    error_multipliers: Sequence[float] = (0.5, 1, 2)  # the factors by which those rates may be off
+    error_multipliers: Sequence[float] = ERROR_MULTIPLIERS
 
     @classmethod
     def fit(cls, views: Sequence[Sample]) -> Self:
