@@ -161,10 +161,10 @@ class Monitor:
                 "run's held-out rows."
             )
         elif summary["drift"]["found"]:
+            advice = "" if certifying else f" Label a few hundred of them, and run {RECERTIFY}."
             notes.append(
                 "These texts differ from the run's held-out ones, so the estimated accuracy is probably too high and "
-                "the certified rates may not hold."
-                + f" Label a few hundred of them, and run {RECERTIFY}." * (not certifying)
+                f"the certified rates may not hold.{advice}"
             )
         if rows < FEW_ROWS:
             notes.append(f"Too few rows ({rows}) to tell much: every figure is rough, and drift may go unnoticed.")
