@@ -93,7 +93,8 @@ class Predictor:
         ('billing', 'accept', 'review')
         """
         request = self._request(Promises(self._pipeline, max_error, assurance, precision, recall), top, cover)
-        found, (batches, notes) = [], self._batches(texts)
+        batches, notes = self._batches(texts)
+        found = []
         for columns in map(request.answer, batches):
             record = Prediction if columns.keys() <= set(Prediction.__match_args__) else FullPrediction
             found += [record(**dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True)]
@@ -123,11 +124,10 @@ class Predictor:
 
         from secondguess.serving.frames import as_frame, as_table
 
-        request, frame = (
-            self._request(Promises(self._pipeline, max_error, assurance, precision, recall), top, cover),
-            as_frame(data),
-        )
-        types, chunks = predict_table(request, reader := self._reader(as_table(frame)))
+        request = self._request(Promises(self._pipeline, max_error, assurance, precision, recall), top, cover)
+        frame = as_frame(data)
+        reader = self._reader(as_table(frame))
+        types, chunks = predict_table(request, reader)
         result = pd.DataFrame([row for chunk in chunks for row in chunk], index=frame.index, columns=list(types))
         for new, old in enumerate(index for index in range(frame.shape[1]) if [index] != reader.texts):
             result.isetitem(new, frame.iloc[:, old].array)  # with its own type
@@ -214,11 +214,8 @@ class Predictor:
 
     def _reader(self, table: InputTable, label: ColumnSpec | None = None) -> RowReader:
         layout = run_layout(self._run, self._pipeline, label=label)
-        if (
-            not layout.text.chosen
-            and not layout.text.path_in(table.header)
-            and len(layout.text.matches(table.header)) != 1
-        ):
+        text = layout.text
+        if not (text.chosen or text.path_in(table.header) or len(text.matches(table.header)) == 1):
             raise SecondguessError(
                 f"Cannot tell which of the columns {truncate_list(map(repr, table.header), 30)} holds the texts. "
                 "Call it 'text', or pass that column alone."
@@ -226,7 +223,7 @@ class Predictor:
         return run_reader(table, layout)
 
     def _batches(self, data: Any) -> tuple[Iterator[Rows], list[str]]:
-        """With the list that reading them adds notes to."""
+        """The batches, and a list of notes that fills as they are read."""
         if hasattr(data, "columns") or hasattr(data, "to_pandas") or isinstance(data, dict):
             from secondguess.serving.frames import as_frame, as_table
 

@@ -81,7 +81,9 @@ def _with_flags_repeated(words: Sequence[str]) -> list[str]:
     repeated, flag = list[str](), None
     for word in words:
         if flag and re.fullmatch(r"(?!--).+=\d*\.?\d+", word):
-            repeated[len(repeated) - (repeated[-1] == flag) :] = [f"{flag}={word}"]
+            if repeated[-1] == flag:
+                repeated.pop()
+            repeated.append(f"{flag}={word}")
         else:
             repeated.append(word)
             flag = word if word in _BY_CLASS else None

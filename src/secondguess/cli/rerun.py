@@ -27,7 +27,9 @@ def main(arguments: Namespace) -> None:
     with before.reading():
         config = to_repeat(before.config, Path(before.manifest["directory"]), arguments.modules)
         old = _facts(before) | {"Metrics": _comparable(before)}
-    os.environ["PYTHONSAFEPATH"] = "1"  # A worker would import from the current folder, which may be the stranger's.
+    os.environ["PYTHONSAFEPATH"] = (
+        "1"  # A worker would import from the current folder, which may be an untrusted run's.
+    )
     launch = Launch(before.manifest["overrides"], before.manifest["choices"])
     scratch = Cache.default().entry("reruns", uuid.uuid4().hex).workspace  # Slurm's nodes can see it there.
     try:

@@ -70,15 +70,15 @@ class Result:
         assert check
         end = self.labelling.cut()
         sample = np.array([check.order[at] for at in check.sample if at <= end], int)
-        counts = (np.bincount(labels[rows], minlength=classes) for rows in (reviewed, ~reviewed))
-        return class_shares(next(counts), next(counts), frozen[sample], labels[sample], LEVEL)
+        by_review, by_model = (np.bincount(labels[rows], minlength=classes) for rows in (reviewed, ~reviewed))
+        return class_shares(by_review, by_model, frozen[sample], labels[sample], LEVEL)
 
     def own_columns(self) -> dict[int, str]:
         """The file's columns that stay, with their names. Its own `label` is filled in, and any other is renamed."""
         source = self.labelling.source
-        filled = (index for index in [source.label_column] if index is not None and index < len(source.header))
-        replaced = [index for index in filled if plain(source.header[index]) == "label"]
-        kept = [index for index in range(len(source.header)) if index not in replaced]
+        kept = [
+            index for index, name in enumerate(source.header) if index != source.label_column or plain(name) != "label"
+        ]
         return dict(zip(kept, distinct_names((source.header[index] for index in kept), ADDED), strict=True))
 
     def findings(self) -> list[str]:
@@ -122,7 +122,7 @@ class Result:
         return Table("Rounds", ["round", "what was asked", "rows", "reviewed before", "forecast in all"], rows)
 
     def write(self, path: Path) -> None:
-        """The file and the page, unless they are there: somebody may have worked on in that file."""
+        """The file and the page, unless they are there: somebody may have edited that file since."""
         labelling, own = self.labelling, self.own_columns()
         if not (page := path.with_name(PAGE)).exists():
             content = render(

@@ -41,7 +41,7 @@ def run_layout(run: Run, pipeline: Pipeline, text: str | None = None, label: Col
     if label is None:
         return layout
     group = ColumnSpec("", None, (keys["group"],), optional=True) if keys.get("group") else None
-    return replace(layout, group=group, time=ColumnSpec("", None, (keys.get("time") or "",), True))
+    return replace(layout, group=group, time=ColumnSpec("", None, (keys.get("time") or "",), optional=True))
 
 
 def label_column(run: Run, chosen: str | None = None, option: str = "--label ") -> ColumnSpec:

@@ -113,9 +113,8 @@ class Request:
         """Each set holds the answer, if that is a label. The likeliest label comes first."""
         probabilities, answers = found.probabilities, found.outputs.predicted
         reviewing, accepting = (sets.members(rows.hashes, probabilities, self.cover or 0) for sets in self._label_sets)
-        members = np.where(accepted[:, None], accepting, reviewing) | (
-            np.arange(len(self.pipeline.labels)) == answers[:, None]
-        )
+        is_answer = np.arange(len(self.pipeline.labels)) == answers[:, None]
+        members = np.where(accepted[:, None], accepting, reviewing) | is_answer
         ranked = np.argsort(-probabilities, kind="stable")
         return [
             [self.pipeline.labels[index] for index in row[own[row]]] for row, own in zip(ranked, members, strict=True)

@@ -31,9 +31,10 @@ class Promises:
     recall: Mapping[Any, float] | None = None
 
     def __post_init__(self) -> None:
-        for name, example in (("max_error", "0.02 for 2%"), ("assurance", "0.9 for 90%")):
-            if (value := getattr(self, name)) is not None:
-                check_share(value, f"The {'error rate' if name == 'max_error' else name}", example)
+        if self.max_error is not None:
+            check_share(self.max_error, "The error rate", "0.02 for 2%")
+        if self.assurance is not None:
+            check_share(self.assurance, "The assurance", "0.9 for 90%")
         if self.assurance is not None and not self:
             raise SecondguessError("An assurance is for a promise. Ask for one too, with --max-error or max_error=.")
         if self and self.pipeline.guarantee is None:
@@ -56,16 +57,12 @@ class Promises:
                 asks.append(Ask(kind, self._class(name), round(1 - float(share), 12)))
         return asks
 
-    @property
-    def by_class(self) -> bool:
-        return any(ask.kind != "max_error" for ask in self.asks)
-
     @cached_property
     def rule(self) -> Rule | JointRule:
         guarantee, by_class = self.pipeline.guarantee, self.pipeline.by_class
         if not self or guarantee is None or guarantee.refusal:
             return Rule()
-        if not self.by_class:
+        if not (self.precision or self.recall):
             return guarantee.rule(self.asks[0].rate, self.assurance)
         if by_class is None:
             raise SecondguessError(

@@ -87,7 +87,7 @@ def same_settings(old: dict[str, Any], new: dict[str, Any], form: int, overrides
 
 def redefined_metrics(form: int) -> tuple[str, ...]:
     """The prefixes of the metrics that are computed otherwise today."""
-    return ("guarantee.", "word_level.claims.") if form == 1 else ("guarantee.",) * (form == 2)
+    return {1: ("guarantee.", "word_level.claims."), 2: ("guarantee.",)}.get(form, ())
 
 
 def read(path: Path) -> Any:
