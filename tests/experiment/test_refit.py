@@ -83,5 +83,14 @@ def test_a_frequent_duplicate_in_dev_no_longer_vouches_for_itself(tmp_path):
 @pytest.mark.parametrize(
     ("ablation", "refits"), [("seed=0", True), ("dataset.shots=5", False), ("dataset.label_noise=0.1", False)]
 )
-def test_an_ablation_of_the_training_rows_is_not_undone(ablation, refits):
+def test_an_ablation_of_the_training_rows_is_not_undone(ablation, refits, capsys):
     assert build_experiment(composed("refit=true", ablation)).refit == refits
+    assert ("no refit" in capsys.readouterr().err) != refits
+
+
+def test_a_test_file_that_repeats_the_dev_file_gets_a_note(few_tickets, tmp_path):
+    own = toy.write_csv(tmp_path / "own.csv", [(f"{text} anew", label) for text, label in toy.tickets(30)])
+    source = build_experiment(composed(str(few_tickets), f"dataset.dev={own}", f"dataset.test={own}")).dataset
+    assert [note for note in source.load("classification").notes if "also in" in note] == [
+        "Texts of your test file that are also in the dev file: 30. They flatter it."
+    ]

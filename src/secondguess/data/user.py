@@ -202,7 +202,7 @@ def _check_classes(rows: Rows, notes: list[str]) -> None:
 
 def _note_duplicates(parts: dict[str, Rows], key: Key, notes: list[str]) -> None:
     keys = {name: list(map(key, rows.texts)) for name, rows in parts.items()}
-    if repeats := len(keys["train"]) - len(trained := set(keys["train"])):
+    if repeats := len(keys["train"]) - len(set(keys["train"])):
         labellings = Counter(text for text, _ in set(zip(keys["train"], parts["train"].labels, strict=True)))
         together = parts["train"].groups is None and parts["train"].times is None
         notes.append(
@@ -210,9 +210,10 @@ def _note_duplicates(parts: dict[str, Rows], key: Key, notes: list[str]) -> None
             f"conflicting labels: {sum(count > 1 for count in labellings.values()):,}. All were kept"
             + (", and the copies of a text stay in one split." if together else ".")
         )
-    for name in sorted(keys.keys() - {"train"}):
-        if shared := sum(text in trained for text in keys[name]):
-            notes.append(f"Texts of your {name} file that are also in the training file: {shared:,}. They flatter it.")
+    for name, other in (("dev", "train"), ("test", "train"), ("test", "dev")):
+        known, file = set(keys.get(other, ())), other.replace("train", "training")
+        if shared := sum(text in known for text in keys.get(name, ())):
+            notes.append(f"Texts of your {name} file that are also in the {file} file: {shared:,}. They flatter it.")
 
 
 def _split_notes(rows: Rows) -> Iterator[str]:

@@ -8,6 +8,7 @@ from secondguess.classifiers.base import Classifier
 from secondguess.classifiers.sampling import Sampling
 from secondguess.confidence.calibrators.base import Calibrator
 from secondguess.confidence.features import Feature
+from secondguess.console import note
 from secondguess.data.dataset import Source
 from secondguess.data.tokens import Tokenizer
 from secondguess.evaluation.callbacks import Evaluator, Measuring
@@ -81,8 +82,8 @@ def build_experiment(config: dict[str, Any]) -> Experiment:
     experiment = validated(Experiment, instantiate(migrate.config(config)), "")
     if experiment.model.fixed_answers:
         experiment = _for_fixed_answers(experiment)
-    # An audit has no dev split, and dev's rows would undo an ablation of the training rows.
-    if experiment.model.fixed_answers or experiment.dataset.shots or experiment.dataset.label_noise:
+    if experiment.refit and (experiment.dataset.shots or experiment.dataset.label_noise):
+        note("There is no refit, because dev's rows would undo dataset.shots or dataset.label_noise.")
         experiment = experiment.model_copy(update={"refit": False})
     check_rules(experiment)
     for part in (experiment.model, *experiment.opinions.values(), *experiment.evaluators, experiment.logger):
@@ -91,10 +92,11 @@ def build_experiment(config: dict[str, Any]) -> Experiment:
 
 
 def _for_fixed_answers(experiment: Experiment) -> Experiment:
-    """Any recipe serves an audit, without fusion and without what needs networks of our own."""
+    """Any recipe serves an audit, without fusion, a refit or what needs networks of our own."""
     features = {
         name: one for name, one in experiment.features.items() if one.min_members < 2 and not one.needs_gradients
     }
     signals = [name for name in experiment.novelty.signals or () if name.startswith(tuple(experiment.opinions))]
     sampling, novelty = experiment.mc.model_copy(update={"passes": 0}), NoveltySignals(signals=signals or None)
-    return experiment.model_copy(update={"features": features, "fusion": False, "mc": sampling, "novelty": novelty})
+    changes = {"features": features, "fusion": False, "refit": False, "mc": sampling, "novelty": novelty}
+    return experiment.model_copy(update=changes)
