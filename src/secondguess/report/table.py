@@ -93,7 +93,7 @@ class Table:
             table.add_column(Text(printable(name)), justify="right" if index else "left", overflow="fold")
         for row in self.rows:
             table.add_row(*(Text(printable(cell), "bold" if isinstance(cell, Bold) else "") for cell in row))
-        table.collapse_padding, table.pad_edge = True, False
+        table.collapse_padding, table.pad_edge, table.min_width = True, False, len(self.title)
         return table
 
     def save(self, stem: Path) -> None:
