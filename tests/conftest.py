@@ -2,6 +2,7 @@ import io
 import os
 import sys
 from contextlib import nullcontext, redirect_stderr, redirect_stdout
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 from unittest import mock
 
@@ -13,7 +14,8 @@ from hypothesis import settings
 from secondguess.cli import main
 from secondguess.store import component
 
-os.environ.update(WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", HF_HUB_OFFLINE="1")
+NO_MODELS = TemporaryDirectory()  # so that no test passes only where a model was once downloaded
+os.environ.update(WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", HF_HUB_OFFLINE="1", HF_HUB_CACHE=NO_MODELS.name)
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 torch.set_num_threads(1)

@@ -17,11 +17,11 @@ OPTIONS = [
     f"{path.parent.name}={path.stem}"
     for path in sorted(Path(CONF).glob("*/*.yaml"))
     if path.stem not in ("file", "log", "external", "slurm", "routing", "pointer_generator", "transformer")
-    and not path.stem.startswith("encoder")
+    and not path.stem.startswith(("encoder", "quick"))
 ] + [
     f"experiment={path.stem}"
     for path in sorted((ROOT / "experiments").glob("*.yaml"))
-    if path.stem not in ("best", "strongest")
+    if path.stem not in ("quick", "best", "strongest")
 ]
 
 

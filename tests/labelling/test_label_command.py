@@ -207,6 +207,7 @@ def test_texts_and_labels_stay_text(call, form):
 def test_the_manual(cli):
     page = (Path(__file__).parents[2] / "docs/labelling.md").read_text()
     words = shlex.split(re.search(r"```sh\n(.*?)\n", page)[1])[1:]
+    Path("log.csv").rename("today.csv")
     while "Fill in" in (said := cli(*words).out):
         filled(re.search(r"of (\S+), save it", said)[1])
     assert "With 95% assurance, at most 5% of this file's labels (20 rows) differ" in said
