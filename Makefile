@@ -5,6 +5,8 @@ unexport ARGS
 # Without bytecode, every new process would compile torch again.
 unexport PYTHONDONTWRITEBYTECODE
 ARGUMENTS = $(value ARGS)
+# COVERAGE=90 requires that line coverage. SlipCover does not trace calls, which would double the time spent in Hydra.
+MEASURE = $(if $(COVERAGE),-m slipcover --source src --fail-under $(COVERAGE))
 
 .PHONY: run test lint reproduce
 
@@ -12,7 +14,7 @@ run: .venv/.installed
 	@$(BIN)/secondguess run $(ARGUMENTS)
 
 test: .venv/.installed-all
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile $(ARGUMENTS)
+	OMP_NUM_THREADS=1 $(BIN)/python $(MEASURE) -m pytest -n 2 --dist loadfile $(ARGUMENTS)
 
 lint: .venv/.installed-all
 	$(BIN)/ruff check .
