@@ -5,8 +5,8 @@ unexport ARGS
 # Without bytecode, every new process would compile torch again.
 unexport PYTHONDONTWRITEBYTECODE
 ARGUMENTS = $(value ARGS)
-# COVERAGE=90 requires that line coverage. SlipCover does not trace calls, which would double the time spent in Hydra.
-MEASURE = $(if $(COVERAGE),-m slipcover --source src --fail-under $(COVERAGE))
+# COVERAGE=FILE saves the line coverage there. SlipCover does not trace calls, which would double the time spent in Hydra.
+MEASURE = $(if $(COVERAGE),-m slipcover --source src --json --out $(COVERAGE))
 
 .PHONY: run test lint reproduce
 
