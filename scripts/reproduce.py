@@ -40,7 +40,7 @@ STEPS = {
     "few_shots_quick": (1, f"run -m {INTENTS} experiment=quick dataset.shots=10"),
     "recipe_best": (1, f"run -m {INTENTS} experiment=best"),
     "recipe_strongest": (75, f"run -m {INTENTS} experiment=strongest mc.passes=0"),
-    "few_shots_strongest": (8, f"run -m {INTENTS} experiment=strongest mc.passes=0 dataset.shots=10"),
+    "few_shots_strongest": (12, f"run -m {INTENTS} experiment=strongest mc.passes=0 dataset.shots=10"),
     "unseen_classes": (20, "run experiment=strongest dataset=banking77 dataset.unseen_classes=0.35"),
     "transformer_trees": (
         3,
