@@ -21,7 +21,7 @@ from secondguess.confidence.drift import drift, estimated_accuracy
 from secondguess.confidence.guarantee import Guarantee
 from secondguess.confidence.label_sets import LabelSets
 from secondguess.confidence.scored import Scored
-from secondguess.risk.search import ThresholdGrid
+from secondguess.guarantee.search import ThresholdGrid
 
 FILE, DEV, TEST, BATCH = 3000, 319, 450, 500  # rows; as many as dev's are set aside to certify
 ASKS = [(rate, assurance) for assurance in (0.95, 0.5) for rate in (0.05, 0.02, 0.01)]

@@ -42,7 +42,7 @@ from secondguess.errors import import_extra
 from secondguess.evaluation.metrics import aurc
 from secondguess.experiment.compose import composed
 from secondguess.experiment.config import build_experiment
-from secondguess.risk.search import ThresholdGrid
+from secondguess.guarantee.search import ThresholdGrid
 
 SentenceTransformer = import_extra("sentence_transformers", "encoder").SentenceTransformer  # It keeps stdout clean.
 

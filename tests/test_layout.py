@@ -12,12 +12,14 @@ MODULES = {
     for path in PACKAGE.rglob("*.py")
 }
 LAYERS = [
+    "messages",
     "console",
     "errors seeds threads pages",
     "store",
+    "files",
     "data",
     "classifiers",
-    "risk",
+    "guarantee",
     "training confidence",
     "evaluation explain",
     "rewriting",
@@ -57,4 +59,4 @@ def test_no_layer_imports_a_higher_one():
 
 
 def test_few_files_lie_at_the_top():
-    assert len(list(PACKAGE.glob("*.py"))) <= 7
+    assert len(list(PACKAGE.glob("*.py"))) <= 8

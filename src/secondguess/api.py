@@ -13,17 +13,15 @@ from pydantic import ValidationError
 from secondguess.classifiers.sampling import Sampling
 from secondguess.confidence.pipeline import Pipeline
 from secondguess.console import printable
-from secondguess.data.files.columns import ColumnSpec
-from secondguess.data.files.table import MAX_CHARACTERS, InputTable, literal, truncate_list
-from secondguess.data.layout import ROWS, RowReader
 from secondguess.data.rows import Rows
 from secondguess.errors import SecondguessError, explaining_imports
 from secondguess.explain.explainer import explain
 from secondguess.explain.explanation import Explanation
+from secondguess.files.table import MAX_CHARACTERS, literal, truncate_list
 from secondguess.report.guarantee_text import answers, percent
-from secondguess.serving.layouts import label_column, run_layout, run_reader
 from secondguess.serving.predicting import Request, predict_table
 from secondguess.serving.promises import Promises
+from secondguess.serving.reading import Reader
 from secondguess.store.runs import Run
 
 if TYPE_CHECKING:
@@ -63,6 +61,7 @@ class Predictor:
 
     def __init__(self, run: Run, pipeline: Pipeline) -> None:
         self._run, self._pipeline = run, pipeline
+        self._reader = Reader(run, pipeline.classifier)
 
     @property
     def labels(self) -> list[str]:
@@ -122,13 +121,13 @@ class Predictor:
         """
         import pandas as pd
 
-        from secondguess.serving.frames import as_frame, as_table
+        from secondguess.serving.frames import as_frame
 
         request = self._request(Promises(self._pipeline, max_error, assurance, precision, recall), top, cover)
         frame = as_frame(data)
-        reader = self._reader(as_table(frame))
-        types, chunks = predict_table(request, reader)
-        result = pd.DataFrame([row for chunk in chunks for row in chunk], index=frame.index, columns=list(types))
+        with self._reader.open(frame) as reader:
+            types, chunks = predict_table(request, reader)
+            result = pd.DataFrame([row for chunk in chunks for row in chunk], index=frame.index, columns=list(types))
         for new, old in enumerate(index for index in range(frame.shape[1]) if [index] != reader.texts):
             result.isetitem(new, frame.iloc[:, old].array)  # with its own type
         _warn([*reader.table.notes, *request.closing_warnings(self._run)])
@@ -165,12 +164,10 @@ class Predictor:
         0.5
         """
         from secondguess.serving.evaluating import evaluate_table
-        from secondguess.serving.frames import opened
 
         promises = Promises(self._pipeline, max_error, assurance, precision, recall)
-        label = label_column(self._run, option="a column called label, or labels=")
-        with opened(data, labels, run_layout(self._run, self._pipeline, label=label)) as table:
-            return evaluate_table(self._run, promises, self._reader(table, label)).summary
+        with self._reader.open(data, labels, labelled=True) as reader:
+            return evaluate_table(self._run, promises, reader).summary
 
     @explaining_imports()
     def explain(
@@ -212,25 +209,12 @@ class Predictor:
         _warn(request.opening_warnings(self._run), depth=1)
         return request
 
-    def _reader(self, table: InputTable, label: ColumnSpec | None = None) -> RowReader:
-        layout = run_layout(self._run, self._pipeline, label=label)
-        text = layout.text
-        if not (text.chosen or text.path_in(table.header) or len(text.matches(table.header)) == 1):
-            raise SecondguessError(
-                f"Cannot tell which of the columns {truncate_list(map(repr, table.header), 30)} holds the texts. "
-                "Call it 'text', or pass that column alone."
-            )
-        return run_reader(table, layout)
-
     def _batches(self, data: Any) -> tuple[Iterator[Rows], list[str]]:
-        """The batches, and a list of notes that fills as they are read."""
         if hasattr(data, "columns") or hasattr(data, "to_pandas") or isinstance(data, dict):
-            from secondguess.serving.frames import as_frame, as_table
-
-            reader = self._reader(as_table(as_frame(data)))
-            return (rows for rows, _ in reader.batches()), reader.table.notes
+            with self._reader.open(data) as reader:
+                return iter([rows for rows, _ in reader.batches()]), reader.table.notes
         texts = [*map(_checked, [data] if isinstance(data, str) or not isinstance(data, Iterable) else data)]
-        return (Rows.unlabelled(texts[start : start + ROWS]) for start in range(0, len(texts), ROWS)), []
+        return self._reader.texts(texts), []
 
 
 def _warn(messages: Iterable[str], depth: int = 0) -> None:

@@ -7,6 +7,8 @@ from typing import TypeVar
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
+from secondguess.messages import Message
+
 T = TypeVar("T")
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -19,8 +21,8 @@ def printable(text: str) -> str:
     return _CONTROLS.sub("\ufffd", text.replace("\r", " "))
 
 
-def note(message: str) -> None:
-    stderr.print(printable(message))
+def note(message: Message | str) -> None:
+    stderr.print(printable(str(message)))
 
 
 def progress_display() -> Progress:

@@ -16,7 +16,7 @@ from exports import CLASSES, ROWS, each, json_lines, label_studio, scores, table
 
 import secondguess
 from secondguess.cli.streams import write_rows
-from secondguess.data.files.writing import write_file
+from secondguess.files.writing import write_file
 from secondguess.store import files
 from secondguess.store.runs import Run
 

@@ -18,10 +18,10 @@ from secondguess.confidence.sample_size import estimate_sample_size
 from secondguess.confidence.scored import Scored
 from secondguess.evaluation.decisions import decisions
 from secondguess.evaluation.monitor import Monitor
+from secondguess.guarantee.bounds import lower_bound, upper_bound
+from secondguess.guarantee.counts import Counts
+from secondguess.guarantee.search import ThresholdGrid
 from secondguess.report.guarantee_text import answers, out_of_reach
-from secondguess.risk.bounds import lower_bound, upper_bound
-from secondguess.risk.counts import Counts
-from secondguess.risk.search import ThresholdGrid
 from secondguess.serving.certifying import recertified
 from secondguess.serving.promises import Promises
 from secondguess.store.runs import Run

@@ -12,11 +12,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from secondguess import SecondguessError
-from secondguess.data.files import columns
-from secondguess.data.files.columns import ColumnSpec
-from secondguess.data.files.reading import open_table
-from secondguess.data.files.writing import write_csv, write_json_lines
 from secondguess.data.logs import Log
+from secondguess.files import columns
+from secondguess.files.columns import ColumnSpec
+from secondguess.files.reading import open_table
+from secondguess.files.writing import write_csv, write_json_lines
 
 quick = settings(max_examples=50, derandomize=True, deadline=None, database=None)
 

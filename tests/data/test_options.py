@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 from secondguess import SecondguessError
 from secondguess.classifiers.external import External
-from secondguess.data.files.nested import value_at
-from secondguess.data.files.options import as_text, parse_list, parse_mapping
 from secondguess.data.naming import Naming
 from secondguess.data.scales import Scale, find_scale
 from secondguess.experiment.overrides import to_overrides
+from secondguess.files.nested import value_at
+from secondguess.files.options import as_text, parse_list, parse_mapping
 
 PAIRS, HEADER = [row[:2] for row in ROWS], "text,label,prediction,confidence"
 

@@ -14,13 +14,13 @@ from openpyxl import Workbook
 
 from secondguess import SecondguessError
 from secondguess.data import user
-from secondguess.data.files import columns
-from secondguess.data.files.columns import ColumnSpec, distinct_names
-from secondguess.data.files.reading import open_table
-from secondguess.data.labels import joined_labels, label_key
 from secondguess.data.layout import Layout, RowReader
 from secondguess.data.logs import Log
 from secondguess.data.user import UserFiles
+from secondguess.files import columns
+from secondguess.files.columns import ColumnSpec, distinct_names
+from secondguess.files.labels import joined_labels, label_key
+from secondguess.files.reading import open_table
 
 CLASSES = ["billing", "delivery", "account"]
 CLEAN = [(f"ticket number {n} came in today", CLASSES[n % 3]) for n in range(60)]

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 from secondguess.data.batches import shuffled
 from secondguess.data.lengths import by_length
-from secondguess.data.tokens import Tokenizer, fold, join, normalise
+from secondguess.data.tokens import Tokenizer, join, normalise
 from secondguess.data.vocabulary import UNKNOWN, Vocabulary
+from secondguess.files.labels import fold
 
 
 @pytest.mark.parametrize(

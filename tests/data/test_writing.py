@@ -8,10 +8,10 @@ import pytest
 from openpyxl import load_workbook
 
 from secondguess import SecondguessError
-from secondguess.data.files import spreadsheets
-from secondguess.data.files.columns import ColumnSpec
-from secondguess.data.files.reading import open_table
-from secondguess.data.files.writing import write_file
+from secondguess.files import spreadsheets
+from secondguess.files.columns import ColumnSpec
+from secondguess.files.reading import open_table
+from secondguess.files.writing import write_file
 
 HEADER = ["text", "line", "confidence", "candidates", "top"]
 TYPES = [str, int, float, [str], [{"label": str, "probability": float}]]
@@ -60,7 +60,7 @@ def test_excels_limits(tmp_path, monkeypatch, header, rows, message):
 def test_text_formats_import_nothing_heavy(tmp_path):
     code = """
 import sys, pathlib
-from secondguess.data.files import columns, reading, writing
+from secondguess.files import columns, reading, writing
 for path in map(pathlib.Path, ["a.csv", "a.jsonl"]):
     writing.write_file(path, ["text"], [[["a"]]])
     for form in (None, "txt"):

@@ -14,7 +14,7 @@ from secondguess.data.rows import Rows
 from secondguess.experiment.compose import composed
 from secondguess.experiment.config import build_experiment
 from secondguess.experiment.fit import fit
-from secondguess.risk.bounds import upper_bound
+from secondguess.guarantee.bounds import upper_bound
 from secondguess.store.cache import Cache
 from secondguess.store.runs import Run
 

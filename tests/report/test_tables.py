@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 import toy
 
-from secondguess.data.files.writing import inert
 from secondguess.evaluation.scores import Score
+from secondguess.files.writing import inert
 from secondguess.report.measuring import difference
 from secondguess.report.table import Bold, Table, with_interval
 from secondguess.store.runs import Run

@@ -13,13 +13,13 @@ from secondguess.classifiers.base import Classifier
 from secondguess.classifiers.live import ask
 from secondguess.classifiers.outputs import Outputs, class_numbers
 from secondguess.data.answers import NEEDS_ANSWERS, Answers
-from secondguess.data.files.options import Typed
-from secondguess.data.files.table import truncate_list
-from secondguess.data.labels import label_key, unwrapped
 from secondguess.data.naming import Naming
 from secondguess.data.rows import Rows
 from secondguess.data.scales import LOG, LOGITS, Scale
 from secondguess.errors import SecondguessError
+from secondguess.files.labels import label_key, unwrapped
+from secondguess.files.options import Typed
+from secondguess.files.table import truncate_list
 from secondguess.store.files import read_json, write_json
 
 OWN_CONFIDENCE = "own_confidence"  # the signal: its confidence, lowered for an answer that is none of our labels

@@ -10,8 +10,8 @@ import numpy as np
 from secondguess.classifiers.base import Classifier, T
 from secondguess.classifiers.outputs import Columns, Outputs, log_softmax
 from secondguess.data.rows import Rows
-from secondguess.store import migrate
 from secondguess.store.files import write_json
+from secondguess.store.migrate import results
 
 Parts = dict[str, Outputs]  # the main classifier's first
 Weights = dict[tuple[str, ...], dict[str, float]]  # for each set of parts that may be fused, a weight for each score
@@ -136,7 +136,7 @@ class Fused(Classifier):
 
     @classmethod
     def open(cls, folder: Path, labels: list[str], device: str) -> Self:
-        saved, main = migrate.read(folder / "fusion.json"), Classifier.open(folder, labels, device)
+        saved, main = results.read(folder / "fusion.json"), Classifier.open(folder, labels, device)
         opinions = {name: Classifier.open(folder / "opinions" / name, labels, device) for name in saved["opinions"]}
         weights = {tuple(name or main.role for name in names): values for names, values in saved["weights"]}
         return cls.of({main.role: main} | opinions, weights, saved["decides"])

@@ -7,8 +7,8 @@ import numpy as np
 
 from secondguess.console import track
 from secondguess.data.answers import Answers
-from secondguess.data.files.table import literal
 from secondguess.errors import SecondguessError
+from secondguess.files.table import literal
 
 BATCH = 256
 _PIPELINES = ("text-classification", "sentiment-analysis", "zero-shot-classification")

@@ -3,9 +3,9 @@
 from argparse import Namespace
 
 from secondguess.cli.run import start
-from secondguess.cli.streams import with_real_file
 from secondguess.errors import SecondguessError
 from secondguess.experiment.overrides import for_audit, to_overrides
+from secondguess.serving.pipes import with_real_file
 
 
 def main(arguments: Namespace) -> None:

@@ -6,15 +6,16 @@ from pathlib import Path
 import numpy as np
 
 from secondguess.classifiers.outputs import class_numbers
-from secondguess.cli.streams import as_file, write_rows
+from secondguess.cli.streams import write_rows
 from secondguess.console import note
-from secondguess.data.files.columns import distinct_names
-from secondguess.data.files.writing import output_format
 from secondguess.data.user import UserFiles
 from secondguess.experiment.compose import composed
 from secondguess.experiment.config import build_experiment
 from secondguess.experiment.overrides import quote
 from secondguess.experiment.suspects import out_of_fold_probabilities
+from secondguess.files.columns import distinct_names
+from secondguess.files.writing import output_format
+from secondguess.serving.pipes import as_file
 from secondguess.store.runs import check_output
 
 ADDED = {"line": int, "suggestion": str, "label_probability": float}

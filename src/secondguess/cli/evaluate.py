@@ -5,7 +5,6 @@ from argparse import Namespace
 from pathlib import Path
 
 from secondguess.cli.predict import asked_of
-from secondguess.cli.streams import input_table
 from secondguess.confidence.pipeline import Pipeline
 from secondguess.console import note
 from secondguess.report import evaluation_report
@@ -13,7 +12,7 @@ from secondguess.report.guarantee_text import answers
 from secondguess.report.terminal import show
 from secondguess.serving.certifying import certified_copy, check_new_folder
 from secondguess.serving.evaluating import evaluate_table
-from secondguess.serving.layouts import label_column, run_layout, run_reader
+from secondguess.serving.reading import Reader
 from secondguess.store.files import write_text
 from secondguess.store.runs import Run, check_output
 
@@ -26,10 +25,10 @@ def main(arguments: Namespace) -> None:
         check_new_folder(run, arguments.certify)
     pipeline = Pipeline.load(run, arguments.device)
     promises = asked_of(pipeline, arguments)
-    layout = run_layout(run, pipeline, arguments.text, label_column(run, arguments.label))
-    with input_table(arguments, layout) as table:
-        summary, monitor = evaluate_table(run, promises, run_reader(table, layout), bool(arguments.certify))
-    name = Path(table.name).name
+    options = {name: getattr(arguments, name) for name in ("text", "label", "format", "encoding", "separator")}
+    with Reader(run, pipeline.classifier).open(arguments.file, labelled=True, **options) as reader:
+        summary, monitor = evaluate_table(run, promises, reader, bool(arguments.certify))
+    name = Path(reader.table.name).name
 
     if arguments.json:
         print(json.dumps(summary))

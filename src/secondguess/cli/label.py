@@ -7,15 +7,15 @@ from typing import Any
 
 from rich.console import Console
 
-from secondguess.cli.streams import as_file
 from secondguess.console import note, printable
-from secondguess.data.files.table import truncate_list
 from secondguess.errors import SecondguessError
+from secondguess.files.table import truncate_list
 from secondguess.labelling.progress import PAGE, TYPED
 from secondguess.labelling.result import Result, status
 from secondguess.labelling.rounds import begun, check_rates
 from secondguess.labelling.sheets import next_sheet
 from secondguess.labelling.source import UNSURE, Source
+from secondguess.serving.pipes import as_file
 
 CLASSES_SHOWN = 15
 

@@ -3,13 +3,13 @@
 from argparse import Namespace
 from pathlib import Path
 
-from secondguess.cli.streams import input_table, write_rows
+from secondguess.cli.streams import write_rows
 from secondguess.confidence.pipeline import Pipeline
 from secondguess.console import note
-from secondguess.data.files.writing import output_format
-from secondguess.serving.layouts import run_layout, run_reader
+from secondguess.files.writing import output_format
 from secondguess.serving.predicting import Request, predict_table
 from secondguess.serving.promises import Promises
+from secondguess.serving.reading import Reader
 from secondguess.store.runs import Run, check_output
 
 
@@ -28,8 +28,8 @@ def main(arguments: Namespace) -> None:
     request = Request(pipeline, promises := asked_of(pipeline, arguments), arguments.top, arguments.cover)
     for message in (*request.opening_warnings(run), *promises.notes()):
         note(message)
-    layout = run_layout(run, pipeline, arguments.text)
-    with input_table(arguments, layout) as table:
-        write_rows(arguments, *predict_table(request, run_reader(table, layout)))
-    for message in (*table.notes, *request.closing_warnings(run)):
+    options = {name: getattr(arguments, name) for name in ("text", "format", "encoding", "separator")}
+    with Reader(run, pipeline.classifier).open(arguments.file, **options) as reader:
+        write_rows(arguments, *predict_table(request, reader))
+    for message in (*reader.table.notes, *request.closing_warnings(run)):
         note(message)

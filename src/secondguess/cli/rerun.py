@@ -14,9 +14,9 @@ from secondguess.experiment.run import Launch, run
 from secondguess.experiment.saved import to_repeat
 from secondguess.report.table import MISSING, Table
 from secondguess.report.terminal import show
-from secondguess.store import migrate
 from secondguess.store.cache import Cache
 from secondguess.store.files import flatten
+from secondguess.store.migrate import configs
 from secondguess.store.runs import MANIFEST, Run
 
 
@@ -57,7 +57,7 @@ def _facts(finished: Run) -> dict[str, dict[str, Any]]:
 
 def _comparable(finished: Run) -> dict[str, Any]:
     """Without the metrics that are defined otherwise today, or a guarantee that came from another file."""
-    skipped = migrate.redefined_metrics(finished.manifest["format"])
+    skipped = configs.redefined_metrics(finished.manifest["format"])
     skipped += ("guarantee.",) * ("certified_on" in finished.metrics.get("guarantee", {}))
     return {key: value for key, value in flatten(finished.metrics).items() if not key.startswith(skipped)}
 

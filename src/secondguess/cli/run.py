@@ -5,10 +5,10 @@ from argparse import Namespace
 from hydra.types import RunMode
 from omegaconf import OmegaConf
 
-from secondguess.cli.streams import with_real_file
 from secondguess.experiment.compose import our_hydra, plain
 from secondguess.experiment.launch import launch
 from secondguess.experiment.overrides import to_overrides
+from secondguess.serving.pipes import with_real_file
 from secondguess.store.runs import Run
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from secondguess.confidence.guarantee import RECERTIFY, UNRATED
 from secondguess.confidence.scored import Scored
 from secondguess.data.near_copies import near_copy_groups
-from secondguess.risk.checks import FALSE_ALARMS, errors_stop_dead, late_rows_worse, two_samples
+from secondguess.guarantee.checks import FALSE_ALARMS, errors_stop_dead, late_rows_worse, two_samples
 
 FEWEST_ROWS = 20  # on each side of a comparison
 SMALLEST_SHIFT = 0.05  # in Kolmogorov and Smirnov's distance; on many rows, less is clear but does not matter

@@ -11,7 +11,7 @@ from safetensors.numpy import load_file, save
 from secondguess.confidence.duplicates import own_thresholds, sample_assurance
 from secondguess.confidence.guarantee import Guarantee, Rule, reaches
 from secondguess.confidence.scored import Scored
-from secondguess.risk.joint import Promise, joint_thresholds
+from secondguess.guarantee.joint import Promise, joint_thresholds
 
 
 class Ask(NamedTuple):

@@ -12,7 +12,7 @@ from secondguess.confidence.scored import Scored
 from secondguess.data.copies import copy_counts, is_frequent, is_repeated
 from secondguess.data.rows import Rows
 from secondguess.data.splits import Splits
-from secondguess.risk.checks import FALSE_ALARMS, some_rows_worse
+from secondguess.guarantee.checks import FALSE_ALARMS, some_rows_worse
 
 
 @dataclass(frozen=True)

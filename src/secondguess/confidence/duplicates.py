@@ -8,7 +8,7 @@ import numpy as np
 from secondguess.confidence.certification import CertificationSet
 from secondguess.confidence.scored import Scored
 from secondguess.data.copies import copy_counts
-from secondguess.risk.bounds import upper_bound
+from secondguess.guarantee.bounds import upper_bound
 
 FREQUENT_RISK = 0.2  # the part of 1 − assurance that the frequent duplicates share, where there are any
 ROUNDING = 1e-4  # by which a text's score may differ from one batch to the next

@@ -11,10 +11,10 @@ from secondguess.confidence.certification import CertificationSet
 from secondguess.confidence.duplicates import ROUNDING, Duplicate, own_thresholds, sample_assurance
 from secondguess.confidence.scored import Scored
 from secondguess.errors import SecondguessError
-from secondguess.risk.counts import Counts, totals
-from secondguess.risk.search import ThresholdGrid, last_passing
-from secondguess.store import migrate
+from secondguess.guarantee.counts import Counts, totals
+from secondguess.guarantee.search import ThresholdGrid, last_passing
 from secondguess.store.files import write_json
+from secondguess.store.migrate import results
 
 RECERTIFY = "`secondguess evaluate RUN FILE --certify NEW_RUN`"
 UNRATED = -1.0  # stands for the baseline of a row that has none
@@ -162,7 +162,7 @@ class Guarantee:
     def load(cls, folder: Path) -> Self | None:
         if not (folder / "guarantee.json").exists():
             return None
-        saved = migrate.read(folder / "guarantee.json")
+        saved = results.read(folder / "guarantee.json")
         columns = np.array([saved[name] for name in ("thresholds", "shares", "bounds")], dtype=float)
         saved["thresholds"], saved["shares"], saved["bounds"] = columns.reshape(3, -1).tolist()
         if saved["grid"]:

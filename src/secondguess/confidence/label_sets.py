@@ -11,7 +11,7 @@ from secondguess.confidence.certification import CertificationSet
 from secondguess.confidence.duplicates import ROUNDING
 from secondguess.confidence.scored import Scored
 from secondguess.data.copies import copy_counts
-from secondguess.risk.conformal import cutoff
+from secondguess.guarantee.conformal import cutoff
 
 
 @dataclass(frozen=True)

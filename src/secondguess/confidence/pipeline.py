@@ -20,7 +20,7 @@ from secondguess.confidence.label_sets import LabelSets
 from secondguess.confidence.novelty import KnownWords, Novelty
 from secondguess.confidence.scored import TOP, Scored
 from secondguess.data.rows import Rows
-from secondguess.risk.search import ThresholdGrid
+from secondguess.guarantee.search import ThresholdGrid
 from secondguess.store.files import read_json, write_json
 from secondguess.store.runs import Run
 

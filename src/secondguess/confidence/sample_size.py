@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from secondguess.confidence.guarantee import Guarantee
-from secondguess.risk.bounds import lower_bound, upper_bound
+from secondguess.guarantee.bounds import lower_bound, upper_bound
 
 GROWTH = np.geomspace(1.25, 200, 60)  # the multiples of today's rows that are tried
 

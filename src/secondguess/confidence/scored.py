@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from secondguess.data.copies import one_copy, text_hashes
-from secondguess.risk.counts import Sample
+from secondguess.guarantee.counts import Sample
 
 TOP = 20  # classes whose probabilities are kept for a row; the others count as 0
 

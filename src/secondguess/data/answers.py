@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from secondguess.data.files.columns import ColumnSpec, column_of_path, plain
-from secondguess.data.files.nested import labels_in, parsed, value_at
-from secondguess.data.files.options import is_list, option, parse_list, quoted_names
-from secondguess.data.files.table import FORMULA_ERRORS, InputTable, Row, literal
-from secondguess.data.labels import label_key, unwrapped
 from secondguess.data.naming import Naming
 from secondguess.data.scales import OPTIONS, Scale, chosen_scale, find_scale, in_order
 from secondguess.errors import SecondguessError
+from secondguess.files.columns import ColumnSpec, column_of_path, plain
+from secondguess.files.labels import label_key, unwrapped
+from secondguess.files.nested import labels_in, parsed, value_at
+from secondguess.files.options import is_list, option, parse_list, quoted_names
+from secondguess.files.table import FORMULA_ERRORS, InputTable, Row, literal
 
 PREDICTION: tuple[str, ...] = ("prediction", "predicted", "pred", "y pred", "answer", "model answer", "model output")
 PREDICTION += tuple(

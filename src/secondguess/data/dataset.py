@@ -8,13 +8,13 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from secondguess.data.files import columns
-from secondguess.data.files.folders import data_checksum
-from secondguess.data.files.reading import open_table
-from secondguess.data.files.table import truncate_list
 from secondguess.data.rows import Rows
 from secondguess.data.splits import Splits, few_shots, with_label_noise
 from secondguess.errors import SecondguessError
+from secondguess.files import columns
+from secondguess.files.folders import data_checksum
+from secondguess.files.reading import open_table
+from secondguess.files.table import truncate_list
 from secondguess.store.component import Count, Rate, Settings
 
 Task = Literal["classification", "rewriting"]
@@ -31,6 +31,9 @@ class Dataset(Splits):
     notes: list[str] = field(default_factory=list)
     unlabelled: Rows = field(default_factory=Rows.unlabelled)  # the rows of a user's file that are in no split
     shifted: dict[str, list[str]] = field(default_factory=dict)  # real variants of the test texts, by name
+
+    def save_schema(self, folder: Path) -> None:
+        """A run reads later files by its config, so there is nothing more to save."""
 
 
 class Source(Settings):

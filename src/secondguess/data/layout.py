@@ -11,18 +11,18 @@ import numpy as np
 
 from secondguess.data.answers import AnswerColumns, AnswerReader
 from secondguess.data.copies import group_hashes
-from secondguess.data.files.columns import ColumnSpec
-from secondguess.data.files.nested import labels_in, value_at
-from secondguess.data.files.options import parse_list, quoted_names
-from secondguess.data.files.reading import open_table
-from secondguess.data.files.streams import Dialect
-from secondguess.data.files.table import InputTable, Row, literal
-from secondguess.data.labels import label_key
 from secondguess.data.naming import Naming
 from secondguess.data.proposals import Proposal
 from secondguess.data.rows import Rows
 from secondguess.data.times import dates_the_row, looks_like_dates, parse_times
 from secondguess.errors import SecondguessError
+from secondguess.files.columns import ColumnSpec
+from secondguess.files.labels import label_key
+from secondguess.files.nested import labels_in, value_at
+from secondguess.files.options import parse_list, quoted_names
+from secondguess.files.reading import open_table
+from secondguess.files.streams import Dialect
+from secondguess.files.table import InputTable, Row, literal
 
 ROWS, CHARACTERS = 4096, 2_000_000  # the most in one batch
 

@@ -10,10 +10,6 @@ import numpy as np
 
 from secondguess.data.answers import TRUTH, AnswerColumns, Answers
 from secondguess.data.dataset import Dataset, Task
-from secondguess.data.files.folders import data_checksum
-from secondguess.data.files.options import Typed, option, quoted_names
-from secondguess.data.files.table import Row
-from secondguess.data.labels import label_key, spellings
 from secondguess.data.layout import Layout, RowReader
 from secondguess.data.matching import likely_renames, match
 from secondguess.data.naming import Naming
@@ -24,6 +20,10 @@ from secondguess.data.splits import Key
 from secondguess.data.survey import score_groups
 from secondguess.data.user import UserFiles
 from secondguess.errors import SecondguessError
+from secondguess.files.folders import data_checksum
+from secondguess.files.labels import label_key, spellings
+from secondguess.files.options import Typed, option, quoted_names
+from secondguess.files.table import Row
 
 NEW_TO_THE_MODEL = (
     "Warning: these rows must be new to the model. If it was trained or tuned on them, the certified rates are false."

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from secondguess.data.files.options import option
-from secondguess.data.labels import label_key
 from secondguess.data.naming import Naming
 from secondguess.data.survey import Column
+from secondguess.files.labels import label_key
+from secondguess.files.options import option
 
 
 class Match(NamedTuple):

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from secondguess.data.files.nested import parsed
-from secondguess.data.files.options import parse_mapping
-from secondguess.data.files.table import literal
-from secondguess.data.labels import answer_keys, label_key, spellings
+from secondguess.files.labels import answer_keys, label_key, spellings
+from secondguess.files.nested import parsed
+from secondguess.files.options import parse_mapping
+from secondguess.files.table import literal
 
 _LETTER = r"[^\W_\u2e80-\ud7ff]"  # of a script that puts spaces between its words
 _NEGATION = re.compile(r"(\bnot?|\bnon|n['’]t)([ -]+(an?|the|about|really))*[ *\"'-]*$", re.IGNORECASE)

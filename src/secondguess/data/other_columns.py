@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from secondguess.data.files.columns import column_of_path
-from secondguess.data.files.options import option, quoted_names
-from secondguess.data.files.table import Row
 from secondguess.data.layout import RowReader
 from secondguess.data.proposals import surveyed_rows
 from secondguess.data.survey import ACCEPTED, Column, survey, words_of
 from secondguess.data.times import looks_like_dates
+from secondguess.files.columns import column_of_path
+from secondguess.files.options import option, quoted_names
+from secondguess.files.table import Row
 
 _GROUP_NAME = re.compile(
     r"\b(id|uuid|customer|client|user|username|author|sender|account|email|thread|conversation|dialog|dialogue|chat"

@@ -4,14 +4,14 @@ import re
 from itertools import takewhile
 
 from secondguess.data.answers import AnswerColumns, confidence_words
-from secondguess.data.files.columns import TEXT, ColumnSpec
-from secondguess.data.files.headers import looks_like_data
-from secondguess.data.files.options import option, quoted_names
-from secondguess.data.files.table import InputTable, Row
 from secondguess.data.matching import Match, match
 from secondguess.data.naming import Naming
 from secondguess.data.scales import in_order
 from secondguess.data.survey import Column, score_groups, survey, words_of
+from secondguess.files.columns import TEXT, ColumnSpec
+from secondguess.files.headers import looks_like_data
+from secondguess.files.options import option, quoted_names
+from secondguess.files.table import InputTable, Row
 
 SURVEYED, JUDGED, CELLS = 20_000, 2000, 2_000_000  # rows that are read, rows that are judged, and the most cells
 _CONFIDENCE = re.compile(r"\b(conf|confidence|probs?|proba|probability|certainty|logprobs?|logit)\b|^p ")

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from secondguess.data.files.options import is_list
-from secondguess.data.labels import label_key, unwrapped
 from secondguess.errors import SecondguessError
+from secondguess.files.labels import label_key, unwrapped
+from secondguess.files.options import is_list
 
 WORDS, LOG, LOGITS = "words from low to high", "log probabilities", "logits"
 TOPS = {"shares": 1, "marks out of 5": 5, "marks out of 10": 10, "percent": 100, WORDS: 1}

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from secondguess.data.answers import number_in
-from secondguess.data.files.columns import plain
-from secondguess.data.files.nested import labels_in, leaves, parsed
-from secondguess.data.files.table import Row, literal
-from secondguess.data.labels import label_key, unwrapped
+from secondguess.files.columns import plain
+from secondguess.files.labels import label_key, unwrapped
+from secondguess.files.nested import labels_in, leaves, parsed
+from secondguess.files.table import Row, literal
 
 MOST_CLASSES, MOST_PATHS = 1000, 2000
 ACCEPTED = {"accept", "accepted", "approve", "approved"}

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.data.files.table import literal
 from secondguess.errors import SecondguessError
+from secondguess.files.table import literal
 
 _DAY_AND_MONTH = r"^(\d{1,2})[./-](\d{1,2})[./-]\d{2,4}"
 _NAMED_MONTH = r"(\w{3,9},? )?(\d\d?[ -][a-z]{3,9}|[a-z]{3,9} \d\d?),?[ -]\d{4}"

@@ -1,13 +1,12 @@
 """Words of any script, with their positions in the original text."""
 
 import re
-import unicodedata
-from functools import lru_cache
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import regex
 
+from secondguess.files.labels import fold
 from secondguess.store.component import Component, Count
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
@@ -32,12 +31,6 @@ class Token(NamedTuple):
     text: str
     start: int
     end: int
-
-
-@lru_cache(maxsize=1 << 16)
-def fold(word: str) -> str:
-    """The form under which a word is looked up: one case, one Unicode spelling, one apostrophe."""
-    return unicodedata.normalize("NFKC", word).casefold().replace("’", "'")
 
 
 def normalise(text: str) -> list[str]:

@@ -10,13 +10,6 @@ import numpy as np
 
 from secondguess.data.copies import copy_key, duplicate_key
 from secondguess.data.dataset import Dataset, Source, Task
-from secondguess.data.files import columns
-from secondguess.data.files.columns import ColumnSpec
-from secondguess.data.files.folders import data_checksum, data_files
-from secondguess.data.files.options import Typed, parse_mapping, quoted_names
-from secondguess.data.files.streams import Dialect, unpacks_to_more_than
-from secondguess.data.files.table import Row, truncate_list
-from secondguess.data.labels import joined_labels, usual_spellings
 from secondguess.data.layout import Layout, RowReader
 from secondguess.data.naming import Naming
 from secondguess.data.near_copies import near_copy_groups
@@ -25,6 +18,13 @@ from secondguess.data.proposals import surveyed_rows
 from secondguess.data.rows import Rows
 from secondguess.data.splits import Key
 from secondguess.errors import SecondguessError
+from secondguess.files import columns
+from secondguess.files.columns import ColumnSpec
+from secondguess.files.folders import data_checksum, data_files
+from secondguess.files.labels import joined_labels, usual_spellings
+from secondguess.files.options import Typed, parse_mapping, quoted_names
+from secondguess.files.streams import Dialect, unpacks_to_more_than
+from secondguess.files.table import Row, truncate_list
 from secondguess.store.component import Share
 
 MAX_BYTES = 1 << 30

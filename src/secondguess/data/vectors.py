@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from secondguess.data.tokens import fold
 from secondguess.data.vocabulary import RESERVED, Vocabulary
 from secondguess.errors import SecondguessError, import_extra
+from secondguess.files.labels import fold
 
 
 def train_word2vec(vocabulary: Vocabulary, texts: list[str], size: int) -> np.ndarray:

@@ -9,8 +9,8 @@ from secondguess.confidence.by_class import Ask, JointRule
 from secondguess.confidence.guarantee import Guarantee, Rule
 from secondguess.confidence.sample_size import estimate_sample_size
 from secondguess.confidence.scored import Scored
-from secondguess.risk.bounds import lower_bound, upper_bound
-from secondguess.risk.checks import FALSE_ALARMS
+from secondguess.guarantee.bounds import lower_bound, upper_bound
+from secondguess.guarantee.checks import FALSE_ALARMS
 
 RATES = (0.01, 0.02, 0.05)
 

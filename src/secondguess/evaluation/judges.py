@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import regex
 
-from secondguess.data.labels import label_key
 from secondguess.data.rows import Rows
 from secondguess.data.tokens import Tokenizer
+from secondguess.files.labels import label_key
 
 _QUANTITY = regex.compile(r"(?<![\w-])-(?=\p{Sc}?\.?\d)|(?<=\d)\.(?=\d)|[\p{Sc}%]")  # marks that change a number
 

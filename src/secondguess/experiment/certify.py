@@ -10,7 +10,7 @@ from secondguess.confidence.pipeline import Pipeline
 from secondguess.confidence.scored import Scored
 from secondguess.data.dataset import Dataset
 from secondguess.data.rows import Rows
-from secondguess.risk.search import ThresholdGrid
+from secondguess.guarantee.search import ThresholdGrid
 
 MOST_UNLABELLED = 5000  # that are scored, to compare with the labelled rows
 

@@ -15,8 +15,8 @@ from secondguess.evaluation.callbacks import Evaluator, Measuring
 from secondguess.experiment.instantiate import instantiate, validated
 from secondguess.experiment.rules import check_rules
 from secondguess.experiment.tracking import Tracker
-from secondguess.store import migrate
 from secondguess.store.component import Count, Natural, Settings, Share
+from secondguess.store.migrate import configs
 from secondguess.training.executors import Executor
 from secondguess.training.job import TrainerConfig
 
@@ -79,7 +79,7 @@ class Experiment(Settings):
 
 def build_experiment(config: dict[str, Any]) -> Experiment:
     """Whatever cannot work fails here, before anything is trained."""
-    experiment = validated(Experiment, instantiate(migrate.config(config)), "")
+    experiment = validated(Experiment, instantiate(configs.config(config)), "")
     if experiment.model.fixed_answers:
         experiment = _for_fixed_answers(experiment)
     if experiment.refit and (experiment.dataset.shots or experiment.dataset.label_noise):

@@ -13,17 +13,17 @@ from typing import Any
 import numpy as np
 
 from secondguess.classifiers.live import ask
-from secondguess.data.files.columns import distinct_names
-from secondguess.data.files.options import as_text
-from secondguess.data.files.table import InputTable
-from secondguess.data.files.writing import write_json_lines
-from secondguess.data.labels import usual_spellings
 from secondguess.data.layout import RowReader
 from secondguess.errors import SecondguessError
 from secondguess.experiment.compose import composed
 from secondguess.experiment.instantiate import instantiate
 from secondguess.experiment.launch import launch
 from secondguess.experiment.overrides import for_audit, quote, to_overrides
+from secondguess.files.columns import distinct_names
+from secondguess.files.labels import usual_spellings
+from secondguess.files.options import as_text
+from secondguess.files.table import InputTable
+from secondguess.files.writing import write_json_lines
 from secondguess.serving.frames import NAME, as_frame, as_table, opened
 from secondguess.store.cache import Cache
 from secondguess.store.runs import Run

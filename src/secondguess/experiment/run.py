@@ -70,6 +70,7 @@ def _fill(draft: Run, experiment: Experiment, dataset: Dataset, cache: Cache) ->
     for message in fitted.notes:
         note(message)
     pipeline.save(draft.folder / "model")
+    dataset.save_schema(draft.folder / "model")
     found = fitted.score(dataset.test, "test")
     predictions = prediction_table(fitted, dataset.test, found, "test")
     test = fitted.judged(dataset.test, found)
@@ -87,7 +88,7 @@ def _fill(draft: Run, experiment: Experiment, dataset: Dataset, cache: Cache) ->
     draft.manifest.update(
         data={"checksums": dataset.checksums, "rows": dataset.sizes(), "classes": len(pipeline.labels)},
         seeds={"run": experiment.seed, "members": [job.seed for job in fitted.main.jobs]},
-        notes=dataset.notes + fitted.notes,
+        notes=[str(message) for message in (*dataset.notes, *fitted.notes)],
     )
     write_report(draft, pipeline, sections)
     histories = (read_json(job.entry.path / HISTORY) for job in fitted.standard.without_dev.main.jobs)

@@ -6,13 +6,13 @@ from typing import Any
 
 from secondguess.errors import SecondguessError
 from secondguess.experiment.overrides import PATH_KEYS
-from secondguess.store import migrate
+from secondguess.store.migrate import configs
 from secondguess.store.plugins import is_ours
 from secondguess.store.runs import Run, result_settings
 
 
 def was_made_by(run: Run, config: dict[str, Any], overrides: Sequence[str]) -> bool:
-    return migrate.same_settings(
+    return configs.same_settings(
         result_settings(run.config), result_settings(config), run.manifest["format"], overrides
     )
 

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from secondguess.console import note
-from secondguess.data.files.table import literal
-from secondguess.data.labels import label_key
 from secondguess.errors import SecondguessError
+from secondguess.files.labels import label_key
+from secondguess.files.table import literal
 from secondguess.labelling.progress import RESULTS
 from secondguess.labelling.result import ADDED, Result, status
 from secondguess.labelling.rounds import begun, check_rates

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from secondguess.classifiers.outputs import class_numbers
+from secondguess.labelling.finite_population import Check
 from secondguess.labelling.learner import Learner
 from secondguess.labelling.source import UNSURE, Source
-from secondguess.risk.finite_population import Check
 
 LEARNING_ROUNDS = 10  # at most; the check and the finish make 12
 WORTH_LEARNING = 0.5  # doubtful rows left, for each text that is reviewed

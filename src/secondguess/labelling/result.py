@@ -8,15 +8,15 @@ from pathlib import Path
 import numpy as np
 
 from secondguess.classifiers.outputs import class_numbers
-from secondguess.data.files.columns import distinct_names, plain
-from secondguess.data.files.writing import write_file
-from secondguess.data.labels import label_key, spellings
+from secondguess.files.columns import distinct_names, plain
+from secondguess.files.labels import label_key, spellings
+from secondguess.files.writing import write_file
+from secondguess.labelling.class_shares import Shares, class_shares
 from secondguess.labelling.progress import PAGE
 from secondguess.labelling.rounds import Labelling
 from secondguess.labelling.source import UNSURE
 from secondguess.pages import render
 from secondguess.report.table import MISSING, Table
-from secondguess.risk.class_shares import Shares, class_shares
 from secondguess.store.files import write_text
 
 ADDED = ["label", "source"]

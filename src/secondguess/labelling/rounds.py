@@ -11,12 +11,12 @@ from typing import Literal
 import numpy as np
 
 from secondguess.console import note
-from secondguess.data.files.table import truncate_list
-from secondguess.data.labels import label_key, usual_spellings
+from secondguess.files.labels import label_key, usual_spellings
+from secondguess.files.table import truncate_list
+from secondguess.labelling.finite_population import allowed_errors, best_check, cut, error_budget
 from secondguess.labelling.planning import LEARNING_ROUNDS, Guesser, first_batch, next_batch, sample_size
 from secondguess.labelling.progress import FrozenCheck, Progress, Round, locked
 from secondguess.labelling.source import UNSURE, Source
-from secondguess.risk.finite_population import allowed_errors, best_check, cut, error_budget
 from secondguess.seeds import generator
 from secondguess.serving.promises import check_share
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from secondguess.console import note
 from secondguess.data.copies import duplicate_key
-from secondguess.data.files.columns import ColumnSpec
-from secondguess.data.files.reading import open_table
-from secondguess.data.files.spreadsheets import MAX_CELL_CHARACTERS, write_spreadsheet
-from secondguess.data.files.table import FORMULA_ERRORS, literal
-from secondguess.data.files.writing import inert, write_file
-from secondguess.data.labels import label_key
 from secondguess.errors import SecondguessError
+from secondguess.files.columns import ColumnSpec
+from secondguess.files.labels import label_key
+from secondguess.files.reading import open_table
+from secondguess.files.spreadsheets import MAX_CELL_CHARACTERS, write_spreadsheet
+from secondguess.files.table import FORMULA_ERRORS, literal
+from secondguess.files.writing import inert, write_file
 from secondguess.labelling.progress import PAGE, RESULTS, SHEETS, TYPED
 from secondguess.labelling.rounds import Labelling
 from secondguess.labelling.source import UNSURE, Source

@@ -11,8 +11,6 @@ import numpy as np
 from secondguess.classifiers.external import External
 from secondguess.classifiers.outputs import Outputs
 from secondguess.data.copies import duplicate_key
-from secondguess.data.files.table import InputTable
-from secondguess.data.labels import label_key
 from secondguess.data.layout import Layout, RowReader
 from secondguess.data.logs import Log
 from secondguess.data.naming import Naming
@@ -22,8 +20,10 @@ from secondguess.errors import SecondguessError
 from secondguess.experiment.compose import composed
 from secondguess.experiment.instantiate import instantiate, validated
 from secondguess.experiment.overrides import for_audit
+from secondguess.files.labels import label_key
+from secondguess.files.table import InputTable
+from secondguess.guarantee.checks import errors_stop_dead
 from secondguess.labelling.views import HasVectors, cached_views
-from secondguess.risk.checks import errors_stop_dead
 from secondguess.serving.frames import opened
 from secondguess.store.component import Natural, Settings, Share
 from secondguess.store.files import digest

@@ -8,9 +8,9 @@ from pydantic import Field
 from secondguess.classifiers.recurrent.ensemble import RecurrentEnsemble
 from secondguess.classifiers.sampling import MAX_PREFIX_WORDS
 from secondguess.data.dataset import Dataset
-from secondguess.data.files.table import truncate_list
 from secondguess.errors import SecondguessError
 from secondguess.evaluation.callbacks import Evaluator
+from secondguess.files.table import truncate_list
 from secondguess.papers.word_level import run_study
 from secondguess.papers.word_report import study_section
 from secondguess.store.component import Count

@@ -7,9 +7,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from secondguess.confidence.pipeline import Pipeline
-from secondguess.data.files.writing import write_csv
 from secondguess.explain.explainer import explain
 from secondguess.explain.heatmap import PALETTES, caption
+from secondguess.files.writing import write_csv
 from secondguess.pages import render
 from secondguess.papers.faithfulness import DELETED_WORDS
 from secondguess.papers.word_figures import scatter_figure, text_figure

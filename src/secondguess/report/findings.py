@@ -6,9 +6,9 @@ import pandas as pd
 from secondguess.confidence.guarantee import Guarantee
 from secondguess.confidence.scored import Scored
 from secondguess.data.copies import clusters, text_hashes
+from secondguess.guarantee.bounds import lower_bound, upper_bound
 from secondguess.report.guarantee_text import more_rows, percent
 from secondguess.report.table import MISSING, Table
-from secondguess.risk.bounds import lower_bound, upper_bound
 from secondguess.store.runs import Run
 
 MOST_ROWS = 12  # of a table

@@ -7,7 +7,7 @@ from typing import Any
 
 from secondguess.confidence.guarantee import RECERTIFY, Guarantee
 from secondguess.confidence.sample_size import estimate_sample_size
-from secondguess.risk.bounds import lower_bound, rows_needed
+from secondguess.guarantee.bounds import lower_bound, rows_needed
 
 Summary = dict[str, Any] | None  # None for a run that set no rows aside
 MOST_CLASSES = 3  # that are named as past a rate

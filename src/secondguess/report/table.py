@@ -13,7 +13,7 @@ import rich.table
 from rich.text import Text
 
 from secondguess.console import printable
-from secondguess.data.files.writing import write_csv
+from secondguess.files.writing import write_csv
 
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",

@@ -8,8 +8,8 @@ from secondguess.confidence.pipeline import Pipeline
 from secondguess.errors import SecondguessError
 from secondguess.evaluation.decisions import decisions
 from secondguess.evaluation.monitor import Monitor
+from secondguess.guarantee.search import ThresholdGrid
 from secondguess.report.run_report import write_report
-from secondguess.risk.search import ThresholdGrid
 from secondguess.store.files import write_json
 from secondguess.store.runs import MANIFEST, Run
 from secondguess.store.writing import writing

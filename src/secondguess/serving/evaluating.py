@@ -13,7 +13,6 @@ from secondguess.confidence.assumptions import MOST_COMPARED, near_copies
 from secondguess.confidence.certification import Reference
 from secondguess.confidence.scored import Scored
 from secondguess.console import track
-from secondguess.data.labels import label_key, spellings
 from secondguess.data.layout import ROWS, RowReader
 from secondguess.data.other_columns import notes_before_certifying
 from secondguess.data.rows import Rows
@@ -22,6 +21,7 @@ from secondguess.errors import EXPECTED, SecondguessError
 from secondguess.evaluation import metrics
 from secondguess.evaluation.judges import SameLabel, SameWords
 from secondguess.evaluation.monitor import Monitor
+from secondguess.files.labels import label_key, spellings
 from secondguess.serving.promises import Promises
 from secondguess.store.runs import Run
 

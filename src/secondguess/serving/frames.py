@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess.data.files.parquet import class_name
-from secondguess.data.files.table import InputTable, Row
 from secondguess.data.layout import Layout
 from secondguess.errors import SecondguessError
+from secondguess.files.parquet import class_name
+from secondguess.files.table import InputTable, Row
 
 NAME = "the data"
 _CLASS_NAMES = "secondguess_class_names"  # among a frame's attrs

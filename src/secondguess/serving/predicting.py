@@ -14,10 +14,10 @@ from secondguess.confidence.guarantee import RECERTIFY, UNRATED
 from secondguess.confidence.label_sets import LabelSets
 from secondguess.confidence.pipeline import Pipeline, Results
 from secondguess.confidence.scored import Scored
-from secondguess.data.files.columns import distinct_names
 from secondguess.data.layout import RowReader
 from secondguess.data.rows import Rows
 from secondguess.errors import SecondguessError
+from secondguess.files.columns import distinct_names
 from secondguess.report.guarantee_text import contradictions
 from secondguess.serving.promises import Promises, check_share
 from secondguess.store.runs import Run

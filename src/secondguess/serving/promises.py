@@ -12,12 +12,12 @@ import numpy as np
 from secondguess.confidence.by_class import Ask, JointRule
 from secondguess.confidence.guarantee import RECERTIFY, Rule
 from secondguess.confidence.pipeline import Pipeline
-from secondguess.data.files.table import literal, truncate_list
-from secondguess.data.labels import label_key
 from secondguess.errors import SecondguessError
 from secondguess.evaluation.decisions import worse_classes
+from secondguess.files.labels import label_key
+from secondguess.files.table import literal, truncate_list
+from secondguess.guarantee.bounds import rows_needed
 from secondguess.report.guarantee_text import classes_past_rate, out_of_reach, percent
-from secondguess.risk.bounds import rows_needed
 
 
 @dataclass(frozen=True)

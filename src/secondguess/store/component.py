@@ -11,8 +11,9 @@ from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, model_validator
 from safetensors.numpy import load_file, save
 
 from secondguess.errors import SecondguessError, explaining_imports
-from secondguess.store import migrate, plugins, provenance
+from secondguess.store import plugins, provenance
 from secondguess.store.files import write_json
+from secondguess.store.migrate import parts
 
 Count = Annotated[int, Field(ge=1, le=10**9)]
 Natural = Annotated[int, Field(ge=0)]
@@ -78,7 +79,7 @@ class Component(Settings):
 
     @classmethod
     def described_in(cls, folder: Path) -> Self:
-        return cls.model_validate(migrate.read(folder / "component.json"))
+        return cls.model_validate(parts.description(folder))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -95,7 +96,7 @@ class Component(Settings):
 
 
 def _find(kind: str) -> type[Component]:
-    kind = migrate.kind(kind)
+    kind = parts.kind(kind)
     for module in (kind, kind.rpartition(".")[0]):
         if kind not in _KINDS and "__" not in module:
             with suppress(ModuleNotFoundError), explaining_imports():

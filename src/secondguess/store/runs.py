@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from secondguess.errors import SecondguessError
-from secondguess.store import migrate
 from secondguess.store.files import damaged_files, read_json
+from secondguess.store.migrate import configs, results
 
 if TYPE_CHECKING:
     import pandas as pd
 
+FORMAT = 4
 MANIFEST = "manifest.json"
 UNFINISHED = "unfinished.json"
 
@@ -66,10 +67,10 @@ class Run:
         damaged = [MANIFEST]
         with suppress(ValueError, LookupError, TypeError, RecursionError, OSError):
             manifest = read_json(folder / MANIFEST)
-            if manifest["format"] > migrate.FORMAT:
+            if manifest["format"] > FORMAT:
                 raise SecondguessError(
                     f"The run {folder} has format {manifest['format']}, and this version reads up to "
-                    f"{migrate.FORMAT}. Upgrade secondguess."
+                    f"{FORMAT}. Upgrade secondguess."
                 )
             if _conforms(manifest, _FIELDS):
                 damaged = damaged_files(folder, manifest["files"])
@@ -92,7 +93,7 @@ class Run:
 
     @cached_property
     def config(self) -> dict[str, Any]:
-        return migrate.config(self.manifest["config"])
+        return configs.config(self.manifest["config"])
 
     @property
     def dataset_name(self) -> str:
@@ -108,7 +109,7 @@ class Run:
     @cached_property
     def metrics(self) -> dict[str, Any]:
         with self.reading():
-            metrics = migrate.read(self.folder / "metrics.json")
+            metrics = results.read(self.folder / "metrics.json")
             if not _conforms(metrics, _METRICS):
                 raise ValueError("metrics.json lacks the accuracy or the confidence's metrics")
             return metrics
@@ -119,7 +120,7 @@ class Run:
         import pyarrow  # noqa: F401  # pandas would hide that it is missing.
 
         with self.reading():
-            return migrate.predictions(pd.read_parquet(self.folder / "predictions.parquet"))
+            return results.predictions(pd.read_parquet(self.folder / "predictions.parquet"))
 
 
 def result_settings(config: dict[str, Any]) -> dict[str, Any]:

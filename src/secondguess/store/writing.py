@@ -9,8 +9,7 @@ from filelock import FileLock, Timeout
 
 from secondguess.errors import SecondguessError
 from secondguess.store.files import checksums, explaining_refusal, write_json
-from secondguess.store.migrate import FORMAT
-from secondguess.store.runs import MANIFEST, UNFINISHED, Run
+from secondguess.store.runs import FORMAT, MANIFEST, UNFINISHED, Run
 
 _LOCK, _DRAFT = ".lock", ".secondguess-draft"
 _VOUCHED_FOR = ("model/**/*", "metrics.json", "predictions.parquet")

@@ -5,8 +5,8 @@ import shlex
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from secondguess.data.files.options import quoted_names
 from secondguess.errors import SecondguessError
+from secondguess.files.options import quoted_names
 
 _POSITION = re.compile("#([1-9][0-9]{0,8})")
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from secondguess.risk.special import special
+from secondguess.guarantee.special import special
 
 
 def upper_bound(errors: ArrayLike, rows: ArrayLike, assurance: float) -> np.ndarray:

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import beta, hypergeom
 
-from secondguess.risk.class_shares import class_shares
-from secondguess.risk.finite_population import allowed_errors, best_check, cut, error_budget
+from secondguess.labelling.class_shares import class_shares
+from secondguess.labelling.finite_population import allowed_errors, best_check, cut, error_budget
 
 
 def failures(rows, size, budget, allowed):

@@ -9,10 +9,10 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO
 
-from secondguess.data.files.parquet import write_parquet
-from secondguess.data.files.spreadsheets import write_spreadsheet
-from secondguess.data.files.table import literal
 from secondguess.errors import SecondguessError
+from secondguess.files.parquet import write_parquet
+from secondguess.files.spreadsheets import write_spreadsheet
+from secondguess.files.table import literal
 from secondguess.store.files import remove_abandoned, replacing
 
 Chunks = Iterable[Sequence[Sequence[Any]]]

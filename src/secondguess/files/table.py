@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from secondguess.data.files.nested import labels_in
 from secondguess.errors import SecondguessError
+from secondguess.files.nested import labels_in
 
 MAX_CHARACTERS = 1_000_000  # in one text
 MAX_COLUMNS = 16_384  # as in Excel

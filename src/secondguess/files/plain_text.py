@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from secondguess.data.files.columns import ANY_LABEL, ColumnSpec
-from secondguess.data.files.delimited import best_separator, read_delimited
-from secondguess.data.files.headers import HEADER_WITHIN
-from secondguess.data.files.pairs import label_side, top_lines
-from secondguess.data.files.streams import TextFile
-from secondguess.data.files.table import InputTable, Row
+from secondguess.files.columns import ANY_LABEL, ColumnSpec
+from secondguess.files.delimited import best_separator, read_delimited
+from secondguess.files.headers import HEADER_WITHIN
+from secondguess.files.pairs import label_side, top_lines
+from secondguess.files.streams import TextFile
+from secondguess.files.table import InputTable, Row
 
 _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
 

@@ -5,10 +5,10 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from secondguess.data.files.columns import ColumnSpec
-from secondguess.data.files.streams import TextFile
-from secondguess.data.files.table import InputTable, Row, check_width
 from secondguess.errors import SecondguessError
+from secondguess.files.columns import ColumnSpec
+from secondguess.files.streams import TextFile
+from secondguess.files.table import InputTable, Row, check_width
 
 
 def _parse(text: str, name: str, line: int | None = None) -> Any:

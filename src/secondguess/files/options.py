@@ -10,8 +10,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
-from secondguess.data.files.table import truncate_list
 from secondguess.errors import SecondguessError
+from secondguess.files.table import truncate_list
 
 _QUOTED = r"""'[^']*'|"[^"]*\""""
 _ITEM = re.compile(rf"\s*(?:({_QUOTED})\s*|([^,]*))(?:,|\Z)")

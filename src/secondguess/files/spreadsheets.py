@@ -11,10 +11,10 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from secondguess.data.files.columns import ColumnSpec
-from secondguess.data.files.headers import HEADER_WITHIN, find_header, under_header
-from secondguess.data.files.table import MAX_COLUMNS, InputTable, Row, ZeroPadded, literal, unpacking
 from secondguess.errors import SecondguessError
+from secondguess.files.columns import ColumnSpec
+from secondguess.files.headers import HEADER_WITHIN, find_header, under_header
+from secondguess.files.table import MAX_COLUMNS, InputTable, Row, ZeroPadded, literal, unpacking
 
 MAX_SHEET_ROWS, MAX_CELL_CHARACTERS, EXACT_BELOW = 1_048_576, 32_767, 10**15
 WIDTH_WITHIN = 1000  # rows that are not blank

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from secondguess.risk.bounds import upper_bound
+from secondguess.guarantee.bounds import upper_bound
 
 FEWEST_WRONG = 5  # clusters, from which to estimate how errors cluster
 

@@ -1,15 +1,20 @@
 """When two spellings are one label, and when one label looks like several."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-
-from secondguess.data.tokens import fold
 
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]+)\.0+")
 _LIST_OF_ONE = re.compile(r"""\[(?:'([^']*)'|"([^"]*)"|([0-9]+))\]""")
 _WRAPPING = " \t\r\n.!?,;:\"'`*_“”‘’„«»。！？、，「」()[]"
 _JOINERS = re.compile(r"[#,;|+&/]")
+
+
+@lru_cache(maxsize=1 << 16)
+def fold(word: str) -> str:
+    """The form under which a word is looked up: one case, one Unicode spelling, one apostrophe."""
+    return unicodedata.normalize("NFKC", word).casefold().replace("’", "'")
 
 
 @lru_cache(4096)

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from secondguess.risk.bounds import upper_bound
-from secondguess.risk.counts import Sample, effective_counts, totals
-from secondguess.risk.search import ERROR_MULTIPLIERS, chance_of_passing, last_passing
+from secondguess.guarantee.bounds import upper_bound
+from secondguess.guarantee.counts import Sample, effective_counts, totals
+from secondguess.guarantee.search import ERROR_MULTIPLIERS, chance_of_passing, last_passing
 
 QUANTILES = np.linspace(1, 0, 201)
 LIKELY = 0.8  # a load under which a promise is expected to pass

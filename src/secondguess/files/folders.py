@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from secondguess.data.files.parquet import read_parts
-from secondguess.data.files.streams import Dialect, TextFile
-from secondguess.data.files.table import InputTable, Row
 from secondguess.errors import SecondguessError
+from secondguess.files.parquet import read_parts
+from secondguess.files.streams import Dialect, TextFile
+from secondguess.files.table import InputTable, Row
 from secondguess.store.files import checksum, checksums, digest
 
 _NOT_DATA = (".", "__MACOSX", "_temporary", "_delta_log")  # what file managers and Spark leave behind

@@ -1,27 +1,75 @@
 """How a finished run reads a new table: by the options that it was made with, as far as they still apply."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from os import PathLike, fspath
+from types import SimpleNamespace
+from typing import Any
 
+from secondguess.classifiers.base import Classifier
 from secondguess.classifiers.external import External
-from secondguess.confidence.pipeline import Pipeline
 from secondguess.data.answers import NEEDS_ANSWERS, TRUTH, AnswerColumns
-from secondguess.data.files import columns
-from secondguess.data.files.columns import ColumnSpec
-from secondguess.data.files.options import as_text, is_list, parse_mapping
-from secondguess.data.files.streams import Dialect
-from secondguess.data.files.table import InputTable
-from secondguess.data.labels import label_key
-from secondguess.data.layout import Layout, RowReader
+from secondguess.data.layout import ROWS, Layout, RowReader
 from secondguess.data.naming import Naming
+from secondguess.data.rows import Rows
 from secondguess.errors import SecondguessError
+from secondguess.files import columns
+from secondguess.files.columns import ColumnSpec
+from secondguess.files.labels import label_key
+from secondguess.files.options import as_text, is_list, parse_mapping
+from secondguess.files.streams import Dialect
+from secondguess.files.table import InputTable, truncate_list
+from secondguess.serving.pipes import input_table
 from secondguess.store.runs import Run
 
 
-def run_layout(run: Run, pipeline: Pipeline, text: str | None = None, label: ColumnSpec | None = None) -> Layout:
+class Reader:
+    """Opens whatever a finished run is asked about."""
+
+    def __init__(self, run: Run, classifier: Classifier) -> None:
+        self._run, self._classifier = run, classifier
+
+    def texts(self, texts: list[str]) -> Iterator[Rows]:
+        """Bare texts, in batches."""
+        return (Rows.unlabelled(texts[start : start + ROWS]) for start in range(0, len(texts), ROWS))
+
+    @contextmanager
+    def open(
+        self,
+        data: Any,
+        labels: Any = None,
+        *,
+        labelled: bool = False,
+        text: str | None = None,
+        label: str | None = None,
+        format: str | None = None,
+        encoding: str | None = None,
+        separator: str | None = None,
+    ) -> Iterator[RowReader]:
+        """`data` is a file's path, `-` for stdin, or a frame. Only if `labelled` are labels, groups and times read."""
+        layout = run_layout(self._run, self._classifier, text, label_column(self._run, label) if labelled else None)
+        if isinstance(data, str | PathLike) and labels is None:
+            given = SimpleNamespace(file=fspath(data), format=format, encoding=encoding, separator=separator)
+            with input_table(given, layout) as table:
+                yield run_reader(table, layout)
+        else:
+            from secondguess.serving.frames import as_frame, as_table  # Prediction does without pandas.
+
+            table, spec = as_table(as_frame(data, labels)), layout.text
+            if not (spec.chosen or spec.path_in(table.header) or len(spec.matches(table.header)) == 1):
+                raise SecondguessError(
+                    f"Cannot tell which of the columns {truncate_list(map(repr, table.header), 30)} holds the texts. "
+                    "Call it 'text', or pass that column alone."
+                )
+            yield run_reader(table, layout)
+
+
+def run_layout(run: Run, classifier: Classifier, text: str | None = None, label: ColumnSpec | None = None) -> Layout:
     keys = {key: as_text(value) for key, value in run.config["dataset"].items()}
-    classifying, answers = bool(pipeline.labels), None
+    classifying, answers = bool(classifier.labels), None
     # Beside a live model, a column of answers may be another model's.
-    if pipeline.classifier.needs_answers and (model := pipeline.classifier.offering(External)):
+    if classifier.needs_answers and (model := classifier.offering(External)):
         answers = AnswerColumns(
             keys["prediction"], keys["confidence"], keys["scores"], keys.get("scale"), model.audited
         )
@@ -36,7 +84,7 @@ def run_layout(run: Run, pipeline: Pipeline, text: str | None = None, label: Col
         dialect=Dialect(keys.get("encoding"), keys.get("separator"), form="--{} "),
         where=parse_mapping(keys.get("where"), "where"),
         naming=Naming.of(keys.get("rename"), bool(keys.get("extract"))),
-        classes=tuple(pipeline.labels),
+        classes=tuple(classifier.labels),
     ).for_other_files()
     if label is None:
         return layout

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from secondguess.risk.checks import errors_stop_dead, late_rows_worse, two_samples
-from secondguess.risk.joint import Promise, joint_thresholds
+from secondguess.guarantee.checks import errors_stop_dead, late_rows_worse, two_samples
+from secondguess.guarantee.joint import Promise, joint_thresholds
 
 
 def promise(rate, score, loss, member=None, of_all=False):

@@ -10,9 +10,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from secondguess.data.files.options import option
-from secondguess.data.files.table import unpacking
 from secondguess.errors import SecondguessError
+from secondguess.files.options import option
+from secondguess.files.table import unpacking
 
 COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy.special
 
-from secondguess.risk import special
+from secondguess.guarantee import special
 
 RANDOM = np.random.default_rng(0)
 ROWS = np.concatenate([np.arange(1.0, 60), 10 ** RANDOM.uniform(0, 5.5, 200)])

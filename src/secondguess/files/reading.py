@@ -4,16 +4,16 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from secondguess.data.files.columns import ColumnSpec
-from secondguess.data.files.delimited import read_delimited
-from secondguess.data.files.folders import read_folder
-from secondguess.data.files.parquet import read_parquet
-from secondguess.data.files.plain_text import read_text
-from secondguess.data.files.records import read_json, read_json_lines
-from secondguess.data.files.spreadsheets import read_spreadsheet
-from secondguess.data.files.streams import COMPRESSIONS, Dialect, TextFile
-from secondguess.data.files.table import InputTable
 from secondguess.errors import SecondguessError
+from secondguess.files.columns import ColumnSpec
+from secondguess.files.delimited import read_delimited
+from secondguess.files.folders import read_folder
+from secondguess.files.parquet import read_parquet
+from secondguess.files.plain_text import read_text
+from secondguess.files.records import read_json, read_json_lines
+from secondguess.files.spreadsheets import read_spreadsheet
+from secondguess.files.streams import COMPRESSIONS, Dialect, TextFile
+from secondguess.files.table import InputTable
 
 _TEXT_READERS: dict[str, Callable[[TextFile, Sequence[ColumnSpec]], InputTable]] = {
     "csv": read_delimited,

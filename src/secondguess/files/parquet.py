@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from secondguess.data.files.columns import ColumnSpec
-from secondguess.data.files.table import InputTable, Row, literal, truncate_list, unpacking
 from secondguess.errors import SecondguessError
+from secondguess.files.columns import ColumnSpec
+from secondguess.files.table import InputTable, Row, literal, truncate_list, unpacking
 
 
 def read_parquet(path: Path, name: str, specs: Sequence[ColumnSpec]) -> InputTable:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from secondguess.risk.special import special
+from secondguess.guarantee.special import special
 
 FALSE_ALARMS = 0.004  # for each test, so that the five of one command share 2%
 NEAREST_ERRORS = 10

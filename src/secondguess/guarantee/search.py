@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from secondguess.risk.bounds import upper_bound
-from secondguess.risk.counts import Counts, Sample, totals
-from secondguess.risk.special import special
+from secondguess.guarantee.bounds import upper_bound
+from secondguess.guarantee.counts import Counts, Sample, totals
+from secondguess.guarantee.special import special
 
 COVERAGES = np.linspace(0.05, 1, 96)
 ERROR_MULTIPLIERS = (0.5, 1, 2)  # by which a forecast error rate may be off

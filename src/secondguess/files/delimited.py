@@ -8,13 +8,13 @@ from contextlib import suppress
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from secondguess.data.files.columns import ColumnSpec
-from secondguess.data.files.headers import HEADER_WITHIN, filled, find_header, looks_like_data, under_header
-from secondguess.data.files.options import option
-from secondguess.data.files.pairs import USUAL, label_side, split_rows, top_lines, unusual_separator
-from secondguess.data.files.streams import TextFile
-from secondguess.data.files.table import MAX_CHARACTERS, MAX_COLUMNS, InputTable, Row
 from secondguess.errors import SecondguessError
+from secondguess.files.columns import ColumnSpec
+from secondguess.files.headers import HEADER_WITHIN, filled, find_header, looks_like_data, under_header
+from secondguess.files.options import option
+from secondguess.files.pairs import USUAL, label_side, split_rows, top_lines, unusual_separator
+from secondguess.files.streams import TextFile
+from secondguess.files.table import MAX_CHARACTERS, MAX_COLUMNS, InputTable, Row
 
 SAMPLE = 1000  # rows that are held to judge a file's quotes
 

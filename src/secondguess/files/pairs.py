@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from secondguess.data.files.streams import TextFile
-from secondguess.data.files.table import Row
+from secondguess.files.streams import TextFile
+from secondguess.files.table import Row
 
 USUAL = (",", ";", "|", "\t")
 SAMPLE = 1000  # lines

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
-from secondguess.data.files.columns import ANY_LABEL, ColumnSpec, plain
-from secondguess.data.files.table import InputTable, Row, check_width, literal
 from secondguess.errors import SecondguessError
+from secondguess.files.columns import ANY_LABEL, ColumnSpec, plain
+from secondguess.files.table import InputTable, Row, check_width, literal
 
 HEADER_WITHIN = 20  # rows that are not blank
 
