@@ -20,15 +20,16 @@ def copy_key(text: str) -> str:
     return _NUMBER.sub("0", duplicate_key(text))
 
 
-def text_hashes(texts: Iterable[str]) -> np.ndarray:
+def text_hashes(texts: Iterable[str], fold_digits: bool = True) -> np.ndarray:
     """[N] of uint64, the same for copies. Runs save them, so they must never change."""
-    return _hashes(map(copy_key, texts))
+    return _hashes(map(copy_key if fold_digits else duplicate_key, texts))
 
 
-def group_hashes(names: Iterable[str], texts: Iterable[str]) -> np.ndarray:
+def group_hashes(names: Iterable[str], texts: Iterable[str], fold_digits: bool = True) -> np.ndarray:
     """[N] of uint64, from each row's group. A row without one is grouped with the copies of its text."""
+    key = copy_key if fold_digits else duplicate_key
     pairs = zip(names, texts, strict=True)
-    return _hashes(f"Group {duplicate_key(name)}" if name else copy_key(text) for name, text in pairs)
+    return _hashes(f"Group {duplicate_key(name)}" if name else key(text) for name, text in pairs)
 
 
 def clusters(predictions: Any) -> np.ndarray:
@@ -39,8 +40,8 @@ def clusters(predictions: Any) -> np.ndarray:
 
 
 def _hashes(keys: Iterable[str]) -> np.ndarray:
-    digests = (hashlib.blake2b(key.encode(errors="surrogatepass"), digest_size=8) for key in keys)
-    return np.fromiter((int.from_bytes(digest.digest()) for digest in digests), dtype=np.uint64)
+    digests = [hashlib.blake2b(key.encode(errors="surrogatepass"), digest_size=8).digest() for key in keys]
+    return np.frombuffer(b"".join(digests), dtype=">u8").astype(np.uint64)
 
 
 def copy_counts(hashes: np.ndarray) -> np.ndarray:
