@@ -106,7 +106,7 @@ def on_cpu(model: bytes) -> Callable[[np.ndarray], np.ndarray]:
     """Each call takes one thread, and several threads may call at once."""
     import onnxruntime
 
-    onnxruntime.disable_telemetry_events()
+    onnxruntime.disable_telemetry_events()  # in case the caller imported it before us
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     # Its fused Add and LayerNormalization is several times slower than the two apart.
