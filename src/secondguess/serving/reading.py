@@ -9,10 +9,13 @@ from typing import Any
 
 from secondguess.classifiers.base import Classifier
 from secondguess.classifiers.external import External
+from secondguess.data import layout as layouts
 from secondguess.data.answers import NEEDS_ANSWERS, TRUTH, AnswerColumns
-from secondguess.data.layout import ROWS, Layout, RowReader
+from secondguess.data.layout import ROWS, Layout
 from secondguess.data.naming import Naming
+from secondguess.data.other_columns import notes_before_certifying
 from secondguess.data.rows import Rows
+from secondguess.data.user import SIMILAR, with_near_copy_groups
 from secondguess.errors import SecondguessError
 from secondguess.files import columns
 from secondguess.files.columns import ColumnSpec
@@ -20,8 +23,38 @@ from secondguess.files.labels import label_key
 from secondguess.files.options import as_text, is_list, parse_mapping
 from secondguess.files.streams import Dialect
 from secondguess.files.table import InputTable, truncate_list
+from secondguess.messages import Message
 from secondguess.serving.pipes import input_table
 from secondguess.store.runs import Run
+
+
+class RowReader(layouts.RowReader):
+    @property
+    def _group_name(self) -> str | None:
+        return self.layout.group.obvious[0] if self.layout.group else None
+
+    def grouped_batches(self) -> Iterator[Rows]:
+        """The rows with their groups. Finding near copies takes all the texts at once."""
+        batches = (rows for rows, _ in self.batches())
+        if self._group_name != SIMILAR or self.group is not None:
+            return batches
+        whole = with_near_copy_groups({"": Rows.join(list(batches))})[""]
+        return (whole.take(slice(start, start + ROWS)) for start in range(0, len(whole), ROWS))
+
+    def notes_before_certifying(self) -> list[Message]:
+        """Why the rows may not be independent. Call it before they are read.
+
+        A warning bears on any verdict. A note proposes a group, and matters only if the rows are to certify.
+        """
+        if self._group_name is None:
+            return [Message(text) for text in notes_before_certifying(self)]
+        if self._group_name == SIMILAR or self.group is not None:
+            return []
+        text = (
+            f"the run's rows came in groups, and this file has no column '{self._group_name}'. Its rows count as "
+            "independent, so its verdicts, and any rates certified on it, may be too hopeful."
+        )
+        return [Message(text, "warning")]
 
 
 class Reader:
