@@ -8,12 +8,11 @@ import numpy as np
 
 from secondguess.confidence.calibrators.base import Calibrator, Inputs, Targets
 from secondguess.confidence.calibrators.fallback import fit_calibrator
-from secondguess.evaluation.metrics import MEASURES
+from secondguess.evaluation.metrics import MEASURES, METRICS
 from secondguess.experiment.compose import composed
 from secondguess.experiment.config import build_experiment
 from secondguess.experiment.fit import fit
 from secondguess.experiment.run_metrics import novelty_metrics
-from secondguess.report.run_tables import METRICS
 from secondguess.report.table import Table, number
 from secondguess.store.cache import Cache
 
@@ -37,7 +36,7 @@ def out_of_fold(wanted: Calibrator, inputs: Inputs, targets: Targets, folds: int
     """Each row's confidence from a calibrator that has not seen it: the fair way to compare recipes on dev."""
     fold = np.random.default_rng(0).permutation(len(targets.correct)) % folds
     confidence = np.empty(len(fold))
-    for held in (fold == one for one in np.unique(fold)):
+    for held in (fold == index for index in np.unique(fold)):
         calibrator = fit_calibrator(wanted, inputs.take(~held), targets.take(~held))[0]
         confidence[held] = calibrator.confidence(inputs.take(held))
     return confidence
@@ -48,7 +47,8 @@ def row(dataset: str, recipe: str) -> list[str]:
     rows = experiment.dataset.load("classification")
     fitted = fit(experiment, rows, Cache.default())
     novelty = novelty_metrics(fitted, rows, "dev")["novelty"]["auroc"] if rows.out_of_scope else None
-    confidence, correct = out_of_fold(experiment.calibrator, fitted.inputs, fitted.targets), fitted.targets.correct
+    confidence = out_of_fold(experiment.calibrator, fitted.inputs, fitted.targets)
+    correct = fitted.targets.correct
     values = [correct.mean(), *(MEASURES[name](confidence, correct) for name in SHOWN), novelty]
     return [dataset, recipe, *(number(value, 4) for value in values)]
 
@@ -59,7 +59,7 @@ if __name__ == "__main__":
     output = parser.parse_args().output
     table = Table(
         "Recipes on the dev splits",
-        ["dataset", "recipe", "accuracy", *(METRICS[name] for name in SHOWN), "novelty AUROC"],
+        ["dataset", "recipe", "accuracy", *(METRICS[name].title for name in SHOWN), "novelty AUROC"],
         [row(dataset, recipe) for dataset in DATASETS for recipe in RECIPES],
         ["The calibrator is out of fold. Early stopping and the few consensus weights have seen all of dev."],
     )

@@ -117,7 +117,8 @@ def publish() -> None:
         copy_tables(Path(scratch), REFERENCE / "tables", finished)
     record = read_json(REFERENCE / "provenance.json") if (REFERENCE / "provenance.json").exists() else {}
     for manifest in sorted(RUNS.rglob(MANIFEST)):
-        run, name = Run.open(manifest.parent), manifest.parent.relative_to(RUNS)
+        run = Run.open(manifest.parent)
+        name = run.folder.relative_to(RUNS)
         (REFERENCE / "metrics").mkdir(exist_ok=True)
         shutil.copy(run.folder / "metrics.json", REFERENCE / "metrics" / f"{'_'.join(name.parts)}.json")
         kept = {key: run.manifest[key] for key in ("overrides", "commit", "versions", "hardware")}
@@ -143,8 +144,9 @@ def main() -> None:
         llm_logs.write_logs(LOGS)
     for step in steps:
         print(f"\n$ {shlex.join(command(step))}", file=sys.stderr)
-        if code := subprocess.run([sys.executable, "-m", *command(step)]).returncode:
-            sys.exit(code)
+        finished = subprocess.run([sys.executable, "-m", *command(step)])
+        if finished.returncode:
+            sys.exit(finished.returncode)
     if not chosen:
         compare = [sys.executable, "scripts/compare_recipes.py", "--output", str(REFERENCE / "recipes_on_dev")]
         subprocess.run(compare, check=True)

@@ -10,7 +10,9 @@ def test_publishing_some_steps_leaves_the_other_steps_rows(tmp_path, monkeypatch
         (tmp_path / side).mkdir()
         for name in names:
             (tmp_path / side / name).write_text(side)
-        (tmp_path / side / "all.tex").write_text("".join(f"\\input{{{one}}}\n" for one in inputs) + "\\end{document}")
+        (tmp_path / side / "all.tex").write_text(
+            "".join(f"\\input{{{table}}}\n" for table in inputs) + "\\end{document}"
+        )
 
     def published(finished):
         reproduce.copy_tables(tmp_path / "new", tmp_path / "old", set(finished))

@@ -43,7 +43,7 @@ def test_a_head_and_a_loss_of_ones_own(follow, plugin):
     assert "billing" in follow("A head or a loss", "mc.passes=5")[2].out
     saved = Run.open(Path("outputs/mlp")).predictions
     found = secondguess.load("outputs/mlp").predict(saved["text"])
-    assert [one.confidence for one in found] == pytest.approx(saved["confidence"].tolist(), abs=1e-4)
+    assert [row.confidence for row in found] == pytest.approx(saved["confidence"].tolist(), abs=1e-4)
     model = json.loads(Path("outputs/mlp/model/component.json").read_text())
     assert (model["head"], model["loss"]) == ({"kind": "mine.mlp", "width": 32}, {"kind": "mine.brier"})
 

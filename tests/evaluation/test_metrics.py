@@ -36,7 +36,7 @@ def test_a_confidence_of_one_shares_the_last_bin():
 
 def test_equal_mass_bins():
     found = measured([0.1, 0.9, 0.96, 0.98], [0, 1, 1, 1], bins=2, equal_mass=True)
-    assert [one["rows"] for one in found["reliability"]] == [2, 2]
+    assert [part["rows"] for part in found["reliability"]] == [2, 2]
     assert found["ece"] == pytest.approx(0.015)
 
 
@@ -64,7 +64,7 @@ def test_one_error_in_5000_rows():
 def test_ties_enter_together(rows):
     c, y = np.array([*rows, (1, True), (2, False)], dtype=float).T
     assert metrics.auroc(c, y) == pytest.approx(roc_auc_score(y, c))
-    assert metrics.aurc(c, y) == pytest.approx(np.mean([1 - y[c >= one].mean() for one in c]))
+    assert metrics.aurc(c, y) == pytest.approx(np.mean([1 - y[c >= level].mean() for level in c]))
     accuracy = y.mean()  # Traub et al. relate the area to the AUROC. Their trapezoids leave out half of the last step.
     area = (1 - roc_auc_score(y, c)) * accuracy * (1 - accuracy) + (1 - accuracy) ** 2 / 2
     assert metrics.augrc(c, y) == pytest.approx(area + (1 - accuracy) / (2 * len(y)))

@@ -14,7 +14,7 @@ def test_rare_words_are_also_counted_in_the_training_texts():
     total = np.array([*[-0.01] * 100, *(change for change, _ in words.values())])
     changes = pd.DataFrame({"word": word, "position": 0, "mask_seed": 0} | dict.fromkeys(QUANTITIES, total))
     pairs = pd.DataFrame(1.0, index=range(3), columns=["mask_seed", "opposite", "same", "aleatoric", "epistemic"])
-    training = ["the"] * 500 + [one for one, (_, count) in words.items() for _ in range(count)]
+    training = ["the"] * 500 + [word for word, (_, count) in words.items() for _ in range(count)]
     claims = assess_claims(pairs, changes, sorted(set(training)), training)
     found = [claims[name]["interval"].value for name in ("rare_in_training", "rare_in_training_known")]
     assert found == pytest.approx([0.05, 0.03])

@@ -82,17 +82,18 @@ def test_from_the_experiment_to_its_tables(cli, no_report, tmp_path):
     """A fifth of the labels are random, so only remembering a text can tell that it is answered wrongly."""
     rows = pd.DataFrame(toy.tickets(700), columns=["text", "label"]).drop_duplicates("text")
     rows.iloc[::5, 1] = np.random.default_rng(0).permutation(rows["label"][::5])
-    small = [one for one in toy.SMALL if not one.startswith("mc.")]
     sizes = ["dataset.dev_rows=600", "dataset.test_rows=700", "dataset.condition=shared,disjoint", "seed=0"]
     with mock.patch.object(Hwu64, "read", return_value=Dataset(rows[200:], rows[:100], rows[100:200], {})):
-        made = cli("run", "experiment=ablation_traffic", "dataset=hwu64", *small, *sizes, f"hydra.sweep.dir={tmp_path}")
+        made = cli(
+            "run", "experiment=ablation_traffic", "dataset=hwu64", *toy.SMALL, *sizes, f"hydra.sweep.dir={tmp_path}"
+        )
     assert made.err.count("Trained member 0") == 1
     with (
-        mock.patch("secondguess.report.measuring.DRAWS", 50),
-        mock.patch("secondguess.cli.tables.save_figures") as saved,
+        mock.patch("secondguess.report.differences.DRAWS", 50),
+        mock.patch("matplotlib.figure.Figure.savefig"),
     ):
         cli("tables", tmp_path)
-    assert list(saved.call_args.args[0]) == ["figure_1_traffic", "figure_2_traffic"]
+    assert {path.stem for path in tmp_path.glob("tables/*.pdf")} == {"figure_1_traffic", "figure_2_traffic"}
 
     table = pd.read_csv(tmp_path / "tables/traffic.csv").set_index("dataset.condition")
     shared = Run.open(tmp_path / "0").metrics

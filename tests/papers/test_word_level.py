@@ -38,7 +38,7 @@ def test_the_experiment_finds_the_words_that_were_planted(studied):
 
 def test_studies_are_tabulated(cli, studied, tmp_path):
     table = cli("tables", studied, "--output", tmp_path).out
-    assert "|  | 1: bilstm |\n| --- | --- |\n| Decomposition | additive |" in table
+    assert "| measure | 1: bilstm |\n| --- | --- |\n| Decomposition | additive |" in table
     assert "| Epistemic is smaller than aleatoric uncertainty | +0." in table
 
 

@@ -39,7 +39,10 @@ def resample(
         except Undefined:
             return np.nan
 
-    if units < 2 or np.isnan(value := or_nan(np.arange(units))):
+    if units < 2:
+        return None
+    value = or_nan(np.arange(units))
+    if np.isnan(value):
         return None
     with warnings.catch_warnings(action="ignore"):  # about the undefined draws, which are counted below
         drawn = bootstrap((np.arange(units),), or_nan, n_resamples=draws, batch=50, method="percentile", rng=0)

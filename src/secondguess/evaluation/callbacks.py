@@ -30,7 +30,8 @@ class ConfidenceMetric(Metric):
 
     def __init__(self, measures: Measures, probability: bool = True) -> None:
         super().__init__()
-        self.measures, self.probability = measures, probability
+        self.measures = measures
+        self.probability = probability
         self.add_state("confidence", [], dist_reduce_fx="cat")
         self.add_state("correct", [], dist_reduce_fx="cat")
 
@@ -55,7 +56,10 @@ class Evaluator(Settings, Callback):
 
     def __setattr__(self, name: str, value: Any) -> None:
         """Lightning hands each callback its logging functions, which frozen settings would refuse."""
-        (object.__setattr__ if name in ("log", "log_dict") else Settings.__setattr__)(self, name, value)
+        if name in ("log", "log_dict"):
+            object.__setattr__(self, name, value)
+        else:
+            super().__setattr__(name, value)
 
 
 class Measuring(Evaluator):

@@ -26,7 +26,7 @@ def compare(first: Sequence[Resampled], second: Sequence[Resampled]) -> Comparis
     values = [np.array([seed.value for seed in recipe]) for recipe in (first, second)]  # each [seeds]
     drawn = [np.mean([seed.draws for seed in recipe], axis=0) for recipe in (first, second)]  # each [draws]
     difference = float(values[0].mean() - values[1].mean())
-    seeds = [(one.var(ddof=1) / len(one), len(one) - 1) for one in values if len(one) > 1]
+    seeds = [(recipe.var(ddof=1) / len(recipe), len(recipe) - 1) for recipe in values if len(recipe) > 1]
     variance = np.nanvar(drawn[0] - drawn[1], ddof=1) + sum(part for part, _ in seeds)
     if not variance:
         return Comparison(difference, difference, difference, float(difference == 0))
@@ -39,5 +39,6 @@ def compare(first: Sequence[Resampled], second: Sequence[Resampled]) -> Comparis
 def holm(p_values: Sequence[float]) -> list[float]:
     """Holm's adjusted p-values: the chance that any true null hypothesis falls under a level is at most that level."""
     order = np.argsort(p_values)
-    adjusted = np.maximum.accumulate(np.array(p_values, dtype=float)[order] * np.arange(len(order), 0, -1)).clip(max=1)
+    scaled = np.sort(p_values) * np.arange(len(order), 0, -1)
+    adjusted = np.maximum.accumulate(scaled).clip(max=1)
     return adjusted[np.argsort(order)].tolist()

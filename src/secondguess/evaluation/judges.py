@@ -14,6 +14,10 @@ from secondguess.files.labels import label_key
 _QUANTITY = regex.compile(r"(?<![\w-])-(?=\p{Sc}?\.?\d)|(?<=\d)\.(?=\d)|[\p{Sc}%]")  # marks that change a number
 
 
+def _with_marks_as_words(text: str) -> str:
+    return _QUANTITY.sub(lambda mark: f" _{ord(mark[0])} ", text.replace("−", "-"))
+
+
 class SameLabel:
     def readings(self, answers: Sequence[str]) -> list[Any]:
         """What must be equal for two answers to count as the same."""
@@ -31,8 +35,8 @@ class SameWords(SameLabel):
     """Exact match, apart from letter case and punctuation. A minus, a decimal point or a unit's sign counts."""
 
     def readings(self, answers: Sequence[str]) -> list[Any]:
-        spelt = (_QUANTITY.sub(lambda mark: f" _{ord(mark[0])} ", one.replace("−", "-")) for one in answers)
-        return list(map(Tokenizer(punctuation=False, fold_apostrophes=True).words, spelt))
+        tokenizer = Tokenizer(punctuation=False, fold_apostrophes=True)
+        return [tokenizer.words(_with_marks_as_words(answer)) for answer in answers]
 
     def summary(self, predictions: pd.DataFrame, test: Rows) -> dict[str, Any]:
         rewrites, sources, references = (predictions[name].tolist() for name in ("prediction", "text", "label"))

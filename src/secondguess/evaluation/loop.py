@@ -11,18 +11,29 @@ from pytorch_lightning.plugins.environments import LightningEnvironment
 from torch import Tensor
 from torch.utils.data import DataLoader
 
+from secondguess.data.dataset import Dataset
 from secondguess.evaluation.scores import ALONE, confidence_scores
 from secondguess.training.fit import quiet_lightning
+
+BATCH = 4096
 
 
 class Evaluation(LightningModule):
     """A callback may write into `folder`, add to `results` for metrics.json, and add HTML `sections` to the report."""
 
     def __init__(
-        self, predictions: pd.DataFrame, folder: Path, dataset: Any = None, fitted: Any = None, sections: Any = None
+        self,
+        predictions: pd.DataFrame,
+        folder: Path,
+        dataset: Dataset | None = None,
+        fitted: Any = None,  # an `experiment.fit.Fitted`, which this layer cannot import
+        sections: list[str] | None = None,
     ) -> None:
         super().__init__()
-        self.predictions, self.folder, self.dataset, self.fitted = predictions, folder, dataset, fitted
+        self.predictions = predictions
+        self.folder = folder
+        self.dataset = dataset
+        self.fitted = fitted
         self.sections: list[str] = [] if sections is None else sections
         self.scores = {name: score.rated() for name, score in confidence_scores(predictions).items()}
         self.results: dict[str, Any] = {"accuracy": float(predictions["correct"].mean())}
@@ -33,10 +44,12 @@ class Evaluation(LightningModule):
         section = self.results.setdefault("alone" if score.startswith(ALONE) else "confidence", {})
         entry = section.setdefault(score.removeprefix(ALONE), {})
         undefined = entry.get("undefined", {}) | values.get("undefined", {})  # Several callbacks may give reasons.
-        entry |= values | ({"undefined": undefined} if undefined else {})
+        entry |= values
+        if undefined:
+            entry["undefined"] = undefined
 
     def test_dataloader(self) -> DataLoader:
-        parts: Any = [slice(start, start + 4096) for start in range(0, len(self.predictions), 4096)]
+        parts: Any = [slice(start, start + BATCH) for start in range(0, len(self.predictions), BATCH)]
         return DataLoader(parts, batch_size=None)
 
     def test_step(self, part: slice) -> dict[str, tuple[Tensor, Tensor]]:

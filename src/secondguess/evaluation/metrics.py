@@ -1,12 +1,14 @@
 """How well confidences c in [0, 1] describe correctness y in {0, 1}. Both are float64 arrays."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.stats import rankdata
 
 Measure = Callable[[np.ndarray, np.ndarray], float]
+
+STRAY = 0.01  # how far outside [0, 1] a probability may lie, and be clipped
 
 
 class Undefined(ValueError):
@@ -16,6 +18,16 @@ class Undefined(ValueError):
 def _require_both_outcomes(y: np.ndarray) -> None:
     if y.min() == y.max():
         raise Undefined("there are no errors" if y[0] else "every prediction is wrong")
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    from scipy.stats import rankdata  # The lite install reads this module's titles, and has no SciPy.
+
+    return rankdata(values)
+
+
+def accuracy(c: np.ndarray, y: np.ndarray) -> float:
+    return float(y.mean())
 
 
 def pearson(c: np.ndarray, y: np.ndarray) -> float:
@@ -28,7 +40,7 @@ def pearson(c: np.ndarray, y: np.ndarray) -> float:
 def spearman(a: np.ndarray, b: np.ndarray) -> float:
     if a.min() == a.max() or b.min() == b.max():
         raise Undefined("one side is constant")
-    return float(np.corrcoef(rankdata(a), rankdata(b))[0, 1])
+    return float(np.corrcoef(_ranks(a), _ranks(b))[0, 1])
 
 
 def pas(c: np.ndarray, y: np.ndarray) -> float:
@@ -70,15 +82,17 @@ def reliability(c: np.ndarray, y: np.ndarray, bins: int = 10, equal_mass: bool =
     if equal_mass:
         edges = np.quantile(c, edges)
     indices = np.searchsorted(edges[1:-1], c, side="right")
-    inside = {index: indices == index for index in np.unique(indices)}
-    return [
-        Bin(float(edges[index]), float(edges[index + 1]), int(rows.sum()), float(c[rows].mean()), float(y[rows].mean()))
-        for index, rows in inside.items()
-    ]
+    found = []
+    for index in np.unique(indices):
+        inside = indices == index
+        low, high = edges[index : index + 2].tolist()
+        found.append(Bin(low, high, int(inside.sum()), float(c[inside].mean()), float(y[inside].mean())))
+    return found
 
 
 def ece(c: np.ndarray, y: np.ndarray, bins: int = 10, equal_mass: bool = False) -> float:
-    return sum(one.rows * abs(one.confidence - one.accuracy) for one in reliability(c, y, bins, equal_mass)) / len(c)
+    gaps = (part.rows * abs(part.confidence - part.accuracy) for part in reliability(c, y, bins, equal_mass))
+    return sum(gaps) / len(c)
 
 
 def auroc(c: np.ndarray, y: np.ndarray) -> float:
@@ -88,7 +102,7 @@ def auroc(c: np.ndarray, y: np.ndarray) -> float:
     """
     _require_both_outcomes(y)
     positives = y.sum()
-    return float((rankdata(c) @ y - positives * (positives + 1) / 2) / (positives * (len(y) - positives)))
+    return float((_ranks(c) @ y - positives * (positives + 1) / 2) / (positives * (len(y) - positives)))
 
 
 def risk_coverage(c: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -109,7 +123,7 @@ def augrc(c: np.ndarray, y: np.ndarray) -> float:
     It is the share of all rows that are accepted and wrong, averaged over accepting the 1, 2, ... N most confident.
     A row of rank r, counted from the least confident, is among r of those N sets. Tied rows get their mean rank.
     """
-    return float(rankdata(c) @ (1 - y) / len(c) ** 2)
+    return float(_ranks(c) @ (1 - y) / len(c) ** 2)
 
 
 def coverage_at_1pct(c: np.ndarray, y: np.ndarray) -> float:
@@ -118,17 +132,91 @@ def coverage_at_1pct(c: np.ndarray, y: np.ndarray) -> float:
     return float(coverage[risk <= 0.01].max(initial=0))
 
 
-MEASURES: dict[str, Measure] = {
-    one.__name__: one for one in (pearson, pas, soft_f1, ece, brier, nll, auroc, aurc, augrc, coverage_at_1pct)
-}
-RANKING = ("auroc", "aurc", "augrc", "coverage_at_1pct")  # They need only an order; the others need a probability.
-STRAY = 0.01  # how far outside [0, 1] a probability may lie, and be clipped
-
-
 def fpr95(c: np.ndarray, in_scope: np.ndarray) -> float:
     """The share of out-of-scope texts kept at the threshold that keeps 95% of the others."""
     kept = np.sort(c[in_scope == 1])
     return float((c[in_scope == 0] >= kept[len(kept) // 20]).mean())
+
+
+@dataclass(frozen=True)
+class Metric:
+    """All that a run, a search or a table needs to know of a metric."""
+
+    title: str
+    meaning: str = ""
+    measure: Measure | None = None  # None if it does not follow from the test rows
+    lower_is_better: bool = False
+    needs_probability: bool = True  # False if the order of the scores is enough
+    across_predictions: bool = False  # It ranks models that answer differently. Others reward foreseeable errors.
+    headline: bool = True  # The table of a single run shows it.
+    digits: int = 3  # where runs are compared
+
+
+METRICS = {
+    "accuracy": Metric(
+        "accuracy",
+        "The share of right answers, among those that the score is held to.",
+        accuracy,
+        needs_probability=False,
+        across_predictions=True,
+    ),
+    "pearson": Metric("Pearson", "The correlation of confidence with being right.", pearson),
+    "pas": Metric("PAS", "How far confidence leans the right way from one half, from −1 to 1.", pas),
+    "soft_f1": Metric("soft F1", "The F1 of doubt as a detector of errors.", soft_f1),
+    "ece": Metric(
+        "ECE", "The mean gap between confidence and accuracy, over bins of confidence.", ece, lower_is_better=True
+    ),
+    "brier": Metric("Brier", "The mean squared gap between confidence and being right.", brier, lower_is_better=True),
+    "nll": Metric("NLL", "The mean surprise at being right or wrong.", nll, lower_is_better=True, headline=False),
+    "auroc": Metric(
+        "AUROC",
+        "The chance that a right answer is trusted more than a wrong one. 0.5 is chance.",
+        auroc,
+        needs_probability=False,
+    ),
+    "aurc": Metric(
+        "AURC",
+        "The error rate of the most confident answers, averaged over how many are taken.",
+        aurc,
+        lower_is_better=True,
+        needs_probability=False,
+        across_predictions=True,
+        digits=4,
+    ),
+    "augrc": Metric(
+        "AUGRC",
+        "The share of all answers that are taken and wrong, averaged over how many are taken.",
+        augrc,
+        lower_is_better=True,
+        needs_probability=False,
+        across_predictions=True,
+        headline=False,
+        digits=4,
+    ),
+    "coverage_at_1pct": Metric(
+        "oracle 1%",
+        "The largest share with at most 1% errors, by a threshold picked on test. It promises nothing.",
+        coverage_at_1pct,
+        needs_probability=False,
+        across_predictions=True,
+    ),
+    "novelty_auroc": Metric(
+        "novelty AUROC", "The chance that a text in scope is trusted more than one out of scope.", headline=False
+    ),
+    "fpr95": Metric(
+        "FPR95",
+        "The share of out-of-scope texts kept when 95% of the others are.",
+        lower_is_better=True,
+        headline=False,
+    ),
+}
+# What a callback can measure. Every score gets its accuracy without one.
+MEASURES = {name: metric.measure for name, metric in METRICS.items() if metric.measure and name != "accuracy"}
+
+
+def describe(name: str) -> Metric:
+    """A number that a user's callback saved has only its name for a title."""
+    return METRICS.get(name) or Metric(name)
 
 
 def as_probability(c: np.ndarray, probability: bool = True) -> np.ndarray:
@@ -141,16 +229,17 @@ def reliability_measures(bins: int = 10, equal_mass: bool = False) -> dict[str, 
     """The diagram's bins and the ECE, from one binning."""
     return {
         "ece": lambda c, y: ece(c, y, bins, equal_mass),
-        "reliability": lambda c, y: [one._asdict() for one in reliability(c, y, bins, equal_mass)],
+        "reliability": lambda c, y: [part._asdict() for part in reliability(c, y, bins, equal_mass)],
     }
 
 
 def measure(measures: Mapping[str, Callable[..., Any]], c: np.ndarray, y: np.ndarray, probability: bool = True) -> dict:
     """Each measure's value. One that has none is null, with the reason under `undefined`."""
     found: dict[str, Any] = {}
-    for name, one in measures.items():
+    for name, function in measures.items():
         try:
-            found[name] = one(c if name in RANKING else as_probability(c, probability), y)
+            values = as_probability(c, probability) if describe(name).needs_probability else c
+            found[name] = function(values, y)
         except Undefined as reason:
             found[name] = None
             found.setdefault("undefined", {})[name] = str(reason)

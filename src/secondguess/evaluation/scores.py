@@ -1,14 +1,35 @@
 """The ways of scoring confidence that a run's predictions hold."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from secondguess.confidence.standard import STANDARD
+from secondguess.evaluation.metrics import Metric, Undefined, as_probability
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 BASELINES = ("baseline", "ensemble", "consensus", "first_member", "mc_dropout", "length_normalised")
 ALONE = "alone_"  # before the name of a part of a fusion, which answers for itself
+
+# For a report's glossary. A score that is not here is shown all the same.
+MEANINGS = {
+    "calibrated": "The confidence that this run gives.",
+    "baseline": "The main classifier's own probability for the answer given.",
+    "consensus": "The probability that it and the second opinions together give the answer, uncalibrated.",
+    "first_member": "One network's softmax for its own answer.",
+    "mc_dropout": "The mean posterior of the dropout passes, for their own answer.",
+    "length_normalised": "The geometric mean of the probabilities of the rewrite's words.",
+    "entropy": "Of the class probabilities. Like the scores below, it only ranks the answers.",
+    "margin": "The answer's probability minus the next best.",
+    "mutual_information": "How far the members disagree.",
+    "energy": "The log-sum-exp of the logits.",
+    "mahalanobis": "The distance to the nearest class, in the last hidden layer.",
+    "neighbours": "The mean cosine to the nearest training texts, in that layer.",
+    "huq": "A mix of the ranks of the posterior and of that distance, with its settings chosen on dev.",
+    "alone": "One part of a fusion, held to its own answers.",
+}
 
 
 class Score(NamedTuple):
@@ -22,17 +43,31 @@ class Score(NamedTuple):
     def rated(self) -> "Score":
         return self.take(~np.isnan(self.values))
 
+    def measure(self, metric: Metric) -> float:
+        """On all its rows, which must be rated. It raises `Undefined` if the metric has no value."""
+        if not (metric.measure and len(self.values)):
+            raise Undefined("there is nothing to measure")
+        values = as_probability(self.values, self.probability) if metric.needs_probability else self.values
+        return metric.measure(values, self.correct)
 
-def confidence_scores(predictions: pd.DataFrame) -> dict[str, Score]:
+
+def score_title(name: str) -> str:
+    if name.startswith(ALONE) or name == "ensemble":
+        return f"{name.removeprefix(ALONE)} alone"
+    return name
+
+
+def confidence_scores(predictions: "pd.DataFrame") -> dict[str, Score]:
     """A score NAME that has answers of its own has their correctness in the column NAME_correct."""
     parts = [name for name in predictions if name.startswith(ALONE) and f"{name}_correct" in predictions]
-    columns = {"calibrated": "confidence"} | {n: n for n in (*BASELINES, *STANDARD, *parts) if n in predictions}
-    return {
-        name: Score(
-            STANDARD.get(name, 1) * predictions[column].to_numpy(dtype=float),
-            predictions.get(f"{name}_correct", predictions["correct"]).to_numpy(dtype=float, na_value=np.nan),
-            name not in STANDARD,
-        )
-        for name, column in columns.items()
-        if predictions[column].notna().any()
-    }
+    scores = {}
+    for name in ("calibrated", *BASELINES, *STANDARD, *parts):
+        column = predictions.get("confidence" if name == "calibrated" else name)
+        if column is not None and column.notna().any():
+            correct = predictions.get(f"{name}_correct", predictions["correct"])
+            scores[name] = Score(
+                values=STANDARD.get(name, 1) * column.to_numpy(dtype=float),
+                correct=correct.to_numpy(dtype=float, na_value=np.nan),
+                probability=name not in STANDARD,
+            )
+    return scores

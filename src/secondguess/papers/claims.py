@@ -15,6 +15,41 @@ from secondguess.papers.corpus import word_means
 RARE, FREQUENT = 10, 100  # occurrences in the corpus; the paper's colour scale ends at 100
 FEWEST = 5  # occurrences that a word needs to enter the correlation
 
+# Each claim, and how it is measured.
+CLAIMS = {
+    "shift": (
+        "Uncertainty rises after the sentiment shifts",
+        "rise in total uncertainty after an opposite text, minus that after a like one",
+    ),
+    "relevance": (
+        "Words of larger relevance change uncertainty more",
+        f"rank correlation of the sizes of the two means, over words seen {FEWEST} times or more",
+    ),
+    "rare": (
+        "Rare words add uncertainty",
+        f"mean added by words that the test texts have at most {RARE} times, beyond frequent words "
+        "at the same position",
+    ),
+    "rare_known": ("So do the rare words that the model knows", "the same, without the words outside its vocabulary"),
+    "rare_in_training": (
+        "Words that are rare in training add uncertainty",
+        f"mean added by words that training has at most {RARE} times, beyond those it has {FREQUENT} times "
+        "or more, at the same position",
+    ),
+    "rare_in_training_known": (
+        "So do those of them that the model knows",
+        "the same, without the words outside its vocabulary",
+    ),
+    "frequent": (
+        "Frequent words remove uncertainty",
+        f"mean removed by words seen {FREQUENT} times or more, beyond the other words at the same position",
+    ),
+    "epistemic": (
+        "Epistemic is smaller than aleatoric uncertainty",
+        "aleatoric minus epistemic uncertainty of a whole text",
+    ),
+}
+
 
 def verdict(found: Interval | None, by_seed: Sequence[float]) -> str:
     """Texts that share masks share Monte Carlo error, so every mask seed must agree with the interval."""
@@ -32,90 +67,51 @@ def assess_claims(
 
     `training` holds every word of the training texts, as often as it occurs. It adds the claims by training counts.
     """
-
-    def claim(text: str, measure: str, found: Interval | None, by_seed: list[float], rows: int) -> dict[str, Any]:
-        numbers = {"interval": found, "by_mask_seed": by_seed, "rows": rows}
-        return {"claim": text, "measure": measure, "verdict": verdict(found, by_seed)} | numbers
-
-    def over_pairs(text: str, measure: str, values: pd.Series) -> dict[str, Any]:
-        by_seed = values.groupby(pairs["mask_seed"]).mean().tolist()
-        return claim(text, measure, mean_interval(values.to_numpy()), by_seed, len(values))
-
-    def over_words(text: str, measure: str, chosen: pd.Series, others: pd.Series, sign: int) -> dict[str, Any]:
-        """Doubt falls as any text is read, so a word is compared with the `others` at its own position."""
-        usual = changes["position"].map(changes[others].groupby("position")["total"].mean())
-        rows = changes.assign(excess=sign * (changes["total"].astype(float) - usual))[chosen].dropna()
-        by_seed = rows.groupby(["mask_seed", "word"], observed=True)["excess"].mean().groupby("mask_seed").mean()
-        values = rows.groupby("word", observed=True)["excess"].mean().to_numpy()
-        return claim(text, measure, mean_interval(values), by_seed.tolist(), len(values))
-
-    def sizes(rows: pd.DataFrame) -> np.ndarray:
-        return word_means(rows)[["relevance", "total"]].abs().to_numpy()
-
     count = changes.groupby("word", observed=True)["total"].transform("size")
-    counted, frequent, by_seed = changes[count >= FEWEST], count >= FREQUENT, []
-    for _, shard in counted.groupby("mask_seed"):
-        with suppress(Undefined):
-            by_seed.append(spearman(*sizes(shard).T))
-    pooled, in_vocabulary, by_training = sizes(counted), changes["word"].isin(known), {}
+    rare, frequent = count <= RARE, count >= FREQUENT
+    in_vocabulary = changes["word"].isin(known)
+    found = {
+        "shift": _over_pairs(pairs["opposite"] - pairs["same"], pairs["mask_seed"]),
+        "relevance": _correlation(changes[count >= FEWEST]),
+        "rare": _over_words(changes, rare, beyond=frequent),
+        "rare_known": _over_words(changes, rare & in_vocabulary, beyond=frequent),
+    }
     if occurrences := Counter(training):
         trained = changes["word"].map(lambda word: occurrences[word]).astype(int)
-        by_training = {
-            "rare_in_training": over_words(
-                "Words that are rare in training add uncertainty",
-                f"mean added by words that training has at most {RARE} times, beyond those it has {FREQUENT} times "
-                "or more, at the same position",
-                trained <= RARE,
-                trained >= FREQUENT,
-                1,
-            ),
-            "rare_in_training_known": over_words(
-                "So do those of them that the model knows",
-                "the same, without the words outside its vocabulary",
-                (trained <= RARE) & in_vocabulary,
-                trained >= FREQUENT,
-                1,
-            ),
-        }
-    return {
-        "shift": over_pairs(
-            "Uncertainty rises after the sentiment shifts",
-            "rise in total uncertainty after an opposite text, minus that after a like one",
-            pairs["opposite"] - pairs["same"],
-        ),
-        "relevance": claim(
-            "Words of larger relevance change uncertainty more",
-            f"rank correlation of the sizes of the two means, over words seen {FEWEST} times or more",
-            interval(lambda rows: spearman(*pooled[rows].T), len(pooled)),
-            by_seed,
-            len(pooled),
-        ),
-        "rare": over_words(
-            "Rare words add uncertainty",
-            f"mean added by words that the test texts have at most {RARE} times, beyond frequent words "
-            "at the same position",
-            count <= RARE,
-            frequent,
-            1,
-        ),
-        "rare_known": over_words(
-            "So do the rare words that the model knows",
-            "the same, without the words outside its vocabulary",
-            (count <= RARE) & in_vocabulary,
-            frequent,
-            1,
-        ),
-        **by_training,
-        "frequent": over_words(
-            "Frequent words remove uncertainty",
-            f"mean removed by words seen {FREQUENT} times or more, beyond the other words at the same position",
-            frequent,
-            ~frequent,
-            -1,
-        ),
-        "epistemic": over_pairs(
-            "Epistemic is smaller than aleatoric uncertainty",
-            "aleatoric minus epistemic uncertainty of a whole text",
-            pairs["aleatoric"] - pairs["epistemic"],
-        ),
-    }
+        seldom, often = trained <= RARE, trained >= FREQUENT
+        found["rare_in_training"] = _over_words(changes, seldom, beyond=often)
+        found["rare_in_training_known"] = _over_words(changes, seldom & in_vocabulary, beyond=often)
+    found["frequent"] = _over_words(changes.assign(total=-changes["total"]), frequent, beyond=~frequent)
+    found["epistemic"] = _over_pairs(pairs["aleatoric"] - pairs["epistemic"], pairs["mask_seed"])
+    return {name: {"claim": CLAIMS[name][0], "measure": CLAIMS[name][1]} | found[name] for name in found}
+
+
+def _evidence(found: Interval | None, by_seed: list[float], rows: int) -> dict[str, Any]:
+    return {"verdict": verdict(found, by_seed), "interval": found, "by_mask_seed": by_seed, "rows": rows}
+
+
+def _over_pairs(values: pd.Series, mask_seeds: pd.Series) -> dict[str, Any]:
+    return _evidence(mean_interval(values.to_numpy()), values.groupby(mask_seeds).mean().tolist(), len(values))
+
+
+def _over_words(changes: pd.DataFrame, chosen: pd.Series, beyond: pd.Series) -> dict[str, Any]:
+    """Doubt falls as any text is read, so a chosen word is compared with the others at its own position."""
+    usual = changes["position"].map(changes[beyond].groupby("position")["total"].mean())
+    rows = changes.assign(excess=changes["total"].astype(float) - usual)[chosen].dropna()
+    by_seed = rows.groupby(["mask_seed", "word"], observed=True)["excess"].mean().groupby("mask_seed").mean()
+    by_word = rows.groupby("word", observed=True)["excess"].mean().to_numpy()
+    return _evidence(mean_interval(by_word), by_seed.tolist(), len(by_word))
+
+
+def _correlation(changes: pd.DataFrame) -> dict[str, Any]:
+    by_seed = []
+    for _, shard in changes.groupby("mask_seed"):
+        with suppress(Undefined):
+            by_seed.append(spearman(*_sizes(shard)))
+    relevance, total = _sizes(changes)
+    return _evidence(interval(lambda rows: spearman(relevance[rows], total[rows]), len(total)), by_seed, len(total))
+
+
+def _sizes(changes: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    means = word_means(changes)
+    return means["relevance"].abs().to_numpy(), means["total"].abs().to_numpy()

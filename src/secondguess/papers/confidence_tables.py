@@ -1,158 +1,193 @@
 """Tables 1 to 3 and Figures 1 and 2 of the confidence paper, from our runs."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from secondguess.confidence.standard import STANDARD
 from secondguess.evaluation.bootstrap import mean_interval
-from secondguess.evaluation.metrics import reliability
+from secondguess.evaluation.metrics import METRICS, reliability
 from secondguess.evaluation.scores import confidence_scores
 from secondguess.papers import routing
-from secondguess.papers.published import LABEL, ROUTING, TASKS
-from secondguess.report.collection import INTERVALS, SEEDS, Group, mean_and_spread
+from secondguess.papers.published import LABEL, PAPER_METRICS, ROUTING, TASKS
 from secondguess.report.confidence_figures import importance_figure, reliability_figure
-from secondguess.report.run_tables import METRICS
-from secondguess.report.table import MISSING, Table, with_interval
+from secondguess.report.differences import INTERVALS, gain
+from secondguess.report.document import Document
+from secondguess.report.recipes import Recipe
+from secondguess.report.results import SEEDS, Results
+from secondguess.report.table import MISSING, Table, mean_and_spread, numeric, with_interval
 
 READING = f"{SEEDS} {INTERVALS}"
-PAPER_METRICS = ("pearson", "pas", "soft_f1")
+DATASETS = list(dict.fromkeys([*(task.dataset for task in TASKS.values()), *ROUTING]))
+
+Chosen = dict[str, Recipe]  # by dataset
 
 
-def choose(groups: list[Group]) -> tuple[dict[str, Group], list[str]]:
-    """For each dataset, the runs of the paper's recipe with the fewest overrides; and a list of problems."""
-    wanted = dict.fromkeys([*(task.dataset for task in TASKS.values()), *ROUTING])
+def add_confidence_paper(document: Document, results: Results) -> None:
+    chosen, problems = _choose(results.recipes)
+    document.problems += problems
+    if not chosen:
+        return
+    document.tables["table_1"] = _table_1(chosen)
+    document.tables["table_2"] = _table_2(results, chosen)
+    document.tables["table_2_baselines"] = _baselines_table(results, chosen)
+    scores = _routing_scores(chosen)
+    if len(scores):
+        document.frames["table_3_scores"] = scores
+        document.tables["table_3"] = _table_3(scores)
+    if panels := {name: chosen[task.dataset] for name, task in TASKS.items() if task.dataset in chosen}:
+        document.figures["figure_1"] = figure_1(panels)
+        document.figures["figure_2"] = figure_2(panels)
 
-    def follows_paper(group: Group) -> bool:
-        choices = group.first.manifest["choices"]
-        other_study = str(choices.get("experiment")).startswith(("ablation", "compare_scores"))
-        recipe = (choices.get("features"), choices.get("calibrator")) == ("paper", "gbdt")
-        return recipe and not other_study and "consensus" not in group.scores[0]
 
-    chosen: dict[str, Group] = {}
+def _follows_paper(recipe: Recipe) -> bool:
+    choices = recipe.first.manifest["choices"]
+    if str(choices.get("experiment")).startswith(("ablation", "compare_scores")) or "consensus" in recipe.scores[0]:
+        return False
+    return choices.get("features") == "paper" and choices.get("calibrator") == "gbdt"
+
+
+def _choose(recipes: list[Recipe]) -> tuple[Chosen, list[str]]:
+    """For each dataset, the paper's recipe with the fewest overrides; and a list of problems."""
+    chosen: Chosen = {}
     problems = []
-    for group in sorted(filter(follows_paper, groups), key=lambda one: (len(one.overrides), -len(one.runs))):
-        if group.dataset in chosen:
+    for recipe in sorted(
+        filter(_follows_paper, recipes), key=lambda recipe: (len(recipe.overrides), -len(recipe.runs))
+    ):
+        if recipe.dataset in chosen:
             problems.append(
-                f"{group.first.folder} is not comparable with {chosen[group.dataset].first.folder}, "
+                f"{recipe.name} is not comparable with {chosen[recipe.dataset].name}, "
                 "and is in the table of its sweep but not in the paper's tables."
             )
-        elif group.dataset in wanted:
-            chosen[group.dataset] = group
-    seeds = {seed for group in chosen.values() for seed in group.by_seed}
-    for dataset in wanted:
-        if absent := sorted(seeds - set(chosen[dataset].by_seed if dataset in chosen else ())):
-            problems.append(f"The paper's tables lack experiment=confidence dataset={dataset} for the seeds {absent}.")
+        elif recipe.dataset in DATASETS:
+            chosen[recipe.dataset] = recipe
+    seeds = {seed for recipe in chosen.values() for seed in recipe.by_seed}
+    for dataset in DATASETS:
+        absent = seeds - chosen[dataset].by_seed.keys() if dataset in chosen else seeds
+        if absent:
+            problems.append(
+                f"The paper's tables lack experiment=confidence dataset={dataset} for the seeds {sorted(absent)}."
+            )
     return chosen, problems
 
 
-def table_1(chosen: dict[str, Group]) -> Table:
-    columns = []
+def _table_1(chosen: Chosen) -> Table:
+    rows = [["Dataset"], ["Train examples"], ["Dev examples"], ["Test examples"], ["Output classes"]]
     for task in TASKS.values():
-        ours = [MISSING] * 4
+        counts = [0, 0, 0, 0]
         if task.dataset in chosen:
             data = chosen[task.dataset].first.manifest["data"]
-            counts = [*(data["rows"][split] for split in ("train", "dev", "test")), data["classes"]]
-            ours = [f"{count:,}" if count else MISSING for count in counts]
-        columns.append([task.dataset, *(f"{mine} ({theirs})" for mine, theirs in zip(ours, task.sizes, strict=True))])
-    names = ["Dataset", "Train examples", "Dev examples", "Test examples", "Output classes"]
-    rows = [list(row) for row in zip(names, *columns, strict=True)]
-    return Table(
-        "Dataset statistics, as in the paper's Table 1",
-        ["Measure", *TASKS],
-        rows,
-        ["In brackets: the paper's private data."],
-    )
+            counts = [data["rows"]["train"], data["rows"]["dev"], data["rows"]["test"], data["classes"]]
+        rows[0].append(task.dataset)
+        for row, ours, theirs in zip(rows[1:], counts, task.sizes, strict=True):
+            row.append(f"{ours:,} ({theirs})" if ours else f"{MISSING} ({theirs})")
+    title = "Dataset statistics, as in the paper's Table 1"
+    return Table(title, ["Measure", *TASKS], rows, ["In brackets: the paper's private data."])
 
 
-def table_2(chosen: dict[str, Group]) -> Table:
-    header = [f"{METRICS[name]}: {part}" for name in PAPER_METRICS for part in ("baseline", "GBDT", "difference")]
+def table_2_header(metrics: Sequence[str]) -> list[str]:
+    return [f"{METRICS[name].title}: {part}" for name in metrics for part in ("baseline", "GBDT", "difference")]
+
+
+def table_2_cells(results: Results, recipe: Recipe, metrics: Sequence[str]) -> list[str]:
+    cells = []
+    for metric in metrics:
+        cells.append(results.cell(recipe, "baseline", metric))
+        cells.append(results.cell(recipe, "calibrated", metric))
+        cells.append(with_interval(gain(recipe, "calibrated", "baseline", metric)))
+    return cells
+
+
+def _table_2(results: Results, chosen: Chosen) -> Table:
+    header = table_2_header(PAPER_METRICS)
     rows = []
     for name, task in TASKS.items():
-        ours = [MISSING] * len(header)
-        if group := chosen.get(task.dataset):
-            ours = [
-                cell
-                for metric in PAPER_METRICS
-                for cell in (
-                    group.metric("baseline", metric),
-                    group.metric("calibrated", metric),
-                    with_interval(group.gain(metric)),
-                )
-            ]
-        rows += [[name, f"{task.dataset}, seeds: {len(group.runs) if group else 0}", *ours], ["", LABEL, *task.cells()]]
+        recipe = chosen.get(task.dataset)
+        ours = table_2_cells(results, recipe, PAPER_METRICS) if recipe else [MISSING] * len(header)
+        rows.append([name, f"{task.dataset}, seeds: {len(recipe.runs) if recipe else 0}", *ours])
+        rows.append(["", LABEL, *task.cells()])
     return Table("Confidence calibration, as in the paper's Table 2", ["Task", "Data", *header], rows, [READING])
 
 
-def baselines_table(chosen: dict[str, Group]) -> Table:
-    names = ["accuracy", *PAPER_METRICS, "ece", "aurc"]
+def _baselines_table(results: Results, chosen: Chosen) -> Table:
+    metrics = ["accuracy", *PAPER_METRICS, "ece", "aurc"]
     rows = [
-        [dataset, score, *(group.metric(score, name) for name in names)]
-        for dataset, group in chosen.items()
-        for score in group.scores[0]
-        if score not in STANDARD
+        [dataset, name, *(results.cell(recipe, name, metric) for metric in metrics)]
+        for dataset, recipe in chosen.items()
+        for name, score in recipe.scores[0].items()
+        if score.probability
     ]
+    header = ["Data", "Score", *(METRICS[name].title for name in metrics)]
     note = "first_member and mc_dropout are measured against their own predictions."
-    return Table(
-        "The paper's Table 2 with every baseline", ["Data", "Score", *(METRICS[name] for name in names)], rows, [note]
-    )
+    return Table("The paper's Table 2 with every baseline", header, rows, [note])
 
 
-def routing_scores(chosen: dict[str, Group]) -> pd.DataFrame:
+def _routing_scores(chosen: Chosen) -> pd.DataFrame:
     """Both sides' scores for every test text, pairing runs of one seed. Empty if a side is missing."""
-    a, b = (chosen[name].by_seed if name in chosen else {} for name in ROUTING)
+    a, b = (chosen[dataset].by_seed if dataset in chosen else {} for dataset in ROUTING)
     parts = [
-        scores.assign(dataset=name, seed=seed)
+        scores.assign(dataset=dataset, seed=seed)
         for seed in sorted(a.keys() & b.keys())
-        for name, scores in zip(ROUTING, routing.cross_scores(a[seed], b[seed]).values(), strict=True)
+        for dataset, scores in zip(ROUTING, routing.cross_scores(a[seed], b[seed]), strict=True)
     ]
     return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
 
 
-def table_3(scores: pd.DataFrame) -> Table:
+def _table_3(scores: pd.DataFrame) -> Table:
     rows = []
-    for dataset, (side, *quoted) in ROUTING.items():
+    for dataset, side in ROUTING.items():
         seeds = [part for _, part in scores[scores["dataset"] == dataset].groupby("seed")]
-        leads = {name: np.stack([routing.lead(part, name) for part in seeds]) for name in routing.SCORES}  # [seeds, N]
-        shares = [routing.shares(part) for part in seeds]
-
-        def cells(score: str, outcome: str | None = None, shares: list = shares) -> list[str]:
-            values = 100 * np.array([(one[outcome] if outcome else one)[score] for one in shares])
-            return [mean_and_spread(column.tolist(), 1) for column in values.T]
-
-        gains = [(leads["calibrated"] > t).mean(0) - (leads["baseline"] > t).mean(0) for t in routing.THRESHOLDS]
+        gains = _routed(seeds, "calibrated").mean(0) - _routed(seeds, "baseline").mean(0)  # [N, thresholds]
         lines = {
-            "baseline": cells("baseline"),
-            "GBDT": cells("calibrated"),
-            "difference": [with_interval(mean_interval(gain), 1, 100) for gain in gains],
-            f"baseline, {LABEL}": [str(share) for share in quoted[0]],
-            f"GBDT, {LABEL}": [str(share) for share in quoted[1]],
-            "baseline, wrong model": cells("baseline", "wrong"),
-            "GBDT, wrong model": cells("calibrated", "wrong"),
-            "baseline, ask again": cells("baseline", "ask_again"),
-            "GBDT, ask again": cells("calibrated", "ask_again"),
-            "by novelty instead": cells("novelty"),
+            "baseline": _percents(seeds, "baseline"),
+            "GBDT": _percents(seeds, "calibrated"),
+            "difference": [with_interval(mean_interval(column), digits=1, scale=100) for column in gains.T],
+            f"baseline, {LABEL}": [numeric(str(share), value=share) for share in side.baseline],
+            f"GBDT, {LABEL}": [numeric(str(share), value=share) for share in side.trees],
+            "baseline, wrong model": _percents(seeds, "baseline", "wrong"),
+            "GBDT, wrong model": _percents(seeds, "calibrated", "wrong"),
+            "baseline, ask again": _percents(seeds, "baseline", "ask_again"),
+            "GBDT, ask again": _percents(seeds, "calibrated", "ask_again"),
+            "by novelty instead": _percents(seeds, "novelty"),
         }
-        rows += [[f"{side} ({dataset})" * (name == "baseline"), name, *line] for name, line in lines.items()]
+        for name, cells in lines.items():
+            rows.append([f"{side.name} ({dataset})" if name == "baseline" else "", name, *cells])
+    header = ["Data", "Score", *map(str, routing.THRESHOLDS)]
     note = "The percent of texts whose own model is surer than the other by more than the threshold."
-    title = "Routing, as in the paper's Table 3"
-    return Table(title, ["Data", "Score", *map(str, routing.THRESHOLDS)], rows, [note, READING])
+    return Table("Routing, as in the paper's Table 3", header, rows, [note, READING])
 
 
-def figures(chosen: dict[str, Group]) -> dict[str, Figure]:
-    tasks = {
-        f"{name}\n({task.dataset})": chosen[task.dataset] for name, task in TASKS.items() if task.dataset in chosen
-    }
-    return panel_figures(tasks) if tasks else {}
+def _routed(seeds: list[pd.DataFrame], score: str, outcome: str = "own") -> np.ndarray:
+    return np.stack([routing.outcomes(scores, score)[outcome] for scores in seeds])  # [seeds, N, thresholds]
 
 
-def panel_figures(panels: dict[str, Group]) -> dict[str, Figure]:
-    """Figures 1 and 2, with a panel for each title. The bins pool the seeds, and the importances are their mean."""
-    bins, importances = {}, {}
-    for title, group in panels.items():
-        scores = confidence_scores(pd.concat(run.predictions for run in group.runs))
-        bins[title] = {
-            name: [one._asdict() for one in reliability(*scores[name][:2])] for name in ("baseline", "calibrated")
+def _percents(seeds: list[pd.DataFrame], score: str, outcome: str = "own") -> list[str]:
+    return [mean_and_spread(100 * shares, digits=1) for shares in _routed(seeds, score, outcome).mean(1).T]
+
+
+def figure_1(panels: dict[str, Recipe]) -> Figure:
+    """Reliability diagrams, whose bins pool the seeds."""
+    bins = {}
+    for name, recipe in panels.items():
+        scores = confidence_scores(pd.concat(run.predictions for run in recipe.runs))
+        bins[_title(name, recipe, "pooled")] = {
+            score: [part._asdict() for part in reliability(scores[score].values, scores[score].correct)]
+            for score in ("baseline", "calibrated")
         }
-        importances[title] = pd.DataFrame(run.metrics["importance"] for run in group.runs).mean().to_dict()
-    return {"figure_1": reliability_figure(bins), "figure_2": importance_figure(importances)}
+    return reliability_figure(bins)
+
+
+def figure_2(panels: dict[str, Recipe]) -> Figure:
+    """The importance of each feature to the trees."""
+    importances = {}
+    for name, recipe in panels.items():
+        by_seed = pd.DataFrame(run.metrics["importance"] for run in recipe.runs)
+        importances[_title(name, recipe, "averaged")] = by_seed.mean().to_dict()
+    return importance_figure(importances)
+
+
+def _title(name: str, recipe: Recipe, combined: str) -> str:
+    if len(recipe.runs) == 1:
+        return f"{name}\n({recipe.dataset})"
+    return f"{name}\n({recipe.dataset})\n{len(recipe.runs)} seeds {combined}"

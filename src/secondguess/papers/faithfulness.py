@@ -9,7 +9,7 @@ import numpy as np
 from secondguess.classifiers.recurrent.sampler import Sampler
 from secondguess.classifiers.sampling import QUANTITIES
 from secondguess.console import track
-from secondguess.evaluation.bootstrap import mean_interval
+from secondguess.evaluation.bootstrap import Interval, mean_interval
 from secondguess.evaluation.metrics import Undefined, spearman
 
 DELETED_WORDS = 5
@@ -48,14 +48,19 @@ def deletion_test(sampler: Sampler, texts: list[np.ndarray]) -> list[dict[str, A
         for name, after in zip(rankings, _without(sampler, ids, deletions, target), strict=True):
             changes.setdefault(name, []).append(after - intact)
     return [
-        {"ranking": name}
-        | {
-            f"{quantity}{suffix}": mean_interval(values[:, column])
-            for suffix, values in (("", np.array(rows)), ("_beyond_random", np.subtract(rows, changes["random"])))
-            for column, quantity in enumerate(("probability", "uncertainty"))
-        }
-        for name, rows in changes.items()
+        {"ranking": name} | _mean_changes(np.array(rows), np.array(changes["random"])) for name, rows in changes.items()
     ]
+
+
+def _mean_changes(changes: np.ndarray, at_random: np.ndarray) -> dict[str, Interval | None]:
+    """Both are [texts, 2]: the change in probability, and that in uncertainty."""
+    beyond = changes - at_random
+    return {
+        "probability": mean_interval(changes[:, 0]),
+        "uncertainty": mean_interval(changes[:, 1]),
+        "probability_beyond_random": mean_interval(beyond[:, 0]),
+        "uncertainty_beyond_random": mean_interval(beyond[:, 1]),
+    }
 
 
 def stability(sampler_for: Callable[[int, int], Sampler], texts: list[np.ndarray], target: int) -> list[dict[str, Any]]:
@@ -68,7 +73,8 @@ def stability(sampler_for: Callable[[int, int], Sampler], texts: list[np.ndarray
         )
         result: dict[str, Any] = {"passes": passes}
         for quantity in ("relevance", "total", "epistemic"):
-            column, correlations = QUANTITIES.index(quantity), []
+            column = QUANTITIES.index(quantity)
+            correlations = []
             for row in range(len(texts)):
                 with suppress(Undefined):
                     correlations.append(spearman(first[row][:, column], second[row][:, column]))

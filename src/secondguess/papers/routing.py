@@ -15,6 +15,19 @@ THRESHOLDS = [0.01, 0.025, 0.05, 0.1, 0.2]
 SCORES = ("baseline", "calibrated", "novelty")
 
 
+def route(a: Run, b: Run) -> dict[str, Any]:
+    """What `secondguess route --json` prints."""
+    on_a, on_b = cross_scores(a, b)
+    return {"thresholds": THRESHOLDS, "a": shares(on_a), "b": shares(on_b)}
+
+
+def cross_scores(a: Run, b: Run) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """`both_scores` for the test texts of each run."""
+    require_classifier(a)
+    require_classifier(b)
+    return both_scores(a.predictions, Pipeline.load(b)), both_scores(b.predictions, Pipeline.load(a))
+
+
 def require_classifier(run: Run) -> None:
     if run.manifest["task"] != "classification":
         raise SecondguessError(f"Routing compares classifiers, and {run.folder} is a rewriter.")
@@ -26,41 +39,38 @@ def both_scores(own: pd.DataFrame, other: Pipeline) -> pd.DataFrame:
     """Both models' scores for the test texts of one, from its predictions. By novelty, the less novel side wins."""
     theirs = other.score(Rows.unlabelled(own["text"].tolist()))
     assert theirs.novelty is not None
-    sides = {
-        "own": (own["baseline"].to_numpy(), own["confidence"].to_numpy(), 1 - own["novelty"].to_numpy()),
-        "other": (theirs.outputs.posterior, theirs.confidence, 1 - theirs.novelty),
-    }
     return pd.DataFrame(
-        {f"{side}_{name}": one for side, scores in sides.items() for name, one in zip(SCORES, scores, strict=True)}
+        {
+            "own_baseline": own["baseline"].to_numpy(),
+            "own_calibrated": own["confidence"].to_numpy(),
+            "own_novelty": 1 - own["novelty"].to_numpy(),
+            "other_baseline": theirs.outputs.posterior,
+            "other_calibrated": theirs.confidence,
+            "other_novelty": 1 - theirs.novelty,
+        }
     )
 
 
-def lead(scores: pd.DataFrame, name: str) -> np.ndarray:
-    """c_own − c_other, [N]"""
-    return (scores[f"own_{name}"] - scores[f"other_{name}"]).to_numpy()
+def outcomes(scores: pd.DataFrame, name: str) -> dict[str, np.ndarray]:
+    """Whether a text goes to its own model, to the wrong one or to neither; each [N, thresholds]."""
+    lead = (scores[f"own_{name}"] - scores[f"other_{name}"]).to_numpy()[:, None]
+    return {"own": lead > THRESHOLDS, "wrong": -lead > THRESHOLDS, "ask_again": abs(lead) <= THRESHOLDS}
 
 
 def shares(scores: pd.DataFrame) -> dict[str, Any]:
     """At each threshold, the share that goes to its own model; and under `wrong` and `ask_again`, the rest."""
-    leads = {name: lead(scores, name)[:, None] for name in SCORES}
-    return {name: (gap > THRESHOLDS).mean(0).tolist() for name, gap in leads.items()} | {
-        "wrong": {name: (-gap > THRESHOLDS).mean(0).tolist() for name, gap in leads.items()},
-        "ask_again": {name: (abs(gap) <= THRESHOLDS).mean(0).tolist() for name, gap in leads.items()},
-    }
+    found: dict[str, Any] = {}
+    for name in SCORES:
+        for outcome, texts in outcomes(scores, name).items():
+            found.setdefault(outcome, {})[name] = texts.mean(0).tolist()
+    return found.pop("own") | found
 
 
-def cross_scores(a: Run, b: Run) -> dict[str, pd.DataFrame]:
-    """`both_scores` for the test set of each run."""
-    require_classifier(a)
-    require_classifier(b)
-    return {"a": both_scores(a.predictions, Pipeline.load(b)), "b": both_scores(b.predictions, Pipeline.load(a))}
-
-
-def routing_table(title: str, shares: dict[str, Any], thresholds: list[float]) -> Table:
-    outcomes = {"own model": shares, "wrong model": shares["wrong"], "ask again": shares["ask_again"]}
+def routing_table(title: str, shares: dict[str, Any]) -> Table:
+    by_outcome = {"own model": shares, "wrong model": shares["wrong"], "ask again": shares["ask_again"]}
     rows = [
         [f"{score}: {outcome}", *(f"{share:.1%}" for share in values[score])]
         for score in SCORES
-        for outcome, values in outcomes.items()
+        for outcome, values in by_outcome.items()
     ]
-    return Table(title, ["threshold", *map(str, thresholds)], rows)
+    return Table(title, ["threshold", *map(str, THRESHOLDS)], rows)

@@ -1,5 +1,6 @@
 """`callbacks=routing`"""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,14 +19,20 @@ class Routing(Evaluator):
     partner: str
 
     def check(self) -> None:
-        routing.require_classifier(Run.open(Path(self.partner).expanduser()))
+        routing.require_classifier(self._partner_run())
 
-    def problems(self, experiment: Any) -> list[str]:
-        return ["callbacks=routing compares classifiers, not rewriters."] * (experiment.model.task == "rewriting")
+    def problems(self, experiment: Any) -> Iterator[str]:
+        if experiment.model.task == "rewriting":
+            yield "callbacks=routing compares classifiers, not rewriters."
 
     def on_test_end(self, trainer: Trainer, pl_module: Any) -> None:
-        scores = routing.both_scores(pl_module.predictions, Pipeline.load(Run.open(Path(self.partner).expanduser())))
+        scores = routing.both_scores(pl_module.predictions, Pipeline.load(self._partner_run()))
         scores.to_parquet(pl_module.folder / "routing.parquet")
-        pl_module.results["routing"] = {"thresholds": routing.THRESHOLDS} | (shares := routing.shares(scores))
-        table = routing.routing_table("Routing against the partner", shares, routing.THRESHOLDS)
-        pl_module.sections.append(render("table.html", table=table))
+        shares = routing.shares(scores)
+        pl_module.results["routing"] = {"thresholds": routing.THRESHOLDS} | shares
+        pl_module.sections.append(
+            render("table.html", table=routing.routing_table("Routing against the partner", shares))
+        )
+
+    def _partner_run(self) -> Run:
+        return Run.open(Path(self.partner).expanduser())

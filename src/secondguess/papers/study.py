@@ -33,7 +33,8 @@ class Study(Evaluator):
             yield f"mc.decomposition=prefix in a study needs tokens.max_length of at most {MAX_PREFIX_WORDS}."
 
     def check_data(self, dataset: Dataset) -> None:
-        if self.positive not in (labels := sorted(set(dataset.train.labels))):
+        labels = sorted(set(dataset.train.labels))
+        if self.positive not in labels:
             raise SecondguessError(
                 f"study.positive={self.positive} is not among the classes: {truncate_list(labels, 20)}."
             )

@@ -46,12 +46,12 @@ class Traffic(Source):
             frequency[:] = generator(self.seed, 0).permutation(np.geomspace(1, RAREST, len(frequency)))
             train = _thinned(train, frequency, generator(self.seed, 1))
         pools = self._pools(train, dev, test, frequency)
-        drawn = [
-            rows.sample(size, replace=True, weights=weights, random_state=generator(self.seed, 3, index))
-            for index, ((rows, weights), size) in enumerate(zip(pools, (self.dev_rows, self.test_rows), strict=True))
-        ]
-        new_dev, new_test = (rows.reset_index(drop=True) for rows in drawn)
-        return Dataset(train, new_dev, new_test, source.checksums, early_stopping=dev)
+        drawn = []
+        for index, size in enumerate((self.dev_rows, self.test_rows)):
+            texts, weights = pools[index]
+            rows = texts.sample(size, replace=True, weights=weights, random_state=generator(self.seed, 3, index))
+            drawn.append(rows.reset_index(drop=True))
+        return Dataset(train, drawn[0], drawn[1], source.checksums, early_stopping=dev)
 
     def _pools(self, train: pd.DataFrame, dev: pd.DataFrame, test: pd.DataFrame, frequency: pd.Series) -> list[Pool]:
         """What dev and test are drawn from. A text that the set has in several splits counts in the first only."""
@@ -73,7 +73,8 @@ class Traffic(Source):
 
         if self.condition in ("disjoint", "long_tail"):
             return [pool("dev"), pool("test")]
-        return [pool("train", "dev", "test") if self.condition == "training" else pool("dev", "test")] * 2
+        shared = pool("train", "dev", "test") if self.condition == "training" else pool("dev", "test")
+        return [shared, shared]
 
 
 def _thinned(rows: pd.DataFrame, shares: pd.Series, random: np.random.Generator) -> pd.DataFrame:

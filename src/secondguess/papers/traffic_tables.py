@@ -1,21 +1,21 @@
 """The traffic ablation's tables, and the confidence paper's Table 2 and Figures 1 and 2 under its conditions."""
 
-from functools import cache
-
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from secondguess.evaluation.scores import Score
-from secondguess.papers import confidence_tables
-from secondguess.papers.published import LABEL, TASKS
-from secondguess.report.collection import INTERVALS, SEEDS, Group, mean_and_spread, varied
-from secondguess.report.measuring import TITLES, difference
-from secondguess.report.table import Table, numeric, with_interval
-from secondguess.store.runs import Run
+from secondguess.papers.confidence_tables import figure_1, figure_2, table_2_cells, table_2_header
+from secondguess.papers.published import LABEL, PAPER_METRICS, TASKS
+from secondguess.report.differences import INTERVALS, difference
+from secondguess.report.document import Document
+from secondguess.report.recipes import Labels, Recipe, label
+from secondguess.report.results import SEEDS, Results
+from secondguess.report.table import Table, mean_and_spread, numeric, with_interval
 
-METRICS = (*confidence_tables.PAPER_METRICS, "ece")
 DRAWN = ("distinct", "shared", "disjoint", "training")  # the conditions that the figures show, if there are many
+NOTES = [SEEDS, f"{INTERVALS} A text is drawn with all its copies. The traffic is the same at every seed."]
+
+# A column is the change in Pearson from the second score to the first.
 RIVALS = {
     "trees": ("calibrated", "baseline"),
     "trees on the posterior alone": ("posterior_trees", "baseline"),
@@ -31,77 +31,73 @@ FEATURES = {
 }
 
 
-def traffic_tables(groups: list[Group]) -> dict[str, Table]:
-    keys, labels, notes = varied(groups)
-    scores = [[_scores(run, own) for run, own in zip(one.runs, one.scores, strict=True)] for one in groups]
+def add_traffic(document: Document, results: Results) -> None:
+    recipes = results.having("traffic").recipes
+    if not recipes:
+        return
+    labels = label(recipes)
+    document.tables["traffic"] = _rivals_table(results, labels)
+    document.tables["traffic_features"] = _features_table(labels)
+    document.tables["table_2_traffic"] = _table_2(results, labels)
+    panels = _panels(recipes)
+    document.figures["figure_1_traffic"] = figure_1(panels)
+    document.figures["figure_2_traffic"] = figure_2(panels)
 
-    @cache
-    def gain(index: int, of: str, over: str, metric: str = "pearson") -> str:
-        return with_interval(difference(groups[index].first, [(run[of], run[over]) for run in scores[index]], metric))
 
-    rivals: list[list[str]] = []
-    features, table_2 = [], []
-    for index, (label, group) in enumerate(zip(labels, groups, strict=True)):
-        traffic = group.first.metrics["traffic"]
-        facts: list[str] = [numeric(f"{traffic['texts']['test']:,}", value=traffic["texts"]["test"])]
-        facts += [numeric(f"{share:.0%}", value=share) for share in map(traffic["test_share_in"].get, ("dev", "train"))]
-        facts += [group.metric("baseline", name) for name in ("accuracy", "pearson")]
-        rivals.append([*label, str(len(group.runs)), *facts, *(gain(index, *pair) for pair in RIVALS.values())])
-        importance = mean_and_spread([1 - run.metrics["importance"].get("posterior", 0) for run in group.runs], 2)
-        features.append([*label, importance, *(gain(index, *pair) for pair in FEATURES.values())])
-        table_2.append([*label])
-        for name in METRICS:
-            table_2[-1] += [group.metric(score, name) for score in ("baseline", "calibrated")]
-            table_2[-1].append(gain(index, "calibrated", "baseline", name))
-    quoted = TASKS["Intent classification"].cells()
-    table_2.append([f"intents, {LABEL}", *[""] * (len(keys) - 1), *quoted, "", "", ""])
+def _rivals_table(results: Results, labels: Labels) -> Table:
+    rows = []
+    for recipe, names in labels.cells.items():
+        traffic = recipe.first.metrics["traffic"]
+        texts, shares = traffic["texts"]["test"], traffic["test_share_in"]
+        row = [*names, str(len(recipe.runs)), numeric(f"{texts:,}", value=texts)]
+        row += [numeric(f"{shares[split]:.0%}", value=shares[split]) for split in ("dev", "train")]
+        row += [results.cell(recipe, "baseline", metric) for metric in ("accuracy", "pearson")]
+        rows.append(row + _gains(recipe, RIVALS))
+    header = [*labels.header, "seeds", "test texts", "test rows in dev", "test rows in train"]
+    header += ["accuracy", "Pearson of the posterior", *RIVALS]
+    note = "The lookup gives a text's accuracy on dev, and the posterior where dev lacks the text."
+    return Table("The change in Pearson from the posterior, under traffic", header, rows, [note, *labels.notes, *NOTES])
 
-    notes += [SEEDS, f"{INTERVALS} A text is drawn with all its copies. The traffic is the same at every seed."]
-    described = [
-        "seeds",
-        "test texts",
-        "test rows in dev",
-        "test rows in train",
-        "accuracy",
-        "Pearson of the posterior",
+
+def _features_table(labels: Labels) -> Table:
+    rows = []
+    for recipe, names in labels.cells.items():
+        added = [1 - run.metrics["importance"].get("posterior", 0) for run in recipe.runs]
+        rows.append([*names, mean_and_spread(added, digits=2), *_gains(recipe, FEATURES)])
+    title = "The change in Pearson from adding features to trees on the posterior, under traffic"
+    header = [*labels.header, "importance of the added features", *FEATURES]
+    note = "The last column compares the trees on all features with the lookup."
+    return Table(title, header, rows, [note, *labels.notes, *NOTES])
+
+
+def _table_2(results: Results, labels: Labels) -> Table:
+    metrics = [*PAPER_METRICS, "ece"]
+    rows = [names + table_2_cells(results, recipe, metrics) for recipe, names in labels.cells.items()]
+    blanks = ["" for _ in labels.header[1:]]
+    rows.append([f"intents, {LABEL}", *blanks, *TASKS["Intent classification"].cells(), "", "", ""])
+    notes = ["Lower is better for ECE.", *labels.notes, *NOTES]
+    return Table("The paper's Table 2 under traffic", labels.header + table_2_header(metrics), rows, notes)
+
+
+def _panels(recipes: list[Recipe]) -> dict[str, Recipe]:
+    """One for each condition, on the first of the datasets."""
+    panels: dict[str, Recipe] = {}
+    for recipe in recipes:
+        if recipe.dataset == recipes[0].dataset:
+            panels.setdefault(recipe.first.config["dataset"].get("condition", "as it is"), recipe)
+    return {name: recipe for name, recipe in panels.items() if name in DRAWN or len(panels) <= len(DRAWN)}
+
+
+def _gains(recipe: Recipe, columns: dict[str, tuple[str, str]]) -> list[str]:
+    """`calibrated_new` is the calibrated score on only the texts that dev lacks."""
+    by_seed = []
+    for run, own in zip(recipe.runs, recipe.scores, strict=True):
+        with run.reading():
+            rivals = pd.read_parquet(run.folder / "rivals.parquet")
+        trees = own["calibrated"]
+        rivals["calibrated_new"] = np.where(rivals.pop("in_dev"), np.nan, trees.values)
+        by_seed.append(own | {name: Score(rivals[name].to_numpy(), trees.correct) for name in rivals})
+    return [
+        with_interval(difference(recipe.first, [(scores[of], scores[over]) for scores in by_seed], "pearson"))
+        for of, over in columns.values()
     ]
-    lookup = "The lookup gives a text's accuracy on dev, and the posterior where dev lacks the text."
-    compared = "The last column compares the trees on all features with the lookup."
-    parts = [f"{TITLES[name]}: {part}" for name in METRICS for part in ("baseline", "GBDT", "difference")]
-    return {
-        "traffic": Table(
-            "The change in Pearson from the posterior, under traffic",
-            [*keys, *described, *RIVALS],
-            rivals,
-            [lookup, *notes],
-        ),
-        "traffic_features": Table(
-            "The change in Pearson from adding features to trees on the posterior, under traffic",
-            [*keys, "importance of the added features", *FEATURES],
-            features,
-            [compared, *notes],
-        ),
-        "table_2_traffic": Table(
-            "The paper's Table 2 under traffic", [*keys, *parts], table_2, ["Lower is better for ECE.", *notes]
-        ),
-    }
-
-
-def traffic_figures(groups: list[Group]) -> dict[str, Figure]:
-    """A panel for each condition, on the first of the datasets."""
-    panels: dict[str, Group] = {}
-    for group in groups:
-        if group.dataset == groups[0].dataset:
-            panels.setdefault(group.first.config["dataset"].get("condition", "as it is"), group)
-    shown = [name for name in panels if name in DRAWN or len(panels) <= len(DRAWN)]
-    figures = confidence_tables.panel_figures({f"{name}\n({groups[0].dataset})": panels[name] for name in shown})
-    return {f"{name}_traffic": figure for name, figure in figures.items()}
-
-
-def _scores(run: Run, own: dict[str, Score]) -> dict[str, Score]:
-    """The run's own scores and its rivals'. `calibrated_new` rates only the texts that dev lacks."""
-    with run.reading():
-        rivals = pd.read_parquet(run.folder / "rivals.parquet")
-    trees, correct, _ = own["calibrated"]
-    rivals["calibrated_new"] = np.where(rivals.pop("in_dev"), np.nan, trees)
-    return own | {name: Score(rivals[name].to_numpy(), correct) for name in rivals}

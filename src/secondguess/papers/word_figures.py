@@ -18,7 +18,7 @@ def scatter_figure(words: pd.DataFrame, quantity: str, classes: int) -> Figure:
     words = words.sort_values("count", kind="stable")
     change = words[quantity] * percent_of_maximum(classes)
     dots = axes.scatter(
-        words["relevance"], change, 3, words["count"], norm=LogNorm(1, 100), linewidths=0, rasterized=True
+        words["relevance"], change, s=3, c=words["count"], norm=LogNorm(1, 100), linewidths=0, rasterized=True
     )
     axes.axhline(0, color=GREY, linewidth=0.5)
     axes.axvline(0, color=GREY, linewidth=0.5)

@@ -17,9 +17,8 @@ from secondguess.data.rows import Rows
 from secondguess.explain.explainer import explain
 from secondguess.explain.explanation import Explanation
 from secondguess.papers.claims import assess_claims
-from secondguess.papers.corpus import word_changes, word_means
+from secondguess.papers.corpus import joined_pairs, word_changes, word_means
 from secondguess.papers.faithfulness import DELETED_WORDS, deletion_test, stability
-from secondguess.papers.shift import joined_pairs
 from secondguess.seeds import derive
 from secondguess.store.files import read_json, write_json
 
@@ -42,64 +41,77 @@ class Findings:
 def run_study(
     study: Any, pipeline: Pipeline, trained_on: Rows, tested_on: Rows, cached: Callable[..., Path]
 ) -> Findings:
-    """`cached(kind, build, *inputs)` keeps each costly part, as `Trained.cached` does."""
-    ensemble, settings = pipeline.classifier.offering(RecurrentEnsemble), pipeline.sampling
+    """`study` has the settings of `Study`. `cached(kind, build, *inputs)` keeps each costly part."""
+    ensemble = pipeline.classifier.offering(RecurrentEnsemble)
     assert ensemble
-    target, test = ensemble.labels.index(study.positive), tested_on.to_frame().sample(frac=1, random_state=0)
-    test = test.assign(words=[len(ensemble.vocabulary.tokenizer.words(text)) for text in test["text"]])
+    vocabulary = ensemble.vocabulary
+    target = ensemble.labels.index(study.positive)
+    test = tested_on.to_frame().sample(frac=1, random_state=0)
+    test["words"] = [len(vocabulary.tokenizer.words(text)) for text in test["text"]]
+    positive = test["label"] == study.positive
 
-    shared = pipeline.seed, study.mask_seeds, target
-
-    def sampler(mask_seed: int, **changes: Any) -> Sampler:
-        return Sampler(ensemble.networks, settings.model_copy(update=changes), derive(pipeline.seed, mask_seed))
-
-    def texts(most: int | None, fewest: int = 1, rows: pd.DataFrame = test) -> list[str]:
-        return rows["text"][rows["words"].between(fewest, most or np.inf)].tolist()
+    def sampler(passes: int, mask_seed: int) -> Sampler:
+        sampling = pipeline.sampling.model_copy(update={"passes": passes})
+        return Sampler(ensemble.networks, sampling, derive(pipeline.seed, mask_seed))
 
     def kept(name: str, compute: Callable[[], Any], *inputs: object, ignoring: set[str] | None = None) -> Any:
         def build(folder: Path) -> None:
             note(f"Word level: {name}")
             write_json(folder / "result.json", compute())
 
-        key = name, settings.model_dump(exclude=ignoring), shared, inputs
+        key = name, pipeline.sampling.model_dump(exclude=ignoring), shared_key, inputs
         return read_json(cached("studies", build, key) / "result.json")
 
-    encode, samplers = ensemble.vocabulary.encode, [sampler(seed) for seed in range(study.mask_seeds)]
-    corpus = texts(study.corpus_max_words)[: study.corpus_texts]
-
-    def sweep(folder: Path) -> None:
+    def read_corpus(folder: Path) -> None:
         note("Word level: corpus")
-        word_changes(samplers, ensemble.vocabulary, corpus, target).to_parquet(folder / "words.parquet")
+        word_changes(samplers, vocabulary, corpus, target).to_parquet(folder / "words.parquet")
 
-    changes = pd.read_parquet(cached("words", sweep, settings.model_dump(), shared, corpus) / "words.parquet")
+    shared_key = pipeline.seed, study.mask_seeds, target
+    samplers = [sampler(pipeline.sampling.passes, seed) for seed in range(study.mask_seeds)]
 
-    positive = test["label"] == study.positive
-    liked, disliked = (texts(study.pair_max_words, rows=test[side]) for side in (positive, ~positive))
+    # Each word's effect.
+    corpus = _texts(test, study.corpus_max_words)[: study.corpus_texts]
+    folder = cached("words", read_corpus, pipeline.sampling.model_dump(), shared_key, corpus)
+    changes = pd.read_parquet(folder / "words.parquet")
+
+    # Shifts of sentiment.
+    liked = _texts(test[positive], study.pair_max_words)
+    disliked = _texts(test[~positive], study.pair_max_words)
     pairs = kept(
         "joined pairs",
-        lambda: joined_pairs(samplers, encode(liked), encode(disliked), study.pairs).to_dict("list"),
+        lambda: joined_pairs(samplers, vocabulary.encode(liked), vocabulary.encode(disliked), study.pairs).to_dict(
+            "list"
+        ),
         (liked, disliked, study.pairs),
         ignoring={"decomposition"},
     )
 
-    sample = texts(study.sample_max_words, fewest=DELETED_WORDS + 1)[: study.sample_texts]
-    trained_words = (word for text in trained_on.texts for word in ensemble.vocabulary.tokenizer.words(text))
+    # The claims, and the checks that the paper left undone.
+    sample = _texts(test, study.sample_max_words, fewest=DELETED_WORDS + 1)[: study.sample_texts]
+    trained_words = (word for text in trained_on.texts for word in vocabulary.tokenizer.words(text))
     numbers = {
         "texts": {"corpus": len(corpus), "pairs": len(pairs["same"]), "sample": len(sample)},
-        "claims": assess_claims(pd.DataFrame(pairs), changes, ensemble.vocabulary.words, trained_words),
-        "deletion": kept("deletion", lambda: deletion_test(samplers[0], encode(sample)), sample),
-        "stability": kept(
-            "stability",
-            lambda: stability(lambda count, seed: sampler(seed, passes=count), encode(sample), target),
-            sample,
-        ),
+        "claims": assess_claims(pd.DataFrame(pairs), changes, vocabulary.words, trained_words),
+        "deletion": kept("deletion", lambda: deletion_test(samplers[0], vocabulary.encode(sample)), sample),
+        "stability": kept("stability", lambda: stability(sampler, vocabulary.encode(sample), target), sample),
     }
 
+    # Figures 1 and 3.
     first, second = _figure_1_texts(test, positive)
-    true_prefixes = settings.model_copy(update={"decomposition": "prefix"})
+    true_prefixes = pipeline.sampling.model_copy(update={"decomposition": "prefix"})
     joined = explain(pipeline, f"{first} {second}", study.positive, true_prefixes)
-    boundary = sum(word.end <= len(first) for word in joined.words)
-    return Findings(numbers, word_means(changes), joined, boundary, explain(pipeline, FIGURE_3_TEXT, study.positive))
+    return Findings(
+        numbers=numbers,
+        words=word_means(changes),
+        joined=joined,
+        boundary=sum(word.end <= len(first) for word in joined.words),
+        sentence=explain(pipeline, FIGURE_3_TEXT, study.positive),
+    )
+
+
+def _texts(rows: pd.DataFrame, most: int | None, fewest: int = 1) -> list[str]:
+    """Those whose number of words lies in that range."""
+    return rows["text"][rows["words"].between(fewest, most or np.inf)].tolist()
 
 
 def _figure_1_texts(test: pd.DataFrame, positive: pd.Series) -> list[str]:

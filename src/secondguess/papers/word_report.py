@@ -20,30 +20,35 @@ from secondguess.report.table import Table, with_interval
 from secondguess.report.terminal import show, show_explanation
 from secondguess.store.runs import Run
 
+INTERVALS = "Brackets hold 95% bootstrap intervals. Uncertainty is the raw trace."
+
 
 def study_section(findings: Findings, folder: Path) -> str:
     """Write the figures and the words' statistics into a run's `folder`, and return HTML for its report."""
     _write_words(findings, folder / "words")
     return render(
         "word_level.html",
-        figures=save_figures(_study_figures(findings, len(findings.sentence.by_class)), folder / "figures"),
+        figures=save_figures(_study_figures(findings), folder / "figures"),
         sentence=findings.sentence,
         caption=caption,
         extremes=[
-            extreme_words(findings.words, f"Words that {verb} the most doubt", sign)
-            for verb, sign in (("add", 1), ("remove", -1))
+            _extreme_words(findings.words, "Words that add the most doubt", sign=1),
+            _extreme_words(findings.words, "Words that remove the most doubt", sign=-1),
         ],
-        tables=study_tables(findings.numbers).values(),
+        tables=[table(findings.numbers) for table in (_claims_table, _deletion_table, _stability_table)],
     )
 
 
 def show_study(run: Run) -> None:
-    show(*(f"{one['claim']}: {one['verdict']}" for one in run.metrics["word_level"]["claims"].values()), "")
+    claims = run.metrics["word_level"]["claims"].values()
+    show(*(f"{claim['claim']}: {claim['verdict']}" for claim in claims), "")
     show_explanation(explain(Pipeline.load(run), FIGURE_3_TEXT, run.config["study"]["positive"]), "paper")
 
 
-def _study_figures(findings: Findings, classes: int) -> dict[str, Figure]:
-    figures = dict(zip(("figure_1a", "figure_1b"), reading_figures(findings.joined, findings.boundary), strict=True))
+def _study_figures(findings: Findings) -> dict[str, Figure]:
+    classes = len(findings.sentence.by_class)
+    figures = {}
+    figures["figure_1a"], figures["figure_1b"] = reading_figures(findings.joined, findings.boundary)
     figures["figure_2a"] = scatter_figure(findings.words, "aleatoric", classes)
     figures["figure_2b"] = scatter_figure(findings.words, "epistemic", classes)
     for palette in PALETTES:
@@ -60,50 +65,37 @@ def _write_words(findings: Findings, folder: Path) -> None:
         write_csv(file, list(findings.words), [findings.words.to_numpy().tolist()])
 
 
-def study_tables(numbers: dict[str, Any]) -> dict[str, Table]:
-    intervals = "Brackets hold 95% bootstrap intervals. Uncertainty is the raw trace."
-    claims = [
-        [
-            claim["claim"],
-            claim["measure"],
-            f"{claim['rows']:,}",
-            with_interval(claim["interval"], 4),
-            f"{sum(value > 0 for value in claim['by_mask_seed'])} of {len(claim['by_mask_seed'])}",
-            claim["verdict"],
-        ]
-        for claim in numbers["claims"].values()
-    ]
+def _claims_table(numbers: dict[str, Any]) -> Table:
+    rows = []
+    for claim in numbers["claims"].values():
+        value = with_interval(claim["interval"], 4)
+        in_favour = f"{sum(mean > 0 for mean in claim['by_mask_seed'])} of {len(claim['by_mask_seed'])}"
+        rows.append([claim["claim"], claim["measure"], f"{claim['rows']:,}", value, in_favour, claim["verdict"]])
+    header = ["claim", "measure", "n", "value", "mask seeds in favour", "verdict"]
+    return Table("The paper's claims", header, rows, [INTERVALS])
+
+
+def _deletion_table(numbers: dict[str, Any]) -> Table:
     changes = ["probability", "probability_beyond_random", "uncertainty", "uncertainty_beyond_random"]
-    ranked, sample = ["relevance", "total", "epistemic"], numbers["texts"]["sample"]
-    return {
-        "claims": Table(
-            "The paper's claims",
-            ["claim", "measure", "n", "value", "mask seeds in favour", "verdict"],
-            claims,
-            [intervals],
-        ),
-        "deletion": Table(
-            f"Change after deleting the top {DELETED_WORDS} words of {sample} texts",
-            ["words ranked by", *(name.replace("_", " ") for name in changes)],
-            [[row["ranking"], *(with_interval(row[name]) for name in changes)] for row in numbers["deletion"]],
-            [f"The probability is that of the class first predicted. {intervals}"],
-        ),
-        "stability": Table(
-            f"Rank correlation of a text's words under two independent sets of masks, over {sample} texts",
-            ["passes", *ranked],
-            [
-                [str(row["passes"]), *(with_interval(row[n], bold=False) for n in ranked)]
-                for row in numbers["stability"]
-            ],
-        ),
-    }
+    title = f"Change after deleting the top {DELETED_WORDS} words of {numbers['texts']['sample']} texts"
+    header = ["words ranked by", *(name.replace("_", " ") for name in changes)]
+    rows = [[row["ranking"], *(with_interval(row[name]) for name in changes)] for row in numbers["deletion"]]
+    return Table(title, header, rows, [f"The probability is that of the class first predicted. {INTERVALS}"])
 
 
-def extreme_words(words: pd.DataFrame, title: str, sign: int) -> Table:
+def _stability_table(numbers: dict[str, Any]) -> Table:
+    ranked = ["relevance", "total", "epistemic"]
+    texts = numbers["texts"]["sample"]
+    title = f"Rank correlation of a text's words under two independent sets of masks, over {texts} texts"
+    rows = [
+        [str(row["passes"]), *(with_interval(row[name], bold=False) for name in ranked)] for row in numbers["stability"]
+    ]
+    return Table(title, ["passes", *ranked], rows)
+
+
+def _extreme_words(words: pd.DataFrame, title: str, sign: int) -> Table:
     """Among words seen often enough for a mean to say something."""
     steady = words[words["count"] >= min(20, words["count"].median())]
     top = steady.loc[(sign * steady["total"]).nlargest(15).index]
-    rows = [
-        [w["word"], f"{w['count']:,}", f"{w['relevance']:+.3f}", f"{w['total']:+.4f}"] for w in top.to_dict("records")
-    ]
+    rows = [[row.word, f"{row.count:,}", f"{row.relevance:+.3f}", f"{row.total:+.4f}"] for row in top.itertuples()]
     return Table(title, ["word", "count", "relevance", "uncertainty"], rows)

@@ -1,37 +1,45 @@
 """The word-level paper's claims and checks, across runs."""
 
-from secondguess.report.collection import Group
-from secondguess.report.table import MISSING, Table, numeric, with_interval
+from secondguess.report.document import Document
+from secondguess.report.results import Results
+from secondguess.report.table import MISSING, Table, number, numeric, with_interval
+from secondguess.store.runs import Run
 
 
-def word_level_table(groups: list[Group]) -> Table:
+def add_word_level(document: Document, results: Results) -> None:
     """A column for each run, since its intervals are over that run's own texts and words."""
+    recipes = results.having("word_level").recipes
+    if not recipes:
+        return
+    shared = set.intersection(*(set(recipe.overrides.items()) for recipe in recipes))
     columns = {}
-    settings: list[str] = []
-    for number, group in enumerate(groups, 1):
-        name = f"{number}: {group.first.manifest['choices']['model']}"
-        own = [pair for pair in group.overrides.items() if any(pair not in one.overrides.items() for one in groups)]
-        settings.append(f"Column {number}: {', '.join(map('='.join, own)) or 'the defaults'}.")
-        for seed, run in group.by_seed.items():
-            numbers = run.metrics["word_level"]
-            column = {
-                "Decomposition": run.config["mc"]["decomposition"],
-                "Test accuracy": f"{run.metrics['accuracy']:.3f}",
-            }
-            column |= {f"Texts: {name}": f"{count:,}" for name, count in numbers["texts"].items()}
-            for claim in numbers["claims"].values():
-                text = f"{with_interval(claim['interval'], 4)} {claim['verdict']}"
-                parts = zip(("value", "low", "high"), claim["interval"] or (), strict=False)
-                column[claim["claim"]] = numeric(text, False, **dict(parts))
-            for row in numbers["deletion"][:-1]:
-                quantity = "uncertainty" if "uncertainty" in row["ranking"] else "probability"
-                measure = f"Deleting by {row['ranking']}: change in {quantity} beyond random"
-                column[measure] = with_interval(row[f"{quantity}_beyond_random"])
-            for row in numbers["stability"]:
-                cells = (f"{row[name][0]:.2f}" if row[name] else MISSING for name in ("relevance", "total"))
-                column[f"Stability of relevance / uncertainty, {row['passes']} passes"] = " / ".join(cells)
-            columns[name + f", seed {seed}" * (len(group.runs) > 1)] = column
+    notes = []
+    for place, recipe in enumerate(recipes, 1):
+        own = [f"{key}={value}" for key, value in recipe.overrides.items() if (key, value) not in shared]
+        notes.append(f"Column {place}: {', '.join(own) or 'the defaults'}.")
+        name = f"{place}: {recipe.first.manifest['choices']['model']}"
+        for seed, run in recipe.by_seed.items():
+            columns[f"{name}, seed {seed}" if len(recipe.runs) > 1 else name] = _column(run)
     names = dict.fromkeys(name for column in columns.values() for name in column)
     rows = [[name, *(column.get(name, MISSING) for column in columns.values())] for name in names]
-    notes = [*settings, "Brackets hold 95% bootstrap intervals."]
-    return Table("The word-level experiment", ["", *columns], rows, notes)
+    notes.append("Brackets hold 95% bootstrap intervals.")
+    document.tables["word_level"] = Table("The word-level experiment", ["measure", *columns], rows, notes)
+
+
+def _column(run: Run) -> dict[str, str]:
+    study = run.metrics["word_level"]
+    column = {"Decomposition": run.config["mc"]["decomposition"], "Test accuracy": number(run.metrics["accuracy"])}
+    for name, count in study["texts"].items():
+        column[f"Texts: {name}"] = numeric(f"{count:,}", value=count)
+    for claim in study["claims"].values():
+        column[claim["claim"]] = with_interval(claim["interval"], 4, bold=False)
+        column[f"{claim['claim']}: verdict"] = claim["verdict"]
+    for row in study["deletion"]:
+        if row["ranking"] != "random":
+            quantity = "uncertainty" if "uncertainty" in row["ranking"] else "probability"
+            measure = f"Deleting by {row['ranking']}: change in {quantity} beyond random"
+            column[measure] = with_interval(row[f"{quantity}_beyond_random"])
+    for row in study["stability"]:
+        cells = (f"{row[name][0]:.2f}" if row[name] else MISSING for name in ("relevance", "total"))
+        column[f"Stability of relevance / uncertainty, {row['passes']} passes"] = " / ".join(cells)
+    return column

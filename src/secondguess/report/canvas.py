@@ -14,8 +14,8 @@ BLUE, ORANGE, GREEN, GREY = "#0072b2", "#d55e00", "#009e73", "#666666"  # Okabe 
 def canvas(width: float = 5.2, height: float = 3.6, **grid: Any) -> tuple[Figure, Any]:
     figure = Figure(figsize=(width, height), dpi=130, layout="constrained")
     axes = figure.subplots(**grid)
-    for one in figure.axes:
-        one.spines[["top", "right"]].set_visible(False)
+    for panel in figure.axes:
+        panel.spines[["top", "right"]].set_visible(False)
     return figure, axes
 
 

@@ -1,92 +1,115 @@
-"""Paired differences: between a run's own scores, and between runs."""
+"""Paired differences between scores of the same test rows, and the table `gains`."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 
-from secondguess.errors import SecondguessError
-from secondguess.evaluation.bootstrap import Interval
-from secondguess.evaluation.scores import confidence_scores
-from secondguess.report.collection import INTERVALS, Group, recipe_digest, rows_digest, varied
-from secondguess.report.measuring import ACROSS_PREDICTIONS, PAIRED, difference
-from secondguess.report.sweep_tables import MetricRow, metric_table, score_title
+import numpy as np
+
+from secondguess.data.copies import clusters
+from secondguess.evaluation.bootstrap import Interval, interval
+from secondguess.evaluation.metrics import METRICS, describe
+from secondguess.evaluation.scores import Score, score_title
+from secondguess.report.recipes import Recipe, label
+from secondguess.report.results import Results, run_metric
+from secondguess.report.sweep_tables import MetricRow, metric_table
 from secondguess.report.table import MISSING, Table, with_interval
 from secondguess.store.runs import Run
 
-SHOWN = ("accuracy", "auroc", "aurc", "brier")  # by default; the first only where predictions differ
+DRAWS = 500
+SHOWN = ["accuracy", "auroc", "aurc", "brier"]  # where the user names no metrics
+INTERVALS = "A difference has a paired 95% bootstrap interval over test texts, and is bold only if that excludes zero."
 COMPARABLE = (
-    "Across different predictions, only accuracy, AURC, AUGRC and oracle coverage tell which is better: "
-    "the other metrics can reward errors that are easy to foresee."
+    "Across different predictions, only these tell which is better: "
+    f"{', '.join(metric.title for metric in METRICS.values() if metric.across_predictions)}. "
+    "The other metrics can reward errors that are easy to foresee."
 )
 
 
-def gains_table(folder: str, groups: list[Group], metrics: Sequence[str] | None) -> Table | None:
-    """A row for each step from the main classifier to the confidence, so that none is credited with another's gain."""
-    default = SHOWN if any(group.fusion_decides for group in groups) else SHOWN[1:]
-    if not (names := [name for name in metrics or default if name in PAIRED]):
+def difference(run: Run, pairs: Sequence[tuple[Score, Score]], name: str) -> Interval | None:
+    """The first score's metric minus the second's, on the rows that both rated, averaged over the pairs.
+
+    One draw of the run's test texts serves both scores and every pair, so the interval is paired. It covers the choice
+    of test texts, and not the spread over seeds.
+    """
+    metric = run_metric(run, name)
+    both_rated = [~np.isnan(first.values + second.values) for first, second in pairs]
+
+    def mean_gain(drawn: np.ndarray) -> float:
+        gains = []
+        for (first, second), rated in zip(pairs, both_rated, strict=True):
+            rows = drawn[rated[drawn]]
+            gains.append(first.take(rows).measure(metric) - second.take(rows).measure(metric))
+        return float(np.mean(gains))
+
+    return interval(mean_gain, len(run.predictions), DRAWS, clusters(run.predictions))
+
+
+def gain(recipe: Recipe, of: str, over: str, metric: str) -> Interval | None:
+    """The difference between two of a recipe's scores, averaged over its seeds."""
+    if not all(of in scores and over in scores for scores in recipe.scores):
         return None
-    keys, labels, notes = varied(groups)
+    return difference(recipe.first, [(scores[of], scores[over]) for scores in recipe.scores], metric)
+
+
+def paired(metrics: list[str]) -> list[str]:
+    """Those that follow from the test rows, so that their differences have intervals."""
+    return [name for name in metrics if describe(name).measure]
+
+
+def gains_table(results: Results, folder: str, asked: list[str] | None) -> Table | None:
+    """A row for each step from the main classifier to the confidence, so that none is credited with another's gain."""
+    steps = {recipe: _steps(recipe, results.parts(recipe)) for recipe in results.recipes}
+    taken = {step for own in steps.values() for step in own}
+    metrics = paired(asked or SHOWN)
+    if not asked and "fusion" not in taken:
+        metrics.remove("accuracy")  # No other step changes an answer.
+    if not metrics:
+        return None
+
+    labels = label(results.recipes)
     rows: list[MetricRow] = []
-    for label, group in zip(labels, groups, strict=True):
-        steps = {}
-        if group.fusion_decides:
-            steps["fusion"] = "baseline", group.parts[0]
-        if "consensus" in group.scores[0]:
-            steps["second opinions"] = "consensus", "baseline"
-        steps["calibrator"] = "calibrated", group.calibrator_input
-        for step, (of, over) in steps.items():
-            cells = _cells(partial(group.gain, of=of, over=over), names, same_predictions=step != "fusion")
-            rows.append(([*label, step, f"{of} − {score_title(over)}"], cells))
-    notes.append(
+    for recipe, names in labels.cells.items():
+        for step, (of, over) in steps[recipe].items():
+            cells = dict.fromkeys(metrics, MISSING)
+            for metric in metrics:
+                if step != "fusion" or METRICS[metric].across_predictions:
+                    cells[metric] = with_interval(gain(recipe, of, over, metric), 4)
+            rows.append(([*names, step, f"{of} − {score_title(over)}"], cells))
+
+    notes = [
+        *labels.notes,
         "The baseline is the main classifier's probability of the final answer. "
-        "The calibrator is compared with its own input, on the same predictions."
-    )
-    if any(label[-2] == "second opinions" for label, _ in rows):
+        "The calibrator is compared with its own input, on the same predictions.",
+    ]
+    if "second opinions" in taken:
         notes.append("So is the consensus of the second opinions with the baseline.")
-    if any(label[-2] == "fusion" for label, _ in rows):
+    if "fusion" in taken:
         notes.append(f"Fusion changes the predictions. {COMPARABLE}")
-    header = [*keys, "gain of", "difference"]
-    return metric_table(f"What each step adds in {folder}", header, rows, [*notes, INTERVALS], bool(metrics))
+    header = [*labels.header, "gain of", "difference"]
+    return metric_table(f"What each step adds in {folder}", header, rows, [*notes, INTERVALS], keep_empty=bool(asked))
 
 
-def against_table(groups: list[Group], other: Run, metrics: Sequence[str] | None) -> tuple[Table, list[str]]:
-    """Each run's calibrated score minus that of `other`; and a sentence for each run that has other test rows."""
-    names = paired_metrics(metrics)
-    theirs, their_rows = confidence_scores(other.predictions)["calibrated"], rows_digest(other)
-    paired, problems = [], []
-    for group in groups:
-        if rows_digest(group.first) == their_rows:
-            paired.append(group)
-        else:
-            problems += [
-                f"{run.folder} is not compared with {other.folder}: the test rows differ." for run in group.runs
-            ]
-    keys, labels, notes = varied(paired)
-    rows: list[MetricRow] = []
-    for label, group in zip(labels, paired, strict=True):
-        bold = recipe_digest(group.first) != recipe_digest(other)
-        for run, scores in zip(group.runs, group.scores, strict=True):
-            if not run.folder.samefile(other.folder):
-                same = run.predictions["prediction"].tolist() == other.predictions["prediction"].tolist()
-                cells = _cells(partial(difference, other, [(scores["calibrated"], theirs)]), names, same, bold)
-                rows.append(([*label, str(run.config["seed"]), "same" if same else "different"], cells))
-    if not rows:
-        raise SecondguessError(
-            f"--against: no other run was tested on the same rows as {other.folder}. Name a run of the same dataset."
-        )
-    title = f"Each run minus {'/'.join(other.folder.resolve().parts[-2:])}"
-    notes += [COMPARABLE, f"{INTERVALS} It compares two trained models, and does not cover the choice of seed."]
-    notes.append("The same recipe at another seed is never bold. The table against_recipe compares recipes.")
-    return metric_table(title, [*keys, "seed", "predictions"], rows, notes, bool(metrics)), problems
+def _steps(recipe: Recipe, parts: list[str]) -> dict[str, tuple[str, str]]:
+    """For each step that the recipe takes, the score after it and the score before it."""
+    audit = recipe.first.metrics.get("audit")
+    steps = {}
+    if parts and audit is None and any(_changes_an_answer(run, parts[0]) for run in recipe.runs):
+        steps["fusion"] = "baseline", parts[0]
+    calibrator_input = "baseline"
+    if "consensus" in recipe.scores[0]:
+        steps["second opinions"] = "consensus", "baseline"
+        starts_from_logged_confidence = audit and audit.get("given")
+        if not starts_from_logged_confidence and not all(map(_returns_the_baseline, recipe.scores)):
+            calibrator_input = "consensus"
+    steps["calibrator"] = "calibrated", calibrator_input
+    return steps
 
 
-def paired_metrics(asked: Sequence[str] | None) -> list[str]:
-    if not (names := [name for name in asked or SHOWN if name in PAIRED]):
-        raise SecondguessError(f"--against pairs test rows, so --metrics must name one of {', '.join(PAIRED)}.")
-    return names
+def _changes_an_answer(run: Run, main: str) -> bool:
+    return (run.predictions[f"{main}_prediction"] != run.predictions["prediction"]).any()
 
 
-def _cells(
-    gain: Callable[[str], Interval | None], names: list[str], same_predictions: bool, bold: bool = True
-) -> dict[str, str]:
-    comparable = names if same_predictions else ACROSS_PREDICTIONS
-    return {name: with_interval(gain(name), 4, bold=bold) if name in comparable else MISSING for name in names}
+def _returns_the_baseline(scores: dict[str, Score]) -> bool:
+    if "baseline" not in scores:
+        return False
+    rated = ~np.isnan(scores["baseline"].values)
+    return np.array_equal(scores["calibrated"].values[rated].clip(0, 1), scores["baseline"].values[rated].clip(0, 1))

@@ -17,17 +17,20 @@ def explanation_page(explanation: Explanation, palette: str = "paper") -> str:
 
 def reading_figures(explanation: Explanation, boundary: int | None = None) -> tuple[Figure, Figure]:
     """Figures 1a and 1b: the posterior and the uncertainties, as the text is read."""
-    (first, posterior), (second, doubt) = canvas(), canvas()
+    first, posterior = canvas()
     mean, spread = np.array(explanation.posterior), np.array(explanation.spread)
     band = (mean - spread).clip(0, 1), (mean + spread).clip(0, 1)
     posterior.plot(mean, color=BLUE, label="mean of the passes")
     posterior.fill_between(np.arange(len(mean)), *band, color=BLUE, alpha=0.2, linewidth=0, label="± 1 s.d.")
     posterior.set_ylabel(f"probability of '{explanation.label[:24]}'", parse_math=False)
     posterior.set_ylim(-0.02, 1.02)
+
+    second, doubt = canvas()
     scale = percent_of_maximum(len(explanation.by_class))
     for name, colour in (("total", BLUE), ("aleatoric", ORANGE), ("epistemic", GREEN)):
         doubt.plot(explanation.path(name) * scale, color=colour, linewidth=1.2, label=name)
     doubt.set(ylabel="uncertainty (% of maximum)", ylim=(-2, 102))
+
     for axes in (posterior, doubt):
         if boundary is not None:
             axes.axvline(boundary, color=GREY, linestyle="--", linewidth=1)

@@ -1,95 +1,145 @@
-"""Recipe against recipe, across seeds: the table `against_recipe`."""
+"""A recipe is the runs that differ only in their seed. Only those are ever averaged."""
 
-from collections.abc import Sequence
-from contextlib import suppress
-from functools import cache
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
 
 from secondguess.errors import SecondguessError
-from secondguess.evaluation.bootstrap import Resampled
-from secondguess.evaluation.comparison import compare, holm
-from secondguess.report.collection import Group, data_digest, recipe_digest, rows_digest, varied
-from secondguess.report.differences import COMPARABLE, paired_metrics
-from secondguess.report.measuring import ACROSS_PREDICTIONS, TITLES, resampled
-from secondguess.report.table import Bold, Table, with_interval
-from secondguess.store.runs import MANIFEST, Run
-
-LEVEL = 0.05
-COLUMNS = ("recipe", "metric", "difference", "low", "high", "p_value", "uncorrected_p_value", "seeds", "covers")
+from secondguess.evaluation.scores import Score, confidence_scores
+from secondguess.store.files import digest
+from secondguess.store.runs import MANIFEST, UNFINISHED, Run, result_settings
 
 
-def recipe_table(groups: list[Group], other: Run, metrics: Sequence[str] | None) -> Table:
-    """For each other recipe with the same test rows, its calibrated score's metrics minus those of `other`'s recipe."""
-    reference, rows = _recipe_of(other, groups), rows_digest(other)
-    rivals = [
-        group
-        for group in groups
-        if rows_digest(group.first) == rows and recipe_digest(group.first) != recipe_digest(other)
+@dataclass(eq=False)
+class Recipe:
+    runs: list[Run]
+
+    @property
+    def first(self) -> Run:
+        return self.runs[0]
+
+    @property
+    def name(self) -> str:
+        return str(self.first.folder)
+
+    @property
+    def dataset(self) -> str:
+        return self.first.config["dataset"]["name"]
+
+    @property
+    def by_seed(self) -> dict[int, Run]:
+        return {run.config["seed"]: run for run in self.runs}
+
+    @property
+    def overrides(self) -> dict[str, str]:
+        """The overrides that can change a result, apart from the seed."""
+        pairs = (override.lstrip("+").partition("=") for override in self.first.manifest["overrides"])
+        return {key: value for key, _, value in pairs if key.split(".")[0] not in ("seed", "executor", "logger")}
+
+    @cached_property
+    def scores(self) -> list[dict[str, Score]]:
+        """Each run's scores of the test rows, by name."""
+        return [confidence_scores(run.predictions) for run in self.runs]
+
+
+def rows_digest(run: Run) -> str:
+    """The same for runs that were tested on the same texts and labels, in the same order."""
+    return digest(run.predictions["text"].tolist(), run.predictions["label"].tolist())
+
+
+def data_digest(run: Run) -> str:
+    """The same for runs that may be averaged as far as their data and library versions go."""
+    return digest(run.manifest["data"], run.manifest["versions"], rows_digest(run))
+
+
+def settings_digest(run: Run) -> str:
+    """The same for runs whose configs differ only in the seed."""
+    return digest(result_settings(run.config) | {"seed": None})
+
+
+def run_folders(root: Path) -> list[Path]:
+    """Of finished and unfinished runs, with a sweep's job 2 before its job 10."""
+    folders = {path.parent for name in (MANIFEST, UNFINISHED) for path in root.rglob(name)}
+    return sorted(folders, key=lambda path: [part.zfill(8) if part.isdigit() else part for part in path.parts])
+
+
+def find_recipes(folders: Iterable[Path]) -> tuple[list[Recipe], list[str]]:
+    """The recipes, and a sentence for each run that could not join one."""
+    recipes: dict[tuple[str, str], Recipe] = {}
+    first_with: dict[str, Path] = {}
+    problems = []
+    for folder in folders:
+        try:
+            run = Run.open(folder)
+            data = data_digest(run)
+        except SecondguessError as error:
+            problems.append(str(error))
+            continue
+        settings = digest(settings_digest(run), run.manifest["choices"].get("experiment"))
+        if (settings, data) not in recipes:
+            recipes[settings, data] = Recipe([run])
+            if first_with.setdefault(settings, folder) != folder:
+                problems.append(
+                    f"{folder} is not comparable with {first_with[settings]}: their data or versions differ."
+                )
+        elif twin := recipes[settings, data].by_seed.get(run.config["seed"]):
+            problems.append(f"{folder} repeats {twin.folder}, seed and all, and was left out.")
+        else:
+            recipes[settings, data].runs.append(run)
+    return list(recipes.values()), problems
+
+
+class Labels(NamedTuple):
+    """What tells some recipes apart in a table."""
+
+    header: list[str]
+    cells: dict[Recipe, list[str]]
+    names: dict[Recipe, str]  # the same in one phrase
+    notes: list[str]
+
+
+def label(recipes: list[Recipe]) -> Labels:
+    """The overrides that differ. Where those are too many or too few, the folders, with the overrides in notes."""
+    given = dict.fromkeys(key for recipe in recipes for key in recipe.overrides)
+    keys = [key for key in given if len({recipe.overrides.get(key) for recipe in recipes}) > 1]
+    cells, settings = {}, {}
+    for recipe in recipes:
+        cells[recipe] = [recipe.overrides.get(key, "(default)") for key in keys]
+        own = " ".join(f"{key}={recipe.overrides[key]}" for key in keys if key in recipe.overrides)
+        settings[recipe] = own or "the defaults"
+    if 0 < len(keys) <= 3 and len(set(settings.values())) == len(recipes):
+        return Labels(keys, cells, settings, caveats(settings))
+    folders = {recipe: "/".join(recipe.first.folder.parts[-2:]) for recipe in recipes}
+    notes = [f"{folders[recipe]}: {settings[recipe]}." for recipe in recipes if keys]
+    return Labels(["run"], {recipe: [name] for recipe, name in folders.items()}, folders, notes + caveats(folders))
+
+
+def caveats(names: dict[Recipe, str]) -> list[str]:
+    """Where a comparison of the named recipes does not measure the settings that differ among them."""
+    unheard = []
+    alike: dict[str, list[str]] = {}
+    for recipe, name in names.items():
+        if count := sum(map(_networks_had_no_say, recipe.runs)):
+            unheard.append(f"{name} ({count} of {len(recipe.runs)} runs)")
+        outputs = [
+            (run.predictions["prediction"].tolist(), run.predictions["confidence"].tolist()) for run in recipe.runs
+        ]
+        alike.setdefault(digest(outputs), []).append(name)
+    notes = [
+        f"{' and '.join(twins)} gave the very same answers and confidences: what differs between them had no effect."
+        for twins in alike.values()
+        if len(twins) > 1
     ]
-    theirs = cache(lambda name: _by_seed(reference, name))
-    (*labels, own), notes = _names([*rivals, reference])
-    found = [
-        (label, group, name, compare(ours, theirs(name)))
-        for label, group in zip(labels, rivals, strict=True)
-        for name in paired_metrics(metrics)
-        if metrics or _comparable(name, group, reference)
-        if theirs(name) and (ours := _by_seed(group, name))
-    ]
-    lines: list[list[str]] = []
-    records: list[list[object]] = [[*COLUMNS]]
-    for (label, group, name, one), p_value in zip(found, holm([one.p_value for *_, one in found]), strict=True):
-        across_seeds = min(len(group.runs), len(reference.runs)) > 1
-        covers, cell = "rows and seeds" if across_seeds else "rows alone", with_interval(one[:3], 4, bold=False)
-        cell = Bold(cell) if across_seeds and p_value < LEVEL else cell
-        shown = f"{p_value:.3f}" if p_value >= 0.001 else "< 0.001"
-        lines.append([label, str(len(group.runs)), TITLES[name], cell, shown, covers])
-        records.append([label, name, *one[:3], p_value, one.p_value, len(group.runs), covers])
-
-    notes += [
-        f"The reference has the seeds {', '.join(map(str, sorted(reference.by_seed)))}.",
-        "Brackets hold a 95% interval for that difference alone. The p-values have Holm's correction for the whole "
-        f"table, and a difference is bold if its p-value is under {LEVEL}.",
-    ]
-    if not rivals:
-        notes.append("No other recipe was tested on the same rows.")
-    if any(line[-1] == "rows alone" for line in lines):
+    if unheard:
         notes.append(
-            "Where a recipe has one seed, the interval covers the choice of test rows alone, and nothing is bold. "
-            "Run both recipes with seed=0,1,2."
+            f"The second opinions alone answered in {', '.join(unheard)}, because the networks added nothing clear "
+            "on dev. To measure the networks, run with fusion=false."
         )
-    if not all(_comparable(name, group, reference) for group in rivals for name in paired_metrics(metrics)):
-        notes.append(COMPARABLE + " They are shown only if --metrics names them." * (not metrics))
-    header = ["recipe", "seeds", "metric", "difference", "p-value", "interval covers"]
-    return Table(f"Each recipe minus {own}", header, lines, notes, records)
+    return notes
 
 
-def _recipe_of(run: Run, groups: list[Group]) -> Group:
-    """The run and its repeats at other seeds, from among the groups and from its own sweep."""
-    candidates = [run, *(one for group in groups for one in group.runs)]
-    for manifest in sorted(run.folder.resolve().parent.glob(f"*/{MANIFEST}")) if run.manifest.get("sweep") else ():
-        with suppress(SecondguessError):
-            candidates.append(Run.open(manifest.parent))
-    recipe, data, by_seed = recipe_digest(run), data_digest(run), dict[int, Run]()
-    for one in candidates:
-        if recipe_digest(one) == recipe and data_digest(one) == data:
-            by_seed.setdefault(one.config["seed"], one)
-    return Group(list(by_seed.values()))
-
-
-def _by_seed(group: Group, name: str) -> list[Resampled]:
-    """Empty if the metric is undefined for any seed."""
-    found = [resampled(run, scores["calibrated"], name) for run, scores in zip(group.runs, group.scores, strict=True)]
-    return [one for one in found if one] if all(found) else []
-
-
-def _names(groups: list[Group]) -> tuple[list[str], list[str]]:
-    """The overrides that tell the recipes apart, or else their folders, with notes on what those hold."""
-    keys, labels, notes = varied(groups)
-    if keys == ["run"]:
-        return [label[0] for label in labels], notes
-    given = (" ".join(f"{key}={one.overrides[key]}" for key in keys if key in one.overrides) for one in groups)
-    return [name or "the defaults" for name in given], notes
-
-
-def _comparable(metric: str, *groups: Group) -> bool:
-    answers = {frozenset(tuple(run.predictions["prediction"]) for run in group.runs) for group in groups}
-    return metric in ACROSS_PREDICTIONS or len(answers) == 1
+def _networks_had_no_say(run: Run) -> bool:
+    with run.reading():
+        return bool(run.config.get("fusion")) and run.metrics.get("consensus_weights", {}).get("ensemble") == 0

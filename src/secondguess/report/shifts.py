@@ -1,123 +1,117 @@
 """Accuracy, calibration and the certified rates' real errors, on the test split and under each of `shifts`."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from scipy.stats import binomtest
 
+from secondguess.evaluation.metrics import METRICS
 from secondguess.report.canvas import BLUE, GREEN, GREY, ORANGE, canvas
-from secondguess.report.collection import DIGITS, SEEDS, Group, mean_and_spread, recipe_digest, varied
-from secondguess.report.measuring import TITLES
+from secondguess.report.recipes import Recipe, label
+from secondguess.report.results import SEEDS, Results
+from secondguess.report.sweep_tables import MetricRow, metric_table
 from secondguess.report.table import MISSING, Table, numeric
 from secondguess.store.runs import Run
 
-UNSHIFTED = "none"
-METRICS = ("accuracy", "ece", "brier", "aurc")
+SHOWN = ("accuracy", "ece", "brier", "aurc")
 COLOURS = (BLUE, ORANGE, GREEN, "#cc79a7")
 
-Sections = list[dict[str, Any]]  # for each seed, the part of metrics.json that is about one shift
+
+class Shifts:
+    """The results of the recipes that were tested under shifts, with a case for each recipe and shift."""
+
+    def __init__(self, results: Results) -> None:
+        self.results = results.having("shifts")
+        self.labels = label(self.results.recipes)
+        if len(self.results.recipes) == 1:
+            self.labels = self.labels._replace(header=[], cells={self.results.recipes[0]: []}, notes=[])
+        self.cases = {
+            (recipe, shift): [*names, shift]
+            for recipe, names in self.labels.cells.items()
+            for shift in self.results.distinct("shift", recipe=recipe.name)
+        }
+        self.certified = self.results.frame.dropna(subset="max_error")
+        self.rates = sorted(set(self.certified["max_error"]))
+
+    def table(self) -> Table:
+        rows: list[MetricRow] = []
+        for (recipe, shift), names in self.cases.items():
+            cells = {metric: self.results.cell(recipe, "calibrated", metric, shift) for metric in SHOWN}
+            for rate in self.rates:
+                counts = self._counts(recipe, shift, rate)
+                share = MISSING if counts.empty else numeric(f"{counts['test_share']:.1%}", value=counts["test_share"])
+                cells[f"accepted at {100 * rate:g}%"] = share
+                cells[f"error at {100 * rate:g}%"] = _error_cell(counts, rate)
+            rows.append((names, cells))
+        notes = [*self.labels.notes, "The calibrator is fitted on unshifted rows."]
+        if self.rates:
+            notes.append(
+                "Each rate was certified on unshifted rows, and promises nothing under a shift. The error is that "
+                "among the accepted rows, and is bold where a one-sided binomial test at 5% puts it above the rate."
+            )
+        if any(len(recipe.runs) > 1 for recipe in self.results.recipes):
+            notes.append(f"{SEEDS} The shares accepted and their errors pool the seeds." if self.rates else SEEDS)
+        header = [*self.labels.header, "shift"]
+        return metric_table("The test split under each shift", header, rows, notes, keep_empty=True)
+
+    def figure(self) -> Figure:
+        """The table's means as bars, with a dashed line at each certified rate."""
+        positions = np.arange(len(self.cases))
+        height = 1.3 + len(self.cases) * max(0.35, 0.17 * len(self.rates))
+        figure, axes = canvas(10 if self.rates else 7, height, ncols=3 if self.rates else 2, sharey=True)
+        for metric, panel in zip(("accuracy", "ece"), axes, strict=False):
+            means = [np.mean(self.results.values(recipe, "calibrated", metric, shift)) for recipe, shift in self.cases]
+            panel.bar_label(panel.barh(positions, means, 0.6, color=GREY), fmt="%.3f", padding=3, fontsize=8)
+            panel.set(xlabel=METRICS[metric].title, xmargin=0.2)
+        if self.rates:
+            self._draw_errors(axes[2], positions)
+        axes[0].set_yticks(positions, [", ".join(names) for names in self.cases.values()], parse_math=False)
+        axes[0].set_ylabel("shift")
+        axes[0].invert_yaxis()
+        return figure
+
+    def _draw_errors(self, panel: Axes, positions: np.ndarray) -> None:
+        width = 0.8 / len(self.rates)
+        for index, rate in enumerate(self.rates):
+            errors = [_error(self._counts(recipe, shift, rate)) for recipe, shift in self.cases]
+            colour = COLOURS[index % len(COLOURS)]
+            centres = positions - 0.4 + (index + 0.5) * width
+            panel.barh(centres, errors, width, color=colour, alpha=0.6, label=f"{100 * rate:g}%")
+            panel.axvline(rate, color=colour, linestyle="--", linewidth=1)
+        panel.set_xlabel("errors among the accepted")
+        panel.xaxis.set_major_formatter(PercentFormatter(1))
+        panel.legend(title="certified", frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+
+    def _counts(self, recipe: Recipe, shift: str, rate: float) -> pd.Series:
+        """Means over the seeds. A seed that did not certify the rate accepts nothing. Empty if none did."""
+        rows = self.certified
+        rows = rows[(rows["recipe"] == recipe.name) & (rows["shift"] == shift) & (rows["max_error"] == rate)]
+        return rows.groupby("metric")["value"].sum() / len(recipe.runs)
+
+
+def _error(counts: pd.Series) -> float:
+    return counts["test_errors"] / counts["test_accepted"] if counts.get("test_accepted") else np.nan
+
+
+def _error_cell(counts: pd.Series, rate: float) -> str:
+    error = _error(counts)
+    if np.isnan(error):
+        return MISSING
+    # The seeds are tested on the same rows, so the test has the counts of one seed.
+    test = binomtest(round(counts["test_errors"]), max(round(counts["test_accepted"]), 1), rate, alternative="greater")
+    return numeric(f"{error:.1%}", bold=test.pvalue < 0.05, value=error)
 
 
 def shift_table(runs: Sequence[Run]) -> Table | None:
-    """A row for each recipe and shift. None if no run has shifts."""
-    keys, cases, notes = _cases(runs)
-    if not cases:
-        return None
-    rates, rows = _rates(cases), []
-    for label, sections in cases.items():
-        row = [*label, *(mean_and_spread(_values(sections, name), DIGITS.get(name, 3)) for name in METRICS)]
-        for rate in rates:
-            share, accepted, errors = _outcome(sections, rate)
-            row.append(MISSING if share is None else numeric(f"{share:.1%}", value=share))
-            if not accepted:
-                row.append(MISSING)
-                continue
-            # The seeds are tested on the same rows, so the test has the counts of one seed.
-            test = binomtest(round(errors), max(round(accepted), 1), rate, alternative="greater")
-            row.append(numeric(f"{errors / accepted:.1%}", test.pvalue < 0.05, value=errors / accepted))
-        rows.append(row)
-    header = [*keys, "shift", *(TITLES[name] for name in METRICS)]
-    header += [f"{part} at {100 * rate:g}%" for rate in rates for part in ("accepted", "error")]
-    notes.append("The calibrator is fitted on unshifted rows. Lower is better for ECE, Brier and AURC.")
-    if rates:
-        notes.append(
-            "Each rate was certified on unshifted rows, and promises nothing under a shift. The error is that among "
-            "the accepted rows, and is bold where a one-sided binomial test at 5% puts it above the rate."
-        )
-    if any(len(sections) > 1 for sections in cases.values()):
-        notes.append(SEEDS + " The shares accepted and their errors pool the seeds." * bool(rates))
-    return Table("The test split under each shift", header, rows, notes)
+    """For the runs of one recipe. None if they have no shifts."""
+    shifts = Shifts(Results.of([Recipe(list(runs))]))
+    return shifts.table() if shifts.cases else None
 
 
 def shift_figure(runs: Sequence[Run]) -> Figure | None:
-    """The table's means as bars, with a dashed line at each certified rate. None if no run has shifts."""
-    if not (cases := _cases(runs)[1]):
-        return None
-    rates, positions = _rates(cases), np.arange(len(cases))
-    height = 1.3 + len(cases) * max(0.35, 0.17 * len(rates))
-    figure, axes = canvas(10 if rates else 7, height, ncols=3 if rates else 2, sharey=True)
-    for name, panel in zip(("accuracy", "ece"), axes, strict=False):
-        means = [np.array(_values(sections, name), dtype=float).mean() for sections in cases.values()]
-        panel.bar_label(panel.barh(positions, means, 0.6, color=GREY), fmt="%.3f", padding=3, fontsize=8)
-        panel.set(xlabel=TITLES[name], xmargin=0.2)
-    for index, rate in enumerate(rates):
-        outcomes = (_outcome(sections, rate) for sections in cases.values())
-        errors = [wrong / accepted if accepted else np.nan for _, accepted, wrong in outcomes]
-        width, colour = 0.8 / len(rates), COLOURS[index % len(COLOURS)]
-        axes[2].barh(
-            positions - 0.4 + (index + 0.5) * width, errors, width, color=colour, alpha=0.6, label=f"{100 * rate:g}%"
-        )
-        axes[2].axvline(rate, color=colour, linestyle="--", linewidth=1)
-    if rates:
-        axes[2].set_xlabel("errors among the accepted")
-        axes[2].xaxis.set_major_formatter(PercentFormatter(1))
-        axes[2].legend(title="certified", frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
-    axes[0].set_yticks(positions, [", ".join(label) for label in cases], parse_math=False)
-    axes[0].set_ylabel("shift")
-    axes[0].invert_yaxis()
-    return figure
-
-
-def _cases(runs: Sequence[Run]) -> tuple[list[str], dict[tuple[str, ...], Sections], list[str]]:
-    """The columns that name a recipe, the metrics of each recipe and shift, and notes on the names."""
-    recipes: dict[tuple[str, ...], Group] = {}
-    for run in runs:
-        if run.metrics.get("shifts"):
-            data = run.manifest["data"]["checksums"].values()
-            recipes.setdefault((recipe_digest(run), *data), Group()).runs.append(run)
-    groups = list(recipes.values())
-    keys, labels, notes = varied(groups) if len(groups) > 1 else ([], [[] for _ in groups], [])
-    cases: dict[tuple[str, ...], Sections] = {}
-    for label, group in zip(labels, groups, strict=True):
-        for run in group.runs:
-            for shift, section in ({UNSHIFTED: run.metrics} | run.metrics["shifts"]).items():
-                cases.setdefault((*label, shift), []).append(section)
-    return keys, cases, notes
-
-
-def _values(sections: Sections, name: str) -> list[float | None]:
-    return [(one if name == "accuracy" else one["confidence"]["calibrated"]).get(name) for one in sections]
-
-
-def _certified(sections: Sections) -> list[dict[str, Any]]:
-    rates = (rate for section in sections for rate in section.get("guarantee", {}).get("rates", ()))
-    return [rate for rate in rates if rate["threshold"] is not None]
-
-
-def _rates(cases: dict[tuple[str, ...], Sections]) -> list[float]:
-    return sorted({one["max_error"] for sections in cases.values() for one in _certified(sections)})
-
-
-def _outcome(sections: Sections, rate: float) -> tuple[float | None, float, float]:
-    """The share accepted, the rows accepted and their errors, as means over the seeds.
-
-    A seed that did not certify the rate accepts nothing. The share is None if no seed certified it.
-    """
-    found = [one for one in _certified(sections) if one["max_error"] == rate]
-    share, accepted, errors = (
-        sum(one[key] for one in found) / len(sections) for key in ("test_share", "test_accepted", "test_errors")
-    )
-    return share if found else None, accepted, errors
+    shifts = Shifts(Results.of([Recipe(list(runs))]))
+    return shifts.figure() if shifts.cases else None

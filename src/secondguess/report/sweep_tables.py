@@ -1,15 +1,16 @@
-"""Any runs side by side, named by the overrides that varied among them."""
+"""Recipes side by side: the tables `sweep` and `scores`."""
 
-from collections.abc import Sequence
+import numpy as np
 
-from secondguess.evaluation.scores import ALONE
-from secondguess.report.collection import SEEDS, Group, varied
-from secondguess.report.measuring import NOVELTY, TITLES
+from secondguess.evaluation.metrics import describe
+from secondguess.evaluation.scores import score_title
+from secondguess.report.recipes import label
+from secondguess.report.results import SEEDS, Results
 from secondguess.report.table import MISSING, Table
 
-SWEEP = ("accuracy", "auroc", "aurc", "coverage_at_1pct", "brier", "novelty_auroc")
-SCORES = ("accuracy", "auroc", "aurc", "coverage_at_1pct", "novelty_auroc", "fpr95")
-LOWER = ("aurc", "augrc", "brier", "nll", "ece", "fpr95")
+# The columns where the user names none.
+SWEEP = ["accuracy", "auroc", "aurc", "coverage_at_1pct", "brier", "novelty_auroc"]
+SCORES = ["accuracy", "auroc", "aurc", "coverage_at_1pct", "novelty_auroc", "fpr95"]
 
 MetricRow = tuple[list[str], dict[str, str]]  # the cells that name the row, and a cell for each metric
 
@@ -17,57 +18,65 @@ MetricRow = tuple[list[str], dict[str, str]]  # the cells that name the row, and
 def metric_table(title: str, header: list[str], rows: list[MetricRow], notes: list[str], keep_empty: bool) -> Table:
     """A column for each metric. One without any value is left out, unless the user asked for it."""
     names = [name for name in rows[0][1] if keep_empty or any(cells[name] != MISSING for _, cells in rows)]
-    if lower := [TITLES[name] for name in names if name in LOWER]:
+    metrics = [describe(name) for name in names]
+    if lower := [metric.title for metric in metrics if metric.lower_is_better]:
         notes = [*notes, f"Lower is better for {', '.join(lower)}."]
-    lines = [[*label, *(cells[name] for name in names)] for label, cells in rows]
-    return Table(title, [*header, *(TITLES.get(name, name) for name in names)], lines, notes)
+    lines = [[*labels, *(cells[name] for name in names)] for labels, cells in rows]
+    return Table(title, [*header, *(metric.title for metric in metrics)], lines, notes)
 
 
-def score_title(score: str) -> str:
-    return f"{score.removeprefix(ALONE)} alone" if score.startswith(ALONE) or score == "ensemble" else score
+def seed_notes(results: Results) -> list[str]:
+    return [SEEDS] if any(len(recipe.runs) > 1 for recipe in results.recipes) else []
 
 
-def sweep_table(folder: str, groups: list[Group], metrics: Sequence[str] | None) -> Table:
+def sweep_table(results: Results, folder: str, asked: list[str] | None) -> Table:
     """What each recipe delivers, and under a fusion, each of its parts alone."""
-    keys, labels, notes = varied(groups)
+    labels = label(results.recipes)
     rows: list[MetricRow] = []
-    for label, group in zip(labels, groups, strict=True):
-        errors = sum(run.metrics["calibration"]["errors"] for run in group.runs) / len(group.runs)
-        cells = {name: group.metric("novelty" if name in NOVELTY else "calibrated", name) for name in metrics or SWEEP}
-        rows.append(([*label, str(len(group.runs)), f"{errors:,.0f}", "calibrated"], cells))
-        rows += [
-            ([*label, "", "", score_title(part)], {name: group.metric(part, name) for name in cells})
-            for part in group.parts
-        ]
-    if any(group.parts for group in groups):
+    for recipe, names in labels.cells.items():
+        errors = np.mean(results.values(recipe, "calibrated", "calibration_errors"))
+        cells = {}
+        for metric in asked or SWEEP:  # A run finds out-of-scope texts by its novelty, not by its confidence.
+            cells[metric] = results.cell(
+                recipe, "novelty" if metric in ("novelty_auroc", "fpr95") else "calibrated", metric
+            )
+        rows.append(([*names, str(len(recipe.runs)), f"{errors:,.0f}", "calibrated"], cells))
+        for part in results.parts(recipe):
+            rows.append(
+                ([*names, "", "", score_title(part)], {name: results.cell(recipe, part, name) for name in cells})
+            )
+    notes = labels.notes
+    if len(rows) > len(results.recipes):
         notes.append("A part alone gives its own answers, with its own probability.")
-    header = [*keys, "seeds", "calibration errors", "score"]
-    return metric_table(f"Runs in {folder}", header, rows, notes + _seeds(groups), bool(metrics))
+    header = [*labels.header, "seeds", "calibration errors", "score"]
+    return metric_table(f"Runs in {folder}", header, rows, notes + seed_notes(results), keep_empty=bool(asked))
 
 
-def scores_table(folder: str, groups: list[Group], metrics: Sequence[str] | None) -> Table:
+def scores_table(results: Results, folder: str, asked: list[str] | None) -> Table:
     """Every score, as a detector of errors and of out-of-scope texts. Those of the run's own answers come first."""
-    keys, labels, notes = varied(groups)
+    labels = label(results.recipes)
     rows: list[MetricRow] = []
-    partial: dict[str, None] = {}
-    for label, group in zip(labels, groups, strict=True):
-        scores = {name: one for name, one in group.scores[0].items() if name != "ensemble" or name in group.parts}
-        own = [name for name in scores if f"{name}_correct" in group.first.predictions]
-        shared = [name for name in dict.fromkeys([*scores, *group.first.metrics.get("novelty", ())]) if name not in own]
-        for score in (*shared, *own):
-            title = score_title(score) + " †" * (score in own)
-            rows.append(([*label, title], {name: group.metric(score, name) for name in metrics or SCORES}))
-        partial |= {score_title(name): None for name, one in scores.items() if len(one.rated()[0]) < len(one[0])}
-    notes.append("A recipe's scores all judge the same predictions, except those marked †, which give their own.")
-    if any("novelty" in group.first.metrics for group in groups):
+    partial = []
+    for recipe, names in labels.cells.items():
+        predictions = recipe.first.predictions
+        scores = results.distinct("score", recipe=recipe.name)
+        apart = [score for score in scores if f"{score}_correct" in predictions]
+        for score in sorted(scores, key=lambda score: score in apart):
+            title = f"{score_title(score)} †" if score in apart else score_title(score)
+            rows.append(([*names, title], {metric: results.cell(recipe, score, metric) for metric in asked or SCORES}))
+        partial += [
+            score_title(score) for score in scores if results.values(recipe, score, "rows")[0] < len(predictions)
+        ]
+    notes = [
+        *labels.notes,
+        "A recipe's scores all judge the same predictions, except those marked †, which give their own.",
+    ]
+    if results.distinct("score", metric="novelty_auroc"):
         notes.append(
             "AUROC is for finding errors, and novelty AUROC for finding out-of-scope texts. "
             "FPR95 is the share of those kept when 95% of the others are."
         )
     if partial:
-        notes.append(f"Measured on only the rows that they rated: {', '.join(partial)}.")
-    return metric_table(f"Every score in {folder}", [*keys, "score"], rows, notes + _seeds(groups), bool(metrics))
-
-
-def _seeds(groups: list[Group]) -> list[str]:
-    return [SEEDS] if any(len(group.runs) > 1 for group in groups) else []
+        notes.append(f"Measured on only the rows that they rated: {', '.join(dict.fromkeys(partial))}.")
+    header = [*labels.header, "score"]
+    return metric_table(f"Every score in {folder}", header, rows, notes + seed_notes(results), keep_empty=bool(asked))
