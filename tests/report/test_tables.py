@@ -125,7 +125,7 @@ def test_a_csv_file_holds_each_number_once(tmp_path):
     Table("", ["run", "AURC", "gain", "ECE"], rows).save(tmp_path / "table")
     assert (tmp_path / "table.csv").read_text().splitlines() == [
         "run,AURC value,AURC sd,gain value,gain low,gain high,ECE value",
-        "'=a,2.0,1.0,2.0,-1.0,3.0,",
+        "'=a,2,1,2,-1,3,",
         "b,,,,,,",
     ]
 

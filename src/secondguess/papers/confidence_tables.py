@@ -139,7 +139,7 @@ def _table_3(scores: pd.DataFrame) -> Table:
     for dataset, side in ROUTING.items():
         seeds = [part for _, part in scores[scores["dataset"] == dataset].groupby("seed")]
         gains = _routed(seeds, "calibrated").mean(0) - _routed(seeds, "baseline").mean(0)  # [N, thresholds]
-        lines = {
+        lines: dict[str, list[str]] = {
             "baseline": _percents(seeds, "baseline"),
             "GBDT": _percents(seeds, "calibrated"),
             "difference": [with_interval(mean_interval(column), digits=1, scale=100) for column in gains.T],
