@@ -1,5 +1,6 @@
 """The rows that a command writes, to a file or to stdout."""
 
+import io
 import signal
 import sys
 import threading
@@ -8,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from secondguess.console import printable, track
+from secondguess.console import note, printable, track
 from secondguess.files.writing import Chunks, write_csv, write_file, write_json_lines
 
 
@@ -19,7 +20,8 @@ def write_rows(arguments: Namespace, types: dict[str, Any], chunks: Chunks) -> N
     elif arguments.json:
         write_json_lines(sys.stdout, list(types), chunks)
     else:
-        write_csv(_Screen() if sys.stdout.isatty() else sys.stdout, list(types), chunks)
+        for message in write_csv(_Screen() if sys.stdout.isatty() else sys.stdout, list(types), chunks):
+            note(message)
 
 
 @contextmanager
@@ -35,7 +37,7 @@ def _unwinding_when_terminated() -> Iterator[None]:
         signal.signal(signal.SIGTERM, before)
 
 
-class _Screen:
+class _Screen(io.StringIO):
     """A terminal would obey the escape codes in a user's text."""
 
     def write(self, text: str) -> int:

@@ -9,17 +9,17 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-MAX_DEPTH, MAX_ITEMS = 12, 3  # of the paths that a message may propose
+MAX_DEPTH = 12  # of the paths that a message may propose
+MAX_ITEMS = 3  # of a list, in those paths
 _FIELD = re.compile(r"^(label|class|category|answer|prediction|id|index|value|score|confidence|probability)$", re.I)
 _OPENS = re.compile(r"\s*(?:```\w*\s*)?([\[{].*[\]}])\s*(?:```\s*)?", re.DOTALL)  # Language models fence their JSON.
 
 
 def parsed(cell: Any) -> Any:
     """The list or object that a cell spells, or else the cell. The result is shared, so do not change it."""
-    if isinstance(cell, str) and (match := _OPENS.fullmatch(cell)):
-        value = _parse(match[1])
-        return cell if value is None else value
-    return cell
+    match = _OPENS.fullmatch(cell) if isinstance(cell, str) else None
+    value = _parse(match[1]) if match else None
+    return cell if value is None else value
 
 
 @lru_cache(64)  # A row's cell is read once for each path into it.
@@ -41,17 +41,20 @@ def value_at(cell: Any, steps: Sequence[str]) -> Any:
         return cell
     value = parsed(cell)
     if isinstance(value, list) and re.fullmatch(r"-?[0-9]{1,9}", steps[0]):
-        return value_at(value[index], steps[1:]) if -len(value) <= (index := int(steps[0])) < len(value) else None
+        index = int(steps[0])
+        return value_at(value[index], steps[1:]) if -len(value) <= index < len(value) else None
     if isinstance(value, dict):
         for end in range(len(steps), 0, -1):
-            if (key := ".".join(steps[:end])) in value:
+            key = ".".join(steps[:end])
+            if key in value:
                 return value_at(value[key], steps[end:])
     return None
 
 
 def leaves(cell: Any, path: str) -> Iterator[tuple[str, Any]]:
     """Each path into a cell, with its value. A list of plain values is one leaf, and so are ticked classes."""
-    value, deep = parsed(cell), path.count(".") >= MAX_DEPTH
+    value = parsed(cell)
+    deep = path.count(".") >= MAX_DEPTH
     if isinstance(value, dict) and not deep and not _is_ticks(value):
         for key, inner in value.items():
             yield from leaves(inner, f"{path}.{key}")
@@ -77,4 +80,5 @@ def labels_in(cell: Any) -> list[Any] | None:
 
 
 def _is_ticks(value: dict) -> bool:
+    """Whether its keys are classes, each with 0 or 1."""
     return bool(value) and all(tick in (0, 1) and not _FIELD.search(str(key)) for key, tick in value.items())

@@ -9,62 +9,102 @@ from datetime import date
 from io import BytesIO
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from secondguess.errors import SecondguessError
 from secondguess.files.columns import ColumnSpec
 from secondguess.files.headers import HEADER_WITHIN, find_header, under_header
-from secondguess.files.table import MAX_COLUMNS, InputTable, Row, ZeroPadded, literal, unpacking
+from secondguess.files.table import MAX_COLUMNS, InputTable, Row, literal, unpacking
 
-MAX_SHEET_ROWS, MAX_CELL_CHARACTERS, EXACT_BELOW = 1_048_576, 32_767, 10**15
+if TYPE_CHECKING:
+    from openpyxl.cell import Cell
+    from openpyxl.worksheet.worksheet import Worksheet
+
+MAX_SHEET_ROWS = 1_048_576
+MAX_CELL_CHARACTERS = 32_767
+EXACT_BELOW = 10**15  # Excel rounds longer numbers.
 WIDTH_WITHIN = 1000  # rows that are not blank
 
-# A workbook spells the characters that XML lacks as _x000D_, and the first underscore of such a text as _x005F_.
-_ESCAPED = re.compile("_x(00[01][0-9A-F]|005F|FFF[EF])_", re.IGNORECASE)
+# A workbook may spell a character as _x000D_, and then spells the first underscore of such a text as _x005F_. Programs
+# do so for control characters, punctuation and the halves of an emoji. Any other, as in img_x1024_y768, is plain text.
+_ESCAPED = re.compile("_x(00[0-9A-F]{2}|D[89A-F][0-9A-F]{2}|FFF[EF])_", re.IGNORECASE)
 _TO_ESCAPE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
+_DIGITS_FORMAT = re.compile(r"0+(\\?[- ]0+)*")  # such as 000, or a postal code's 00000\-0000
 
 
 def read_spreadsheet(path: Path, name: str, specs: Sequence[ColumnSpec]) -> InputTable:
     """The first sheet that has the wanted columns, and a visible one if there is a choice."""
-    from openpyxl import load_workbook
 
-    def rank(sheet: Any) -> tuple[int, bool, bool]:
+    def rank(sheet: "Worksheet") -> tuple[int, bool, bool]:
         top = list(islice(_rows(sheet, name), HEADER_WITHIN))
-        return find_header(top, specs)[1], sheet.sheet_state == "visible", bool(top)
+        return find_header(top, specs).names, sheet.sheet_state == "visible", bool(top)
 
-    with unpacking(name, "xlsx"), warnings.catch_warnings(action="ignore"):  # about styles, which are not read
-        sheets = load_workbook(BytesIO(path.read_bytes()), read_only=True, data_only=True).worksheets
-    if not sheets:
-        raise SecondguessError(f"{name} is empty.")
+    sheets = _sheets(path, name)
     sheet = max(sheets, key=rank)
-    rows = _rows(sheet, name)
-    top = list(islice(rows, WIDTH_WITHIN))
-    width = max((len(row.cells) for row in top), default=0)
-    even = (Row(where, [*cells[:width], *[None] * (width - len(cells))], n) for where, cells, n in chain(top, rows))
-    table = under_header(name, even, specs)
+    table = under_header(name, _at_one_width(_rows(sheet, name)), specs)
     if len(sheets) > 1:
-        table.notes.append(f"{name}: only the sheet '{sheet.title}' was read.")
+        table.note(f"{name}: only the sheet '{sheet.title}' was read.")
     return table
 
 
-def _rows(sheet: Any, name: str) -> Iterator[Row]:
+def _sheets(path: Path, name: str) -> list["Worksheet"]:
+    from openpyxl.cell.text import Text
+    from openpyxl.reader.excel import ExcelReader
+    from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
+    from openpyxl.xml.functions import iterparse
+
+    class Reader(ExcelReader):
+        def read_strings(self) -> None:
+            """As they are stored. openpyxl drops each x005F_, after which a typed _x0020_ would pass for a space."""
+            if part := self.package.find(SHARED_STRINGS):
+                for _, node in iterparse(self.archive.open(part.PartName[1:])):
+                    if node.tag == f"{{{SHEET_MAIN_NS}}}si":
+                        self.shared_strings.append(Text.from_tree(node).content)
+                        node.clear()
+
+    with unpacking(name, "xlsx"), warnings.catch_warnings(action="ignore"):  # about styles, which are not read
+        reader = Reader(BytesIO(path.read_bytes()), read_only=True, data_only=True)
+        if "_rels/.rels" in reader.valid_files and b"purl.oclc.org/ooxml" in reader.archive.read("_rels/.rels"):
+            raise SecondguessError(
+                f"{name} is a Strict Open XML workbook, which cannot be read. In Excel, save it as 'Excel Workbook'."
+            )
+        reader.read()
+    if not reader.wb.worksheets:
+        raise SecondguessError(f"{name} is empty.")
+    return reader.wb.worksheets
+
+
+def _rows(sheet: "Worksheet", name: str) -> Iterator[Row]:
     """The rows that are not blank, each up to its last filled cell."""
     with unpacking(name, "xlsx"):
         sheet.reset_dimensions()  # Some programs write them wrong.
         for number, cells in enumerate(islice(sheet.iter_rows(), MAX_SHEET_ROWS), 1):
             end = len(cells)
-            while end and ((last := cells[end - 1].value) is None or not str(last).strip()):
+            while end and (cells[end - 1].value is None or not str(cells[end - 1].value).strip()):
                 end -= 1
             if end:
-                yield Row(f"row {number}", [_value(cell) for cell in cells[:end]], number)
+                yield Row(f"row {number}", [_as_shown(cell) for cell in cells[:end]], number)
 
 
-def _value(cell: Any) -> Any:
+def _at_one_width(rows: Iterator[Row]) -> Iterator[Row]:
+    top = list(islice(rows, WIDTH_WITHIN))
+    width = max((len(row.cells) for row in top), default=0)
+    for where, cells, number in chain(top, rows):
+        padding = [None] * (width - len(cells))
+        yield Row(where, [*cells[:width], *padding], number)
+
+
+def _as_shown(cell: "Cell") -> Any:
     value = cell.value
     if isinstance(value, str) and "_x" in value:
-        return _ESCAPED.sub(lambda match: chr(int(match[1], 16)), value).replace("\r\n", "\n")
-    if type(value) is int and not cell.number_format.strip("0") and len(cell.number_format) > len(str(value)):
-        return ZeroPadded(value)
+        text = _ESCAPED.sub(lambda match: chr(int(match[1], 16)), value).replace("\r\n", "\n")
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # This joins an emoji's halves.
+    if type(value) is int and value >= 0 and _DIGITS_FORMAT.fullmatch(cell.number_format):
+        places = cell.number_format.replace("\\", "")
+        digits = str(value).zfill(places.count("0"))
+        shown = places.replace("0", "{}").format(*digits)
+        if len(digits) == places.count("0") and shown != str(value):
+            return shown
     return value
 
 
@@ -73,56 +113,71 @@ def write_spreadsheet(
 ) -> None:
     """With `choices`, it is a form: the last column is to be filled in, and offers them in a drop-down list."""
     from openpyxl import Workbook
-    from openpyxl.cell import Cell, WriteOnlyCell
-    from openpyxl.styles import Alignment
-
-    def too_much(what: str) -> SecondguessError:
-        return SecondguessError(f"Excel holds at most {what}. Write a .csv, .jsonl or .parquet file instead.")
-
-    def cell(value: Any, number: int) -> Any:
-        if _is_native(value):
-            return value
-        text = _TO_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", literal(value))
-        if len(text.encode("utf-16-le")) > 2 * MAX_CELL_CHARACTERS:
-            raise too_much(f"{MAX_CELL_CHARACTERS:,} characters in a cell, and row {number:,} has a longer one")
-        if not text.startswith(("=", "#")):
-            return text or None
-        typed = WriteOnlyCell(sheet, text)
-        typed.data_type = "s"  # not a formula, nor an error
-        return typed
-
-    def form_cell(value: Any, number: int) -> Any:
-        value = cell(value, number)
-        made = value if isinstance(value, Cell) else WriteOnlyCell(sheet, value)
-        made.alignment = Alignment(wrap_text=True, vertical="top")
-        if value is None:
-            made.number_format = "@"  # What is typed stays text: Excel would make 7 of 007, and a date of 1/2.
-        return made
 
     if len(header) > MAX_COLUMNS:
-        raise too_much(f"{MAX_COLUMNS:,} columns")
+        raise _too_much(f"{MAX_COLUMNS:,} columns")
     book = Workbook(write_only=True)
+    make_cell = _cell if choices is None else _form_cell
     with closing(book.create_sheet("results" if choices is None else "review")) as sheet:
         if choices is not None:
-            _lay_out_form(book, sheet, len(header), [cell(choice, 1) for choice in choices])
+            _lay_out_form(sheet, len(header), choices)
         for number, row in enumerate(chain([header], rows), 1):
             if number > MAX_SHEET_ROWS:
-                raise too_much(f"{MAX_SHEET_ROWS:,} rows in a sheet")
-            sheet.append([(cell if choices is None else form_cell)(value, number) for value in row])
+                raise _too_much(f"{MAX_SHEET_ROWS:,} rows in a sheet")
+            sheet.append([make_cell(sheet, value, number) for value in row])
     book.save(path)
 
 
-def _lay_out_form(book: Any, sheet: Any, columns: int, choices: list[Any]) -> None:
+def fits_a_cell(text: str) -> bool:
+    """An emoji takes two places, and an escaped character seven."""
+    return len(_escaped(text).encode("utf-16-le", "replace")) <= 2 * MAX_CELL_CHARACTERS
+
+
+def _escaped(text: str) -> str:
+    return _TO_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
+
+
+def _cell(sheet: "Worksheet", value: Any, row_number: int) -> Any:
+    """What to append to `sheet`, so that Excel shows `value`."""
+    if _is_native(value):
+        return value
+    text = literal(value)
+    if len(text) > MAX_CELL_CHARACTERS // 7 and not fits_a_cell(text):
+        raise _too_much(f"{MAX_CELL_CHARACTERS:,} characters in a cell, and row {row_number:,} has a longer one")
+    if not text.startswith(("=", "#")):
+        return _escaped(text) or None
+    from openpyxl.cell import WriteOnlyCell
+
+    cell = WriteOnlyCell(sheet, _escaped(text))
+    cell.data_type = "s"  # not a formula, nor an error
+    return cell
+
+
+def _form_cell(sheet: "Worksheet", value: Any, row_number: int) -> "Cell":
+    from openpyxl.cell import Cell, WriteOnlyCell
+    from openpyxl.styles import Alignment
+
+    cell = _cell(sheet, value, row_number)
+    if not isinstance(cell, Cell):
+        cell = WriteOnlyCell(sheet, cell)
+    cell.alignment = Alignment(wrap_text=True, vertical="top")
+    if cell.value is None:
+        cell.number_format = "@"  # What is typed stays text: Excel would make 7 of 007, and a date of 1/2.
+    return cell
+
+
+def _lay_out_form(sheet: "Worksheet", columns: int, choices: Sequence[str]) -> None:
     """The choices get a sheet of their own, as a list written into the rule may have only 255 characters."""
     from openpyxl.utils import get_column_letter
     from openpyxl.worksheet.datavalidation import DataValidation
 
-    before, last = get_column_letter(columns - 1), get_column_letter(columns)
+    last = get_column_letter(columns)
     sheet.freeze_panes = "A2"
-    sheet.column_dimensions[before].width, sheet.column_dimensions[last].width = 100, 35
-    listed = book.create_sheet("classes")
-    for choice in choices:
-        listed.append([choice])
+    sheet.column_dimensions[get_column_letter(columns - 1)].width = 100
+    sheet.column_dimensions[last].width = 35
+    listed = sheet.parent.create_sheet("classes")
+    for number, choice in enumerate(choices, 1):
+        listed.append([_cell(listed, choice, number)])
     rule = DataValidation("list", f"classes!$A$1:$A${len(choices)}", showErrorMessage=False)  # A new one may be typed.
     rule.add(f"{last}2:{last}{MAX_SHEET_ROWS}")
     sheet.data_validations.append(rule)
@@ -135,3 +190,7 @@ def _is_native(value: Any) -> bool:
     if isinstance(value, int):
         return abs(value) < EXACT_BELOW
     return isinstance(value, date) and value.year >= 1900 and getattr(value, "tzinfo", None) is None
+
+
+def _too_much(what: str) -> SecondguessError:
+    return SecondguessError(f"Excel holds at most {what}. Write a .csv, .jsonl or .parquet file instead.")

@@ -3,10 +3,13 @@
 import bz2
 import codecs
 import gzip
+import io
 import lzma
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -14,7 +17,9 @@ from secondguess.errors import SecondguessError
 from secondguess.files.options import option
 from secondguess.files.table import unpacking
 
-COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+COMPRESSIONS: dict[str, Callable[..., IO[Any]]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+BLOCK = 1 << 16  # characters that are read at a time
+MAX_LINE = 50_000_000  # characters
 
 
 class Dialect(NamedTuple):
@@ -31,6 +36,8 @@ class Dialect(NamedTuple):
 
 @dataclass(frozen=True)
 class TextFile:
+    """Every method reads from the start, so a reader can look at the top before it reads the file through."""
+
     path: Path
     name: str  # for messages
     dialect: Dialect
@@ -44,7 +51,8 @@ class TextFile:
     @cached_property
     def encoding(self) -> str:
         """An inherited one is only for files that are not UTF-8, since `predict` itself writes UTF-8."""
-        if not (given := self.dialect.encoding):
+        given = self.dialect.encoding
+        if not given:
             return "utf-8"
         try:
             "".encode(given)
@@ -55,54 +63,83 @@ class TextFile:
         return "utf-8" if "encoding" in self.dialect.inherited and self._is_utf8() else given
 
     def lines(self) -> Iterator[str]:
-        """Each with its line end. Joined files have a byte-order mark wherever one of them starts."""
-        with self._unpacking(), _open(self.path, "rt", encoding=self.encoding, newline="") as file:
-            try:
-                for line in file:
-                    yield line.removeprefix("\ufeff")
-            except UnicodeError as error:
-                raise SecondguessError(self._undecodable()) from error
+        """Each with its line end."""
+        return chain.from_iterable(io.StringIO(block, newline="") for block in self.blocks())
 
-    def _unpacking(self) -> Any:
-        return unpacking(self.name, self.path.suffix.lstrip("."))
+    def top_lines(self, count: int) -> list[str]:
+        """The first lines that are not blank, without their line ends."""
+        return [line.rstrip("\r\n") for line in islice(filter(str.strip, self.lines()), count)]
+
+    def blocks(self) -> Iterator[str]:
+        """Runs of whole lines. Joined files have a byte-order mark wherever one of them starts."""
+        with self._opened() as file:
+            while block := file.read(BLOCK):
+                rest = file.readline(MAX_LINE)
+                if len(rest) == MAX_LINE:
+                    raise SecondguessError(
+                        f"{self.name} has a line longer than the limit of {MAX_LINE:,} characters. "
+                        "Give each row a line of its own."
+                    )
+                yield (block + rest).removeprefix("\ufeff").replace("\n\ufeff", "\n").replace("\r\ufeff", "\r")
+
+    def read(self, size: int = -1) -> str:
+        """The whole text, or its first `size` characters, however long its lines are."""
+        with self._opened() as file:
+            return file.read(size).removeprefix("\ufeff")
+
+    @contextmanager
+    def _opened(self) -> Iterator[IO[str]]:
+        with _open(self.path, self.name, "rt", encoding=self.encoding, newline="") as file:
+            try:
+                yield file
+            except UnicodeError as error:
+                problem = f"line {self._undecodable_line()}: this is not {self.dialect.encoding or 'UTF-8'} text"
+                raise SecondguessError(f"{self.name}, {problem}. {self._advice_on_encoding()}") from error
 
     def _is_utf8(self) -> bool:
         """UTF-16 and ISO 2022 can pass for it, but for their control characters."""
-        with self._unpacking(), _open(self.path, "rt", encoding="utf-8") as file:
+        with _open(self.path, self.name, "rt", encoding="utf-8") as file:
             try:
-                return not any("\0" in line or "\x1b$" in line for line in file)
+                return not any("\0" in block or "\x1b$" in block for block in iter(lambda: file.read(BLOCK), ""))
             except UnicodeError:
                 return False
 
-    def _undecodable(self) -> str:
-        with _open(self.path, "rb") as file:
-            start, line = file.read(4), 1
-            file.seek(0)
-            decoder = codecs.getincrementaldecoder(self.encoding)()
-            try:
-                for chunk in file:
-                    line += decoder.decode(chunk).count("\n")
-            except UnicodeError:
-                pass
-        problem = f"{self.name}, line {line}: this is not {self.dialect.encoding or 'UTF-8'} text."
-        marks = {"utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-16": (b"\xff\xfe", b"\xfe\xff")}
+    def _undecodable_line(self) -> int:
+        decoder = codecs.getincrementaldecoder(self.encoding)()
+        line = 1
+        with _open(self.path, self.name, "rb") as file, suppress(UnicodeError):
+            while chunk := file.readline(BLOCK):
+                line += decoder.decode(chunk).count("\n")
+        return line
+
+    def _advice_on_encoding(self) -> str:
+        form = self.dialect.form
+        with _open(self.path, self.name, "rb") as file:
+            start = file.read(4)
+        marks = {
+            "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
+            "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
+        }
         marked = next((name for name, mark in marks.items() if start.startswith(mark)), self.encoding)
         if marked != self.encoding:
-            return f"{problem} It is marked as {marked}. Add:\n  {option('encoding', marked, self.dialect.form)}"
+            return f"It is marked as {marked}. Add:\n  {option('encoding', marked, form)}"
         if self.dialect.encoding:
-            return f"{problem} Give its encoding with {self.dialect.form.format('encoding')}NAME, or save it as UTF-8."
-        excel = " (in Excel, 'CSV UTF-8')" * (self.path.suffix.lower() == ".csv")
+            return f"Give its encoding with {form.format('encoding')}NAME, or save it as UTF-8."
+        in_excel = " (in Excel, 'CSV UTF-8')" if self.path.suffix.lower() == ".csv" else ""
         return (
-            f"{problem} Save it as UTF-8{excel}, or name its encoding. For Western European text from Windows, "
-            f"add:\n  {option('encoding', 'cp1252', self.dialect.form)}"
+            f"Save it as UTF-8{in_excel}, or name its encoding. For Western European text from Windows, "
+            f"add:\n  {option('encoding', 'cp1252', form)}"
         )
 
 
-def _open(path: Path, mode: str, **options: str) -> IO[Any]:
-    return COMPRESSIONS.get(path.suffix.lower(), open)(path, mode, **options)
+@contextmanager
+def _open(path: Path, name: str, mode: str, **options: str) -> Iterator[IO[Any]]:
+    opener = COMPRESSIONS.get(path.suffix.lower(), open)
+    with unpacking(name, path.suffix.lstrip(".")), opener(path, mode, **options) as file:
+        yield file
 
 
 def unpacks_to_more_than(path: Path, size: int) -> bool:
-    with unpacking(str(path), path.suffix.lstrip(".")), _open(path, "rb") as file:
+    with _open(path, str(path), "rb") as file:
         file.seek(size)
         return bool(file.read(1))

@@ -24,10 +24,6 @@ class Row(NamedTuple):
     number: int  # of the line, row or record, from 1
 
 
-class ZeroPadded(int):
-    """A number that a spreadsheet shows with leading zeros."""
-
-
 @dataclass
 class InputTable:
     """Reading the rows can add to the notes, so show those afterwards."""
@@ -51,14 +47,17 @@ class InputTable:
         return top
 
     def add_columns(self, names: list[str], cells: Callable[[Row], list[Any]]) -> None:
-        self.header, self.types = [*self.header, *names], self.types and [*self.types, *[str] * len(names)]
+        """Columns of text, whose `cells` follow from each row's others."""
+        self.header = [*self.header, *names]
+        if self.types:
+            self.types = [*self.types, *(str for _ in names)]
         self.rows = (Row(row.where, [*row.cells, *cells(row)], row.number) for row in self.rows)
         check_width(self.name, len(self.header))
 
     def text(self, row: Row, column: int) -> str:
         """A cell as the literal string that a user would have typed."""
         value = row.cells[column]
-        if type(value) is str and value.isascii() and len(value) <= MAX_CHARACTERS:
+        if type(value) is str and value.isascii() and len(value) <= MAX_CHARACTERS:  # the usual case, quickly
             return value.strip()
         return self._string(row, column, value)
 
@@ -67,7 +66,8 @@ class InputTable:
         known: dict[str, str] = {}
         found = []
         for row in rows:
-            if type(cell := row.cells[column]) is not str:
+            cell = row.cells[column]
+            if type(cell) is not str:
                 found.append(read(row, column))
             elif cell in known:
                 found.append(known[cell])
@@ -78,32 +78,28 @@ class InputTable:
     def label(self, row: Row, column: int) -> str:
         """A cell as one label, which is empty if the row has none."""
         value = row.cells[column]
-        if isinstance(value, (str, list, dict)) and (found := labels_in(value)) is not None:
-            if isinstance(value, str) and len(found) > 1 and all(isinstance(one, int | float) for one in found):
-                found = [value]  # a bin, such as [0, 18]
-            if len(found) > 1:
-                raise SecondguessError(
-                    f"{self.name}, {row.where}: '{self.header[column]}' holds {len(found)} labels, but a text takes "
-                    "one label. Keep the main one, or leave the row out."
-                )
-            value = found[0] if found else None
-        elif isinstance(value, ZeroPadded):
-            self.note_first(
-                row,
-                f"'{self.header[column]}' shows leading zeros that the sheet does not store. Its labels are read "
-                "without them, 007 as 7. To keep them, format the column as text and enter them again.",
+        labels = labels_in(value) if isinstance(value, (str, list, dict)) else None
+        if labels is None or _is_bin(value, labels):
+            labels = [value]
+        if len(labels) > 1:
+            raise SecondguessError(
+                f"{self.name}, {row.where}: '{self.header[column]}' holds {len(labels)} labels, but a text takes "
+                "one label. Keep the main one, or leave the row out."
             )
-        label = self._string(row, column, value)
+        label = self._string(row, column, labels[0]) if labels else ""
         if label in FORMULA_ERRORS:
             self.note_first(row, f"a formula error such as #N/A in '{self.header[column]}' counts as no label.")
             return ""
         return label
 
+    def note(self, text: str) -> None:
+        self.notes.append(text)
+
     def note_first(self, row: Row, message: str) -> None:
         """Note something at the first row that shows it."""
         if message not in self._noted:
             self._noted.add(message)
-            self.notes.append(f"{self.name}, {row.where}: {message}")
+            self.note(f"{self.name}, {row.where}: {message}")
 
     def _string(self, row: Row, column: int, value: Any) -> str:
         if isinstance(value, (list, dict)):
@@ -116,7 +112,13 @@ class InputTable:
         return text
 
 
+def _is_bin(cell: Any, labels: list[Any]) -> bool:
+    """A cell such as `[0, 18]` is one label."""
+    return isinstance(cell, str) and len(labels) > 1 and all(isinstance(label, int | float) for label in labels)
+
+
 def literal(value: Any) -> str:
+    """Any cell as text. A missing value is empty, and a list or an object is JSON."""
     if type(value) is str and value.isascii():
         return value
     if isinstance(value, float):
@@ -124,10 +126,19 @@ def literal(value: Any) -> str:
     if value is None:
         return ""
     if isinstance(value, (bool, list, dict)):
-        value = json.dumps(value, ensure_ascii=False, default=str)
+        value = json.dumps(finite(value), ensure_ascii=False, default=str)
     elif isinstance(value, bytes):
         value = value.decode(errors="backslashreplace")
     return str(value).encode(errors="replace").decode()  # JSON can spell half of a surrogate pair.
+
+
+def finite(value: Any) -> Any:
+    """With None for each NaN and infinity, which JSON cannot spell."""
+    if isinstance(value, dict):
+        return {key: finite(inner) for key, inner in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [finite(inner) for inner in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def check_width(name: str, columns: int) -> None:
@@ -138,7 +149,8 @@ def check_width(name: str, columns: int) -> None:
 def truncate_list(items: Iterable[str], shown: int = 5) -> str:
     """The first few of a list, for a message."""
     items = list(items)
-    return ", ".join(items[:shown]) + (f" and {len(items) - shown:,} more" if len(items) > shown else "")
+    first = ", ".join(items[:shown])
+    return f"{first} and {len(items) - shown:,} more" if len(items) > shown else first
 
 
 @contextmanager

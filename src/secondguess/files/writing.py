@@ -2,42 +2,73 @@
 
 import csv
 import json
-import math
 import re
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO
 
+from secondguess.console import note
 from secondguess.errors import SecondguessError
 from secondguess.files.parquet import write_parquet
 from secondguess.files.spreadsheets import write_spreadsheet
-from secondguess.files.table import literal
+from secondguess.files.table import finite, literal
+from secondguess.messages import Message
 from secondguess.store.files import remove_abandoned, replacing
 
 Chunks = Iterable[Sequence[Sequence[Any]]]
 
-_FORMULA = re.compile(r"(?![+-]?\d+([.,]\d+)?([eE][+-]?\d+)?$)(\s*[=+\-@＝＋－＠]|[\t\r])")
+# A spreadsheet computes a cell that starts with one of these signs. After + - or @ that is harmless, as in a phone
+# number or a mention, unless the cell goes on to name a function, a program (cmd|...) or another file ('...'!A1).
+_SIGN = re.compile(r"[\s\x00-\x1f]*(?:(?P<equals>[=＝])|[+\-@＋－＠])")
+_CALL = re.compile(r"[^\W\d][\d.\s\x00-\x1f]*+[(（]|[|｜]|'[!#]|\][^\s\]!]*+!")
 
 
 def inert(value: Any) -> str:
-    """A CSV cell that a spreadsheet shows and does not run. A plain number is left alone."""
+    """A CSV cell as it is, or after an apostrophe if a spreadsheet could run it."""
     text = literal(value)
-    return text if text[:1].isalnum() or not _FORMULA.match(text) else f"'{text}"
+    return f"'{text}" if _could_run(text) else text
 
 
-def write_csv(file: Any, header: Sequence[str], chunks: Chunks) -> None:
+def _could_run(text: str) -> bool:
+    sign = _SIGN.match(text)
+    return bool(sign and (sign["equals"] or _CALL.search(text)))
+
+
+def write_csv(file: TextIO, header: Sequence[str], chunks: Chunks) -> list[Message]:
+    """Returns a note if any cell had to be changed."""
+    guarded = 0
+
+    def cell(value: Any) -> str:
+        nonlocal guarded
+        text = literal(value)
+        if text[:1].isalnum() or not _could_run(text):
+            return text
+        guarded += 1
+        return f"'{text}"
+
     writer = csv.writer(file)
-    writer.writerow(map(inert, header))
-    for chunk in chunks:
-        writer.writerows(map(inert, row) for row in chunk)
+    for chunk in chain([[header]], chunks):
+        writer.writerows(map(cell, row) for row in chunk)
+    if not guarded:
+        return []
+    return [
+        Message(
+            f"Cells that a spreadsheet could run as a formula got a leading apostrophe: {guarded:,}. "
+            "An .xlsx file holds them unchanged."
+        )
+    ]
 
 
 def write_json_lines(file: TextIO, header: Sequence[str], chunks: Chunks) -> None:
-    encode = json.JSONEncoder(default=str).encode
+    encode = json.JSONEncoder(default=str, allow_nan=False).encode
     for row in chain.from_iterable(chunks):
-        cells = [None if isinstance(cell, float) and not math.isfinite(cell) else cell for cell in row]
-        file.write(encode(dict(zip(header, cells, strict=True))) + "\n")
+        record = dict(zip(header, row, strict=True))
+        try:
+            line = encode(record)
+        except ValueError:  # It is rare, and looking for NaN in every record is slow.
+            line = encode(finite(record))
+        file.write(line + "\n")
 
 
 def output_format(path: Path) -> str:
@@ -60,6 +91,11 @@ def write_file(path: Path, header: Sequence[str], chunks: Chunks, types: Sequenc
             write_parquet(scratch, header, chunks, types or [str] * len(header))
         elif form == "xlsx":
             write_spreadsheet(scratch, header, chain.from_iterable(chunks))
-        else:
+        elif form == "jsonl":
             with scratch.open("w", encoding="utf-8", newline="") as file:
-                (write_csv if form == "csv" else write_json_lines)(file, header, chunks)
+                write_json_lines(file, header, chunks)
+        else:
+            # Without the byte-order mark, Excel garbles all accents.
+            with scratch.open("w", encoding="utf-8-sig", newline="") as file:
+                for message in write_csv(file, header, chunks):
+                    note(message)

@@ -4,6 +4,8 @@ import bz2
 import gzip
 import json
 import lzma
+import shlex
+import tracemalloc
 import zipfile
 
 import pandas as pd
@@ -17,7 +19,7 @@ from secondguess.data import user
 from secondguess.data.layout import Layout, RowReader
 from secondguess.data.logs import Log
 from secondguess.data.user import UserFiles
-from secondguess.files import columns
+from secondguess.files import columns, records, streams
 from secondguess.files.columns import ColumnSpec, distinct_names
 from secondguess.files.labels import joined_labels, label_key
 from secondguess.files.reading import open_table
@@ -101,6 +103,8 @@ AS_CLEAN = {
     "tickets.TSV.XZ": lzma.compress(grid(HEADER, *CLEAN, separator="\t").encode()),
     "class label.parquet": class_labels([n % 3 for n in range(60)], CLASS_LABEL),
     "class lists.parquet": class_labels([[n % 3] for n in range(60)], {"feature": CLASS_LABEL, "_type": "Sequence"}),
+    "spaces before quotes.csv": grid(HEADER, *((text, f' "{label}"') for text, label in CLEAN)),
+    "old mac.csv": CSV.replace("\n", "\r"),
     "blank columns.csv": grid(*((*row, *[""] * 2000) for row in [HEADER, *CLEAN])),
 }
 
@@ -139,12 +143,68 @@ def test_files_that_are_refused(write, name):
         read(write(name, content))
 
 
-def test_stray_quotes_are_pointed_out_and_a_letter_is_not(write):
-    path = write("a.csv", grid(HEADER, *changed(line12=('"opens', "account"), line22=('closes"', "account"))))
-    assert "line 12: the lines of a quoted cell look like whole rows" in read(path)[1]
-    assert "line 12: the lines" in streamed(path)[1]
-    letter = write("b.csv", grid(HEADER, *changed(line12=('"Dear all,\nwell, it broke.\nYours,\nAnn"', "account"))))
-    assert "whole rows" not in read(letter)[1]
+STRAY = {
+    "labelled": (HEADER, lambda n, text, label: (text, label)),
+    "numbered": (("id", "text"), lambda n, text, label: (n, text)),
+    "hardly labelled": (("id", *HEADER), lambda n, text, label: (n, text, label if n < 3 else "")),
+    "sorted": (HEADER, lambda n, text, label: (text, "abcdefghijkl"[n // 5])),
+}
+
+
+@pytest.mark.parametrize("kind", STRAY)
+@pytest.mark.parametrize("last", [14, 41])
+@pytest.mark.parametrize("separator", ",;")
+def test_stray_quotes_that_join_rows_are_refused(write, kind, last, separator):
+    header, row = STRAY[kind]
+    pairs = changed(line12=('"opens', "account"), **{f"line{last}": ('closes"', "account")})
+    path = write("a.csv", grid(header, *(row(n, *pair) for n, pair in enumerate(pairs)), separator=separator))
+    with pytest.raises(SecondguessError, match=f"line 12: a stray quote here and another on line {last} "):
+        streamed(path)
+
+
+@pytest.mark.parametrize("kind", STRAY)
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Dear all,\nwell, it broke.\nYours,\nAnn",
+        "It cost\n1,000 dollars",
+        "It cost 1,000\nthanks",
+        "Hello\nyes, it broke\nso, what now\nthanks, Ann",
+        "roses are red,\n" * 12 + "the end",
+        "well, yes\n" * 12 + "the end",
+    ],
+)
+def test_real_line_breaks_are_one_text(write, kind, text):
+    header, row = STRAY[kind]
+    pairs = changed(line12=(f'"{text}"', "account"))
+    path = write("a.csv", grid(header, *(row(n, *pair) for n, pair in enumerate(pairs))))
+    assert streamed(path)[0] == [*TEXTS[:10], text, *TEXTS[11:]]
+
+
+def test_cells_keep_their_spaces(write):
+    with open_table(write("a.csv", 'text,note\n  late  ,"he said, ""no"", "\n'), [TEXT]) as table:
+        assert [row.cells for row in table.rows] == [["  late  ", 'he said, "no", ']]
+
+
+@pytest.mark.parametrize("block", [1, 2, 7])
+def test_no_line_is_cut_where_a_block_ends(write, monkeypatch, block):
+    monkeypatch.setattr(streams, "BLOCK", block)
+    path = write("a.txt", "\ufeffa\r\n\r\n\ufeffb\x0cc\rd\u2028e\n\ufefff")
+    with open_table(path, [TEXT]) as table:
+        assert [row.cells[0] for row in table.rows] == ["a", "", "b\x0cc", "d\u2028e", "f"]
+
+
+@pytest.mark.parametrize("form", ["csv", "tsv", "txt", "jsonl", "json"])
+def test_an_endless_line_is_refused_in_little_memory(write, monkeypatch, form):
+    monkeypatch.setattr(streams, "MAX_LINE", 100_000)
+    monkeypatch.setattr(records, "MAX_DOCUMENT", 100_000)
+    path = write(f"a.{form}.gz", gzip.compress(b"a" * 1_000_000) * 20)
+    tracemalloc.start()
+    with pytest.raises(SecondguessError, match="the limit of"), open_table(path, [TEXT]) as table:
+        list(table.rows)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2_000_000
 
 
 @pytest.mark.parametrize("cell", ["crushed\nqty\t2", "qty\t2\ncrushed", "a\t1\r\nb\t2\r\nc"])
@@ -233,13 +293,46 @@ def test_a_hidden_sheet_and_far_cells_are_passed_over(write):
         assert [tuple(row.cells) for row in table.rows] == CLEAN
 
 
-def test_zeros_that_a_sheet_only_shows_are_pointed_out(write):
-    book = book_of(changed(line3=("agent", 7)))
-    assert "leading zeros" not in read(write("a.xlsx", book))[1]
-    book.active["B3"].number_format = "000"
-    rows, notes = read(write("a.xlsx", book))
-    assert rows[1] == ("agent", "7")
-    assert "row 3: 'label' shows leading zeros" in notes
+@pytest.mark.parametrize(
+    ("number", "form", "shown"),
+    [(7, "General", "7"), (7, "000", "007"), (1234, "000", "1234"), (21340001, r"00000\-0000", "02134-0001")],
+)
+def test_a_number_is_read_with_the_zeros_that_a_sheet_shows(write, number, form, shown):
+    book = book_of(changed(line3=("agent", number)))
+    book.active["B3"].number_format = form
+    assert read(write("a.xlsx", book))[0][1] == ("agent", shown)
+
+
+def rewritten(path, change, added=None):
+    """The workbook, after `change` to the XML of each part."""
+    with zipfile.ZipFile(path) as book:
+        parts = {name: change(book.read(name).decode()) for name in book.namelist()}
+    with zipfile.ZipFile(path, "w") as book:
+        for name, content in (parts | (added or {})).items():
+            book.writestr(name, content)
+    return path
+
+
+def test_escapes_are_decoded_once_in_the_shared_strings_that_excel_writes(write):
+    kind = "application/vnd.openxmlformats-officedocument.spreadsheetml.sharedStrings+xml"
+    strings = '<sst xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"><si><t>{}</t></si></sst>'
+
+    def share(xml):
+        xml = xml.replace('t="inlineStr"><is><t>shared</t></is>', 't="s"><v>0</v>')
+        return xml.replace("</Types>", f'<Override PartName="/xl/strings.xml" ContentType="{kind}"/></Types>')
+
+    stored = strings.format("a_x0020_b_x000C_c_x005F_x0020__xD83D__xDE00_")
+    path = rewritten(write("a.xlsx", book_of([("shared", "a")])), share, {"xl/strings.xml": stored})
+    assert streamed(path)[0] == ["a b\x0cc_x0020_😀"]
+
+
+def test_a_strict_workbook_is_refused_by_name(write):
+    def strict(xml):
+        xml = xml.replace("schemas.openxmlformats.org/spreadsheetml/2006", "purl.oclc.org/ooxml/spreadsheetml")
+        return xml.replace("schemas.openxmlformats.org/officeDocument/2006", "purl.oclc.org/ooxml/officeDocument")
+
+    with pytest.raises(SecondguessError, match=r"Strict Open XML.*save it as 'Excel Workbook'"):
+        read(rewritten(write("a.xlsx", book_of(CLEAN)), strict))
 
 
 def test_a_cut_sheet_is_refused_by_name(write, tmp_path):
@@ -255,7 +348,8 @@ def test_a_txt_file_without_columns_has_one_text_a_line(write):
     with open_table(write("a.txt", "\r\n".join(lines)), [TEXT, LABEL]) as table:
         assert (TEXT.find(table.header, "a.txt"), LABEL.find(table.header, "a.txt")) == (0, None)
         assert [(row.number, table.text(row, 0)) for row in table.rows] == list(enumerate(lines, 1))
-    assert "--format tsv" in streamed(write("b.txt", grid(*SWAPPED, separator="\t")))[1]
+    with pytest.raises(SecondguessError, match=r"(?s)a tab in every line.*separator=tab$"):
+        streamed(write("b.txt", grid(*SWAPPED, separator="\t")))
     assert streamed(write("d.txt", "Exported,May\ntext,label\nlate,a\n"))[0] == ["late"]
     with pytest.raises(SecondguessError, match="line 3: 3 cells"):
         streamed(write("c.txt", grid(HEADER, *changed(line3=("well, no", "billing")))))
@@ -294,6 +388,28 @@ def test_a_folder_of_parquet_parts(write, tmp_path):
     write("parts/users.parquet", pa.table({"name": ["Ann"]}))
     with pytest.raises(SecondguessError, match=r"users\.parquet has other columns"):
         read(tmp_path / "parts")
+
+
+@pytest.mark.parametrize("name", ["data/{}-00000-of-00001.parquet", "default/{}/0000.parquet", "my set-{}.parquet"])
+def test_the_splits_of_a_hugging_face_folder_stay_apart(write, tmp_path, name):
+    splits = {"train": CLEAN[:36], "validation": CLEAN[36:48], "test": CLEAN[48:]}
+    for split, rows in splits.items():
+        write(f"set/{name.format(split)}", pa.table(pd.DataFrame(rows, columns=HEADER)))
+    with pytest.raises(SecondguessError, match="holds the splits") as refusal:
+        read(tmp_path / "set")
+    words = shlex.split(str(refusal.value).splitlines()[-1])
+    proposed = dict(word.removeprefix("dataset.").split("=") for word in words)
+    assert list(proposed) == ["path", "dev", "test"]
+    assert [read(path)[0] for path in proposed.values()] == list(splits.values())
+
+
+def test_splits_in_several_parts_need_folders_of_their_own(write, tmp_path):
+    for name in ("train-0", "train-1", "test-0"):
+        write(f"set/{name}.parquet", pa.table(pd.DataFrame(CLEAN, columns=HEADER)))
+    with pytest.raises(SecondguessError, match=r"(?s)Move each split.*path=\S*set/train dataset.test=\S*set/test$"):
+        read(tmp_path / "set")
+    (tmp_path / "set/test-0.parquet").unlink()
+    assert read(tmp_path / "set")[0] == CLEAN * 2
 
 
 def test_logged_answers_and_lines_stay_with_their_rows(write):
