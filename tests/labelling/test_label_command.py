@@ -1,6 +1,7 @@
 import json
 import re
 import shlex
+import shutil
 from functools import cache
 from pathlib import Path
 
@@ -89,7 +90,7 @@ def test_a_sheet_as_excel_and_a_person_leave_it(call):
     content = "Batch one;;;\r\n" + sheet.to_csv(sep=";", index=False, lineterminator="\r\n") + ";;;\r\n"
     Path("out/review.csv").write_bytes(content.encode("cp1252"))
     assert call()["reviewed"] == 100
-    assert {row + 2: one.lower() for row, one in saved().typed.items()} == TRUTH[sheet["Line"]].to_dict()
+    assert {row + 2: name.lower() for row, name in saved().typed.items()} == TRUTH[sheet["Line"]].to_dict()
     assert Path("out/earlier/01-review.csv").read_bytes() == content.encode("cp1252")
     filled().to_excel("out/review.xlsx", index=False)  # Save As
     pd.read_csv("out/review.csv").assign(label="").to_csv("out/review.csv", index=False)
@@ -196,12 +197,48 @@ def test_a_typo_is_pointed_out_and_can_be_corrected(call):
 
 @pytest.mark.parametrize("form", ["csv", "xlsx"])
 def test_texts_and_labels_stay_text(call, form):
-    pd.DataFrame({"text": ["=1+1", "<b>\x1b" + "long " * 9000, ""], "id": [1, 2, 3]}).to_csv("log.csv", index=False)
+    pd.DataFrame({"text": ["=1+1", "<b>\x1b" + "long\x0c" * 9000, ""], "id": [1, 2, 3]}).to_csv("log.csv", index=False)
     sheet = call(f"review={form}")["file"]
     assert "'=1+1" in Path(sheet).read_text() if form == "csv" else load_workbook(sheet).active["B2"].data_type == "s"
     Path("out/review.csv").write_text("line,label\n2,=cmd\n3,<script>\n4,007\n")
     assert list(call()["shares"]) == list(call()["shares"]) == ["007", "<script>", "=cmd"]
     assert "<script>" not in Path("out/report.html").read_text()
+
+
+def test_the_files_own_cells_come_back_as_they_were(call):
+    own = {"id": ["0007", "08", "9"], "text": ["@acme hi", "- late", "  spaces  "], "phone": ["+44 20", "-5%", "1.50"]}
+    pd.DataFrame(own).to_csv("log.csv", index=False)
+    call()
+    sheet = pd.read_csv("out/review.csv")
+    assert sheet["text"].tolist() == ["'@acme hi", "'- late", "spaces"]  # or a spreadsheet would show #NAME?
+    sheet.assign(label=["+", "-", "-1"]).to_csv("out/review.csv", index=False)
+    call()
+    finished = pd.read_csv(call()["file"], dtype=str).to_dict("list")
+    assert finished == own | {"label": ["+", "-", "-1"], "source": ["reviewed"] * 3}
+
+
+@pytest.mark.parametrize("stage", ["learning", "checking"])
+def test_a_half_finished_folder_of_format_3_is_finished(call, stage):
+    def labels_in(path):
+        return pd.read_csv(path).dropna(subset="label").set_index("line")["label"].to_dict()
+
+    released = Path(__file__).parents[1] / "saved/format_3_labelling"
+    shutil.copy(released / "today.csv", "log.csv")
+    shutil.copytree(released / stage, "out")
+    truth = pd.read_csv(released / "truth.csv")["label"]
+    typed = labels_in("out/typed.csv") | labels_in("out/review.csv")
+    assert len(typed) > len(labels_in("out/typed.csv"))
+    while not (state := call())["done"]:
+        sheet = pd.read_csv(state["file"])
+        assert typed.keys().isdisjoint(sheet["line"])
+        sheet.assign(label=truth.to_numpy()[sheet["line"] - 2]).to_csv(state["file"], index=False)
+        typed |= labels_in(state["file"])
+    finished = pd.read_csv(state["file"])
+    reviewed = finished[finished["source"] == "reviewed"]
+    assert dict(zip(reviewed.index + 2, reviewed["label"], strict=True)) == typed
+    assert (finished["label"] != truth).mean() <= 0.05
+    if stage == "checking":
+        assert finished.equals(pd.read_csv(released / "labelled.csv"))
 
 
 def test_the_manual(cli):

@@ -67,7 +67,7 @@ def test_it_learns_from_answers_where_the_texts_tell_nothing(given):
         frame = frame.assign(prediction=np.where(confidence > 0.5, truth, random.integers(0, 2, 600)), score=confidence)
     elif given == "scores":
         frame = frame[["text"]].assign(p0=0.9 - 0.3 * truth, p1=0.1 + 0.3 * truth)
-    done = label(frame, Reviewer(truth), overrides=["dataset.scores=p"] * (given == "scores")).frame
+    done = label(frame, Reviewer(truth), overrides=["dataset.scores=p"] if given == "scores" else []).frame
     assert (done["source"] == "model").mean() > (0.3 if given == "confidence" else 0.6)
     assert done["label"].dtype == int and (done["label"] != truth).mean() <= 0.05
 

@@ -20,9 +20,12 @@ def class_shares(
     The sample is of reviewed rows that were drawn uniformly from among those others. Its two arrays [n] hold class
     indices. Each of its disagreements moves some rows from the answer's class to the label's.
     """
-    classes, others, size = len(reviewed), answered.sum(), len(sample_labels)
+    classes = len(reviewed)
+    others = answered.sum()
+    size = len(sample_labels)
     wrong = sample_answers != sample_labels
-    lost, gained = (np.bincount(one[wrong], minlength=classes) for one in (sample_answers, sample_labels))
+    lost = np.bincount(sample_answers[wrong], minlength=classes)
+    gained = np.bincount(sample_labels[wrong], minlength=classes)
     # No class can lose more rows than it has. So the shares stay positive, and add up to 1.
     weight = np.minimum(others / max(size, 1), answered / np.maximum(lost, 1))
     count = reviewed + answered - weight * lost
@@ -30,10 +33,13 @@ def class_shares(
 
     below = above = np.full(classes, np.inf)
     if size:  # The two kinds of disagreement have skewed intervals, which MOVER combines (Newcombe 1998).
-        (fewer_lost, more_lost), (fewer_gained, more_gained) = (_margins(one, size, level) for one in (lost, gained))
+        fewer_lost, more_lost = _margins(lost, size, level)
+        fewer_gained, more_gained = _margins(gained, size, level)
         scale = np.sqrt(others * (others + size))  # The other rows vary around the sample's rate too.
-        below, above = scale * np.hypot(fewer_gained, more_lost), scale * np.hypot(more_gained, fewer_lost)
-    low, high = np.maximum(count - below, reviewed), np.minimum(count + above, reviewed + others)
+        below = scale * np.hypot(fewer_gained, more_lost)
+        above = scale * np.hypot(more_gained, fewer_lost)
+    low = np.maximum(count - below, reviewed)
+    high = np.minimum(count + above, reviewed + others)
     return Shares(*(values / (reviewed.sum() + others) for values in (count, low, high)))
 
 

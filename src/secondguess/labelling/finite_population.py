@@ -44,8 +44,9 @@ def best_check(doubt: np.ndarray, budget: int, assurance: float) -> Check:
 
     A wrong `doubt` costs reviews, and does not touch the promise.
     """
-    rows, most = len(doubt), max(len(doubt) - budget, 0)
-    best = Check(most, most, most)  # It leaves so few rows that all may be wrong.
+    rows = len(doubt)
+    most = max(rows - budget, 0)
+    best = Check(size=most, reviews=most, doubtful=most)  # It leaves so few rows that all may be wrong.
     errors = np.cumsum(np.maximum(doubt, 1e-9))
     for allowed in np.unique(np.geomspace(1, budget + 1, 40).astype(int) - 1).tolist():
         size = _smallest_sample(rows, budget, allowed, assurance)
@@ -54,7 +55,9 @@ def best_check(doubt: np.ndarray, budget: int, assurance: float) -> Check:
         # The errors up to the sample's error number K + 1 are about gamma distributed.
         reached = gammaincinv(allowed + 1, np.linspace(0.025, 0.975, 20)) * rows / size
         end = float(np.interp(reached, errors, np.arange(1, rows + 1)).mean())
-        best = min(best, Check(size, rows - end * (1 - size / rows), rows - end), key=lambda check: check.reviews)
+        reviews = rows - end * (1 - size / rows)
+        if reviews < best.reviews:
+            best = Check(size=size, reviews=reviews, doubtful=rows - end)
     return best
 
 

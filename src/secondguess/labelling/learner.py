@@ -4,19 +4,24 @@ Kernel ridge regression is fitted on each view of the texts. Its leave-one-out s
 so a softmax over those and the logged answers can be fitted on the same rows (stacking).
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import linalg, optimize
-from scipy.special import log_softmax, softmax
+from scipy import linalg
+from scipy.special import softmax
+
+from secondguess.classifiers.weighting import most_probable_weights
 
 MOST_TRAINED = 4000  # rows. A fit costs the cube of this.
 MOST_IMITATED = 3000  # rows whose logged answers are learnt
 PENALTIES = (0.1, 0.4, 2.0)  # of the ridge. Leave-one-out error chooses.
-PLAIN_GAMMA, SMOOTHED_GAMMA = 1.0, 2.0  # of the Gaussian kernel on a view
+PLAIN_GAMMA = 1.0  # of the Gaussian kernel on a view
+SMOOTHED_GAMMA = 2.0
 ANSWERS_IN_KERNEL = 0.3  # the weight of the logged answers, beside the text's 1
 SOFT_ZERO = 0.07  # the probability that a ridge estimate of 0 stands for
+CHOOSING_ROWS = 800  # at most, to choose the penalty on
 CHUNK = 2000  # rows
 
 
@@ -40,8 +45,8 @@ class Learner:
         # Ridge scores estimate probabilities. Without their logarithm, the softmax is far too sure of the easy rows.
         mean = sum(learnt) / len(learnt) + 1 / self.classes
         scores = [*self._given, *learnt, np.log((mean + np.hypot(mean, 2 * SOFT_ZERO)) / 2)]
-        weights = _stack(np.stack([one[rows] for one in scores], -1), labels)
-        return softmax(sum(weight * one for weight, one in zip(weights.tolist(), scores, strict=True)), axis=1)
+        weights = _stacking_weights(np.stack([score[rows] for score in scores], -1), labels)
+        return softmax(sum(weight * score for weight, score in zip(weights.tolist(), scores, strict=True)), axis=1)
 
     @cached_property
     def _given(self) -> list[np.ndarray]:
@@ -49,13 +54,15 @@ class Learner:
         if not self.logged:
             return []
         rows = np.random.default_rng(0).permutation(np.unique(self.text, return_index=True)[1])[:MOST_IMITATED]
-        targets, constant = self.logged[0][rows] - 1 / self.classes, np.full((len(self.text), 1), 0.3, np.float32)
+        targets = self.logged[0][rows] - 1 / self.classes
+        constant = np.full((len(self.text), 1), 0.3, np.float32)
         return [*self.logged, *(self._ridge(view, rows, targets, constant) for view in range(len(self.views)))]
 
     def _ridge(self, view: int, rows: np.ndarray, targets: np.ndarray, linear: np.ndarray) -> np.ndarray:
         """[N, C]. The kernel is Gaussian in the view, plus the dot product of `linear` [N, F]."""
         gamma = SMOOTHED_GAMMA if view == len(self.views) - 1 else PLAIN_GAMMA
-        trained, trained_linear = self.views[view][self.text[rows]], linear[rows]
+        trained = self.views[view][self.text[rows]]
+        trained_linear = linear[rows]
 
         def gaussian(vectors: np.ndarray) -> np.ndarray:
             kernel = vectors @ trained.T
@@ -66,14 +73,22 @@ class Learner:
         kernel = gaussian(trained)
         np.fill_diagonal(kernel, 1)  # also for a text whose vector is zero
         kernel += trained_linear @ trained_linear.T
-        few = slice(None, None, -(-len(rows) // 800))
-        penalty = min(PENALTIES, key=lambda one: np.square(_solve(kernel[few, few].copy(), targets[few], one)[1]).sum())
-        dual, residuals = _solve(kernel, targets, penalty)
-        chunks = np.array_split(self.views[view], -(-len(self.views[view]) // CHUNK))
+        dual, residuals = _solve(kernel, targets, _best_penalty(kernel, targets))
+        chunks = np.array_split(self.views[view], math.ceil(len(self.views[view]) / CHUNK))
         scores = np.concatenate([gaussian(chunk) @ dual for chunk in chunks])[self.text]
         scores += linear @ (trained_linear.T @ dual)
         scores[rows] = targets - residuals
         return scores
+
+
+def _best_penalty(kernel: np.ndarray, targets: np.ndarray) -> float:
+    step = math.ceil(len(kernel) / CHOOSING_ROWS)
+
+    def error(penalty: float) -> float:
+        _, residuals = _solve(kernel[::step, ::step].copy(), targets[::step], penalty)
+        return np.square(residuals).sum()
+
+    return min(PENALTIES, key=error)
 
 
 def _solve(kernel: np.ndarray, targets: np.ndarray, penalty: float) -> tuple[np.ndarray, np.ndarray]:
@@ -85,21 +100,12 @@ def _solve(kernel: np.ndarray, targets: np.ndarray, penalty: float) -> tuple[np.
     return dual, dual / np.einsum("ij,ij->j", inverse, inverse)[:, None]
 
 
-def _stack(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def _stacking_weights(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """The softmax's weight for each of `scores` [n, C, F]. The prior trusts the last one alone.
 
     There is no bias for each class: on rows that were chosen for doubt, it would learn that choice.
     """
-    size, classes, count = scores.shape
-    mean, spread = np.r_[np.zeros(count - 1), 1.2], np.r_[np.full(count - 1, (1 + np.log(classes)) / 4), 0.4]
-    flat, own = scores.reshape(-1, count), (np.arange(size), labels)
-
-    def loss(standardised: np.ndarray) -> tuple[float, np.ndarray]:
-        logs = log_softmax((flat @ (mean + spread * standardised).astype(np.float32)).reshape(size, classes), axis=1)
-        errors = np.exp(logs)
-        errors[own] -= 1
-        gradient = errors.ravel() @ flat * spread + standardised
-        return standardised @ standardised / 2 - logs[own].sum(dtype=float), gradient
-
-    best = optimize.minimize(loss, np.zeros(count), jac=True, method="L-BFGS-B", options={"ftol": 1e-6})
-    return mean + spread * best.x
+    _, classes, count = scores.shape
+    mean = np.r_[np.zeros(count - 1), 1.2]
+    spread = np.r_[np.full(count - 1, (1 + np.log(classes)) / 4), 0.4]
+    return spread * most_probable_weights(scores * spread, labels, prior=mean / spread, lowest=None)

@@ -27,23 +27,23 @@ class Guesser:
 
     def __init__(self, source: Source) -> None:
         self.source = source
-        self._learner: tuple[list[str], Learner] | None = None
+        self._classes: list[str] = []
+        self._learner: Learner | None = None
 
     def guess(self, labels: list[str], reviewed: list[int]) -> Guesses:
         """`reviewed` lists the rows that have `labels`, the latest last."""
-        classes, text = self.source.classes(labels), self.source.text_index
+        classes = self.source.classes(labels)
+        text = self.source.text_index
         indices = class_numbers(classes, labels)
-        votes = Counter((text[row], indices[row]) for row in reviewed if indices[row] >= 0)
-        usual = {one: label for (one, label), _ in reversed(votes.most_common())}
-        # Copies would vouch for each other's leave-one-out scores, so each text is trained on once.
-        by_text = {text[row]: row for row in reviewed if usual.get(text[row]) == indices[row]}
-        if not by_text:
+        rows = _one_row_for_each_text(text, indices, reviewed)
+        if not len(rows):
             return Guesses(np.full(len(text), UNSURE, object), np.ones(len(text)), np.ones(len(text)))
-        rows = np.array([*by_text.values()])
-        if not self._learner or self._learner[0] != classes:
-            self._learner = classes, Learner(self.source.views, text, len(classes), self._logged(classes))
-        probabilities = self._learner[1].probabilities(rows, indices[rows])
-        best, top = probabilities.argmax(1), probabilities.max(1).astype(float)
+        if self._learner is None or self._classes != classes:
+            self._classes = classes
+            self._learner = Learner(self.source.views, text, len(classes), self._logged(classes))
+        probabilities = self._learner.probabilities(rows, indices[rows])
+        best = probabilities.argmax(1)
+        top = probabilities.max(1).astype(float)
         second = np.partition(probabilities, -2)[:, -2] if len(classes) > 1 else 0
         doubt = 1 - top * (1 - 1 / (len(rows) + 2))  # A class that is yet unseen is never ruled out.
 
@@ -54,7 +54,7 @@ class Guesser:
         originals = original[text[copies]]
         best[copies] = indices[originals]
         doubt[copies] = 0.01 + 0.5 * (top[originals] - probabilities[originals, indices[originals]]) ** 2
-        return Guesses(np.array(classes, object)[best], doubt, 1 - top + second)
+        return Guesses(answers=np.array(classes, object)[best], doubt=doubt, closeness=1 - top + second)
 
     def _logged(self, classes: list[str]) -> list[np.ndarray]:
         """The vote, the vote times its confidence, and the scores. Stated confidences are crude, so they are ranked."""
@@ -70,6 +70,14 @@ class Guesser:
             centred = given["score"] - given["score"].mean(1, keepdims=True)
             blocks.append(centred / max(np.abs(centred).max(1).mean(), 1e-6))
         return [block.astype(np.float32) for block in blocks]
+
+
+def _one_row_for_each_text(text: np.ndarray, labels: np.ndarray, reviewed: list[int]) -> np.ndarray:
+    """One that has its text's commonest label. Copies would vouch for each other's leave-one-out scores."""
+    votes = Counter((text[row], labels[row]) for row in reviewed if labels[row] >= 0)
+    commonest = dict(vote for vote, _ in reversed(votes.most_common()))
+    by_text = {text[row]: row for row in reviewed if commonest.get(text[row]) == labels[row]}
+    return np.array(list(by_text.values()), int)
 
 
 def first_batch(text: np.ndarray, open_rows: np.ndarray, most: int, random: np.random.Generator) -> np.ndarray:

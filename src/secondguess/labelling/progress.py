@@ -11,12 +11,17 @@ from pydantic import BaseModel, ValidationError
 from secondguess.errors import SecondguessError
 from secondguess.store.files import write_text
 
-STATE, TYPED, PAGE = "progress.json", "typed.csv", "report.html"
-SHEETS, RESULTS = ("review.csv", "review.xlsx"), ("labelled.csv", "labelled.xlsx")
+STATE = "progress.json"
+TYPED = "typed.csv"
+PAGE = "report.html"
+SHEETS = ("review.csv", "review.xlsx")
+RESULTS = ("labelled.csv", "labelled.xlsx")
+
+Step = Literal["learn", "check", "finish"]
 
 
 class Round(BaseModel):
-    step: Literal["learn", "check", "finish"]
+    step: Step
     rows: list[int]  # indices, as everywhere here
     reviewed: int  # before it
     forecast: int | None  # of the reviews in all; the first round has no model to make one
@@ -25,7 +30,7 @@ class Round(BaseModel):
 class FrozenCheck(BaseModel):
     order: list[int]  # the rows that were open, the surest first
     answers: list[str]  # in that order
-    sample: list[int]  # positions in that order
+    sample: list[int]  # places in that order
     allowed: int  # errors in the sample before the cut
 
 
@@ -47,7 +52,7 @@ class Progress(BaseModel):
     def resumed(self, folder: Path, name: str, keep_assurance: bool) -> "Progress":
         """What `folder` holds, if it is about the same file and promise as this new one. `name` is the file's."""
         if not (folder / STATE).exists():
-            if found := [one for one in (*SHEETS, *RESULTS, TYPED, PAGE) if (folder / one).exists()]:
+            if found := [file for file in (*SHEETS, *RESULTS, TYPED, PAGE) if (folder / file).exists()]:
                 raise SecondguessError(f"{folder} holds {found[0]} but no {STATE}. Choose a new folder.")
             return self
         kept = f"The labels given so far are kept in {folder}"
@@ -59,14 +64,19 @@ class Progress(BaseModel):
                 "and start again in a new folder."
             ) from error
         if changed := [part for part, value in self.fingerprint.items() if saved.fingerprint.get(part) != value]:
-            cause = f"it has {self.rows:,} rows, not {saved.rows:,}" if self.rows != saved.rows else ""
+            cause = (
+                f"it has {self.rows:,} rows, not {saved.rows:,}"
+                if self.rows != saved.rows
+                else f"its {changed[0]} differ"
+            )
             raise SecondguessError(
-                f"{name} has changed since this labelling began: {cause or f'its {changed[0]} differ'}. {kept}. "
+                f"{name} has changed since this labelling began: {cause}. {kept}. "
                 "Restore the file and give the same dataset options as before. Or copy the labels into the new file, "
                 "and start again in a new folder."
             )
         asked = {"max_error": self.max_error, "seed": self.seed}
-        asked |= {} if keep_assurance else {"assurance": self.assurance}
+        if not keep_assurance:
+            asked["assurance"] = self.assurance
         for key, value in asked.items():
             if saved.check and value != getattr(saved, key):
                 raise SecondguessError(

@@ -31,8 +31,8 @@ class Result:
     @cached_property
     def frozen(self) -> list[str]:
         """[N]: the answer that the check was made on, or the label of a row that was reviewed before it."""
-        check, frozen = self.labelling.progress.check, self.labelling.labels
-        assert check
+        check = self.labelling.check
+        frozen = self.labelling.labels
         spelling = spellings(set(frozen))
         for row, answer in zip(check.order, check.answers, strict=True):
             frozen[row] = spelling.get(label_key(answer), answer)
@@ -58,6 +58,7 @@ class Result:
 
     @cached_property
     def logged(self) -> list[str] | None:
+        """[N]: the answers that came with the file."""
         source = self.labelling.source
         return source.logged(self.classes).answers if source.rows.logged else None
 
@@ -66,11 +67,12 @@ class Result:
 
         That includes the error at the cut: each sampled error ends one run of unsampled ones.
         """
-        check, reviewed = self.labelling.progress.check, self.labelling.reviewed
-        assert check
-        end = self.labelling.cut()
-        sample = np.array([check.order[at] for at in check.sample if at <= end], int)
-        by_review, by_model = (np.bincount(labels[rows], minlength=classes) for rows in (reviewed, ~reviewed))
+        check = self.labelling.check
+        reviewed = self.labelling.reviewed
+        cut = self.labelling.cut()
+        sample = np.array([check.order[place] for place in check.sample if place <= cut], int)
+        by_review = np.bincount(labels[reviewed], minlength=classes)
+        by_model = np.bincount(labels[~reviewed], minlength=classes)
         return class_shares(by_review, by_model, frozen[sample], labels[sample], LEVEL)
 
     def own_columns(self) -> dict[int, str]:
@@ -82,7 +84,9 @@ class Result:
         return dict(zip(kept, distinct_names((source.header[index] for index in kept), ADDED), strict=True))
 
     def findings(self) -> list[str]:
-        progress, rows, kept = self.labelling.progress, len(self.labels), self.sources.count("model")
+        progress = self.labelling.progress
+        rows = len(self.labels)
+        kept = self.sources.count("model")
         found = [
             f"All {rows:,} rows are labelled: {rows - kept:,} by review, and {kept:,} ({kept / rows:.0%}) by the model."
         ]
@@ -95,14 +99,17 @@ class Result:
             found.append(f"Rows that could not be labelled have the label '{UNSURE}': {unsure:,}.")
         if self.logged is not None:
             logged = np.array(self.logged, object)
-            right, agreeing = (1 * (logged == np.array(one, object)) for one in (self.labels, self.frozen))
-            share, low, high = (values[1] for values in self._estimated(right, agreeing, 2))
+            right = (logged == np.array(self.labels, object)).astype(int)
+            agreeing = (logged == np.array(self.frozen, object)).astype(int)
+            share, low, high = (values[1] for values in self._estimated(right, agreeing, 2))  # as if of two classes
             found.append(f"The logged answers were right on about {share:.1%} of the rows ({low:.1%} to {high:.1%}).")
         return found
 
     def shares_table(self, most: int | None = None) -> Table:
         reviewed = Counter(label for label, by in zip(self.labels, self.sources, strict=True) if by == "reviewed")
-        others = {"reviewed rows alone": reviewed} | ({"raw answers": Counter(self.logged)} if self.logged else {})
+        others = {"reviewed rows alone": reviewed}
+        if self.logged:
+            others["raw answers"] = Counter(self.logged)
         rows = []
         for name, share, low, high in sorted(zip(self.classes, *self.shares, strict=True), key=lambda row: -row[1]):
             naive = (f"{counts[name] / counts.total():.1%}" for counts in others.values())
@@ -116,15 +123,16 @@ class Result:
 
     def rounds_table(self) -> Table:
         rows = []
-        for number, one in enumerate(self.labelling.progress.rounds, 1):
-            forecast = f"{one.forecast:,}" if one.forecast else MISSING
-            rows.append([str(number), STEPS[one.step], f"{len(one.rows):,}", f"{one.reviewed:,}", forecast])
+        for number, past in enumerate(self.labelling.progress.rounds, 1):
+            forecast = f"{past.forecast:,}" if past.forecast else MISSING
+            rows.append([str(number), STEPS[past.step], f"{len(past.rows):,}", f"{past.reviewed:,}", forecast])
         return Table("Rounds", ["round", "what was asked", "rows", "reviewed before", "forecast in all"], rows)
 
     def write(self, path: Path) -> None:
         """The file and the page, unless they are there: somebody may have edited that file since."""
-        labelling, own = self.labelling, self.own_columns()
-        if not (page := path.with_name(PAGE)).exists():
+        labelling = self.labelling
+        page = path.with_name(PAGE)
+        if not page.exists():
             content = render(
                 "labelling.html",
                 name=Path(labelling.source.name).name,
@@ -136,6 +144,7 @@ class Result:
             )
             write_text(page, content)
         if not path.exists():
+            own = self.own_columns()
             rows = zip(labelling.source.cells, self.labels, self.sources, strict=True)
             finished = [[*(cells[index] for index in own), *added] for cells, *added in rows]
             write_file(path, [*own.values(), *ADDED], [finished])
@@ -143,12 +152,15 @@ class Result:
 
 def status(labelling: Labelling, pending: int) -> str:
     """Where an unfinished labelling stands."""
-    progress, rows, done = labelling.progress, len(labelling.source.rows), int(labelling.reviewed.sum())
-    start = f"Round {len(progress.rounds)}: {pending:,} to label now ({STEPS[progress.rounds[-1].step]})."
-    start += f" {done:,} of {rows:,} rows are reviewed"
-    if (forecast := labelling.forecast(pending)) is None:
+    rounds = labelling.progress.rounds
+    step = rounds[-1].step
+    rows = len(labelling.source.rows)
+    done = int(labelling.reviewed.sum())
+    start = f"Round {len(rounds)}: {pending:,} to label now ({STEPS[step]}). {done:,} of {rows:,} rows are reviewed"
+    forecast = labelling.forecast(pending)
+    if forecast is None:
         return f"{start}. The next round forecasts how many remain."
-    if progress.rounds[-1].step == "finish":
+    if step == "finish":
         return f"{start}, and these are the last."
     saving = f"{start}, and about {forecast - done:,} remain, which would save {1 - forecast / rows:.0%} of the labels."
-    return saving + " That tends to improve as the model learns." * (progress.check is None)
+    return f"{saving} That tends to improve as the model learns." if step == "learn" else saving

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
@@ -15,18 +14,25 @@ from secondguess.files.labels import label_key, usual_spellings
 from secondguess.files.table import truncate_list
 from secondguess.labelling.finite_population import allowed_errors, best_check, cut, error_budget
 from secondguess.labelling.planning import LEARNING_ROUNDS, Guesser, first_batch, next_batch, sample_size
-from secondguess.labelling.progress import FrozenCheck, Progress, Round, locked
+from secondguess.labelling.progress import FrozenCheck, Progress, Round, Step, locked
 from secondguess.labelling.source import UNSURE, Source
+from secondguess.messages import Message
 from secondguess.seeds import generator
 from secondguess.serving.promises import check_share
 
-LEARNING, CHECKING = 0, 1  # random streams. The check's is used for nothing else.
+# Random streams. The check's is used for nothing else.
+LEARNING = 0
+CHECKING = 1
 
 
 class Labelling:
+    """Call `pending`, have those rows reviewed, `record` their labels, and repeat until nothing is pending."""
+
     def __init__(self, source: Source, progress: Progress, folder: Path | None) -> None:
-        self.source, self.progress, self.folder = source, progress, folder
-        self.budget = error_budget(progress.max_error, len(source.rows))
+        self.source = source
+        self.progress = progress
+        self.folder = folder
+        self.budget = error_budget(progress.max_error, len(source.rows))  # rows that may stay wrong
         self._guesser = Guesser(source)
 
     @property
@@ -45,6 +51,11 @@ class Labelling:
         reviewed[list(self.progress.typed)] = True
         return reviewed
 
+    @property
+    def check(self) -> FrozenCheck:
+        assert self.progress.check, "The check has not been drawn yet."
+        return self.progress.check
+
     def record(self, typed: dict[int, str]) -> None:
         """Keep these rows' labels, which may correct earlier ones, and point out the new classes among them."""
         known = self.source.classes(self.labels)
@@ -55,66 +66,84 @@ class Labelling:
 
     def pending(self) -> np.ndarray:
         """The rows to review now, in the file's order. There are none when the file is finished."""
-        progress, reviewed = self.progress, self.reviewed
-        if not progress.check:
-            asked = np.array(progress.rounds[-1].rows if progress.rounds else [], int)
-            if 2 * reviewed[asked].sum() + 1 < len(asked) or (len(asked) and not reviewed[asked].any()):
-                return asked[~reviewed[asked]]  # Half of a batch is enough to learn from.
-            if len(batch := self._plan()):
-                return batch
-        assert progress.check
-        order = np.array(progress.check.order, int)
-        if not reviewed[sample := order[progress.check.sample]].all():
-            return np.sort(sample[~reviewed[sample]])
-        rest = np.sort([row for row in order[self.cut() :] if not reviewed[row]]).astype(int)
-        if len(rest) and (not progress.rounds or progress.rounds[-1].step != "finish"):
+        if not self.progress.check and not self._is_learning():
+            self._plan()
+        if not self.progress.check:
+            return self._still_open(self.progress.rounds[-1].rows)
+        sample = self._still_open([self.check.order[place] for place in self.check.sample])
+        if len(sample):
+            return sample
+        rest = self._still_open(self.check.order[self.cut() :])
+        if len(rest) and not self._is_finishing():
             self._begin("finish", rest, len(rest))
         return rest
 
     def forecast(self, pending: int) -> int | None:
         """The rows that will have been reviewed in all, if a model has forecast that."""
         least = int(self.reviewed.sum()) + pending
-        if not pending or (last := self.progress.rounds[-1]).step == "finish":
+        if not pending or self._is_finishing():
             return least
-        return last.forecast and max(last.forecast, least)
+        forecast = self.progress.rounds[-1].forecast
+        return max(forecast, least) if forecast else None
 
     def errors(self) -> np.ndarray:
-        """The positions, in the frozen order, of the sampled rows whose answer was wrong."""
-        check, labels = self.progress.check, self.labels
-        assert check
-        given = ((at, labels[check.order[at]]) for at in check.sample)
-        return np.array(
-            [at for at, one in given if one == UNSURE or label_key(one) != label_key(check.answers[at])], int
-        )
+        """The places, in the frozen order, of the sampled rows whose answer was wrong."""
+        labels = self.labels
+        wrong = []
+        for place in self.check.sample:
+            label = labels[self.check.order[place]]
+            if label == UNSURE or label_key(label) != label_key(self.check.answers[place]):
+                wrong.append(place)
+        return np.array(wrong, int)
 
     def cut(self) -> int:
         """How many rows of the frozen order need no review."""
-        assert self.progress.check
-        return cut(len(self.progress.check.order), self.errors(), self.progress.check.allowed)
+        return cut(len(self.check.order), self.errors(), self.check.allowed)
 
-    def _plan(self) -> np.ndarray:
-        """Begin a round of learning and return its rows, or else draw the check."""
-        source, progress, reviewed = self.source, self.progress, self.reviewed
-        open_rows, random = np.flatnonzero(~reviewed), generator(progress.seed, LEARNING, len(progress.rounds))
+    def _still_open(self, rows: list[int]) -> np.ndarray:
+        return np.setdiff1d(np.array(rows, int), np.flatnonzero(self.reviewed))
+
+    def _is_learning(self) -> bool:
+        """Whether the latest batch still waits for labels. Half of it is enough to learn from."""
+        if not self.progress.rounds:
+            return False
+        batch = self.progress.rounds[-1].rows
+        return self.reviewed[batch].sum() < max(len(batch) // 2, 1)
+
+    def _is_finishing(self) -> bool:
+        return any(past.step == "finish" for past in self.progress.rounds)
+
+    def _plan(self) -> None:
+        """Begin a round of learning, or else draw the check."""
+        source = self.source
+        progress = self.progress
+        open_rows = np.flatnonzero(~self.reviewed)
+        random = generator(progress.seed, LEARNING, len(progress.rounds))
         if not len(open_rows) or not self.budget:  # Nothing can be left to a model.
-            return self._draw(open_rows, [UNSURE] * len(open_rows), len(open_rows), len(open_rows))
-        most = len(open_rows) - self.budget
-        if not progress.rounds and len(batch := first_batch(source.text_index, open_rows, max(most, 0), random)):
-            source.views  # noqa: B018  The slow step, and any failed download, come before anybody types a label.
-            return self._begin("learn", batch, None)
-        given = [row for row in np.flatnonzero(source.rows.labelled).tolist() if row not in progress.typed]
-        guesses = self._guesser.guess(self.labels, [*given, *progress.typed])
+            self._draw(open_rows, [UNSURE] * len(open_rows), len(open_rows), len(open_rows))
+            return
+        if not progress.rounds:
+            batch = first_batch(source.text_index, open_rows, max(len(open_rows) - self.budget, 0), random)
+            if len(batch):
+                source.views  # noqa: B018  The slow step, and any failed download, come before anybody types a label.
+                self._begin("learn", batch, None)
+                return
+
+        came_labelled = [row for row in np.flatnonzero(source.rows.labelled).tolist() if row not in progress.typed]
+        guesses = self._guesser.guess(self.labels, [*came_labelled, *progress.typed])
         shuffled = random.permutation(open_rows)  # This breaks ties.
         order = shuffled[np.argsort(guesses.doubt[shuffled], kind="stable")]
         check = best_check(guesses.doubt[order], self.budget, progress.assurance)
         batch = next_batch(source.text_index, order, guesses, check, LEARNING_ROUNDS - len(progress.rounds), random)
         if len(batch):
-            return self._begin("learn", batch, check.reviews)
-        answers = guesses.answers[order].tolist()
-        size = sample_size(check, len(order), len(source.rows), len(set(answers)), progress.max_error)
-        return self._draw(order, answers, size, max(check.reviews, size))
+            self._begin("learn", batch, check.reviews)
+        else:
+            answers = guesses.answers[order].tolist()
+            size = sample_size(check, len(order), len(source.rows), len(set(answers)), progress.max_error)
+            self._draw(order, answers, size, max(check.reviews, size))
 
-    def _draw(self, order: np.ndarray, answers: list[str], size: int, reviews: float) -> np.ndarray:
+    def _draw(self, order: np.ndarray, answers: list[str], size: int, reviews: float) -> None:
+        """Freeze the open rows' `order` and `answers`, and draw the sample of the check."""
         progress = self.progress
         sample = generator(progress.seed, CHECKING).permutation(len(order))[:size]
         allowed = allowed_errors(len(order), size, self.budget, progress.assurance)
@@ -123,14 +152,13 @@ class Labelling:
             self._begin("check", order[sample], reviews)
         else:
             self._save()
-        return order[:0]
 
-    def _begin(self, step: Literal["learn", "check", "finish"], rows: np.ndarray, reviews: float | None) -> np.ndarray:
-        rows, done = np.sort(rows), int(self.reviewed.sum())
+    def _begin(self, step: Step, rows: np.ndarray, reviews: float | None) -> None:
+        """`reviews` is the forecast of those that remain, these `rows` included."""
+        done = int(self.reviewed.sum())
         forecast = None if reviews is None else done + round(reviews)
-        self.progress.rounds.append(Round(step=step, rows=rows.tolist(), reviewed=done, forecast=forecast))
+        self.progress.rounds.append(Round(step=step, rows=sorted(rows.tolist()), reviewed=done, forecast=forecast))
         self._save()
-        return rows
 
     def _save(self) -> None:
         if self.folder:
@@ -161,22 +189,31 @@ def check_rates(max_error: float, assurance: float | None) -> None:
         check_share(assurance, "The assurance", "0.95 for 95%")
 
 
-def _new_classes(known: list[str], typed: dict[int, str], labels: list[str], lines: list[int]) -> Iterator[str]:
-    counts, keys = Counter(labels), {label_key(name) for name in (*known, UNSURE)}
-    new: dict[str, list[int]] = {}
+def _new_classes(known: list[str], typed: dict[int, str], labels: list[str], lines: list[int]) -> Iterator[Message]:
+    known_keys = {label_key(name) for name in (*known, UNSURE)}
+    new: dict[str, list[int]] = {}  # each with its lines
     for row in typed:
-        if label_key(labels[row]) not in keys:
+        if label_key(labels[row]) not in known_keys:
             new.setdefault(labels[row], []).append(lines[row])
     if new:
-        yield f"New classes: {truncate_list((f'{name[:60]!r}' for name in new), 10)}."
-    for name, where in new.items():
-        others = {label_key(one): one for one in (*known, *new) if one not in new or counts[one] > counts[name]}
-        alike = (one for one in others if abs(len(one) - len(name)) <= 2 and _digits(one) == _digits(name))
-        for close in get_close_matches(label_key(name)[:100], list(alike), 1, 0.75):
-            yield (
-                f"Warning: {name[:60]!r} (line {truncate_list(map(str, where))}) looks like a typo for "
-                f"{others[close][:60]!r}. It counts as a class of its own until it is corrected."
+        yield Message(f"New classes: {truncate_list((f'{name[:60]!r}' for name in new), 10)}.")
+    counts = Counter(labels)
+    for name, its_lines in new.items():
+        commoner = [other for other in new if counts[other] > counts[name]]
+        if meant := _meant(name, [*known, *commoner]):
+            yield Message(
+                f"{name[:60]!r} (line {truncate_list(map(str, its_lines))}) looks like a typo for {meant[:60]!r}. "
+                "It counts as a class of its own until it is corrected.",
+                "warning",
             )
+
+
+def _meant(name: str, classes: list[str]) -> str | None:
+    """The class for which `name` could be a typo."""
+    spelling = {label_key(other): other for other in classes}
+    alike = [key for key in spelling if abs(len(key) - len(name)) <= 2 and _digits(key) == _digits(name)]
+    closest = get_close_matches(label_key(name)[:100], alike, n=1, cutoff=0.75)
+    return spelling[closest[0]] if closest else None
 
 
 def _digits(name: str) -> list[str]:

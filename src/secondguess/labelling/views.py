@@ -1,8 +1,9 @@
 """What can be learnt from a file's texts before any has a label: dense vectors, plain and smoothed over neighbours."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 from scipy import linalg, sparse
@@ -13,12 +14,14 @@ from secondguess.store.files import digest
 VERSION = 1  # Raise it when the same texts would give other views.
 DIMENSIONS = 512  # to which sparse vectors are reduced
 BLOCK = 12_000  # texts. Axes and neighbours are found among so many, which keeps the time linear.
-NEIGHBOURS, SMOOTHING, STEPS = 15, 0.8, 4
+NEIGHBOURS = 15
+SMOOTHING = 0.8  # the neighbours' share of a vector
+STEPS = 4  # of smoothing
 
 
 @runtime_checkable
 class HasVectors(Protocol):
-    def vectors(self, texts: Sequence[str]) -> Any:
+    def vectors(self, texts: Sequence[str]) -> np.ndarray | sparse.csr_matrix:
         """[N, D], dense or sparse, with no fit before it."""
 
     def fingerprint(self) -> object: ...
@@ -36,16 +39,16 @@ def cached_views(opinions: Sequence[HasVectors], texts: list[str]) -> list[np.nd
     return [np.load(folder / f"{number}.npy") for number in range(len(opinions) + 1)]
 
 
-def views(vectors: list[Any]) -> list[np.ndarray]:
+def views(vectors: list[np.ndarray | sparse.csr_matrix]) -> list[np.ndarray]:
     """Unit vectors [N, D] from each classifier's, and last from all of them, smoothed over each text's neighbours.
 
     Smoothing spreads a label over its cluster, as label propagation does, but needs no labels itself.
     """
     order = np.random.default_rng(0).permutation(vectors[0].shape[0])
-    dense = (_reduced(one, order[:BLOCK]) if sparse.issparse(one) else one for one in vectors)
-    plain = [_unit(one - one.mean(0)) for one in dense]
+    dense = (_reduced(matrix, order[:BLOCK]) if sparse.issparse(matrix) else matrix for matrix in vectors)
+    plain = [_unit(matrix - matrix.mean(0)) for matrix in dense]
     smoothed = np.hstack(plain)
-    for block in np.array_split(order, -(-len(order) // BLOCK)):
+    for block in np.array_split(order, math.ceil(len(order) / BLOCK)):
         smoothed[block] = _smoothed(smoothed[block])
     return [*plain, smoothed]
 
