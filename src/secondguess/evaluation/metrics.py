@@ -2,17 +2,46 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 Measure = Callable[[np.ndarray, np.ndarray], float]
+F = TypeVar("F", bound=Measure)
 
 STRAY = 0.01  # how far outside [0, 1] a probability may lie, and be clipped
 
 
 class Undefined(ValueError):
     """A metric has no value for these data. The message says why."""
+
+
+@dataclass(frozen=True)
+class Metric:
+    """All that a run, a search or a table needs to know of a metric."""
+
+    title: str
+    meaning: str = ""
+    measure: Measure | None = None  # None if it does not follow from the test rows
+    lower_is_better: bool = False
+    needs_probability: bool = True  # False if the order of the scores is enough
+    across_predictions: bool = False  # It ranks models that answer differently. Others reward foreseeable errors.
+    headline: bool = True  # The table of a single run shows it.
+    digits: int = 3  # where runs are compared
+
+
+METRICS: dict[str, Metric] = {}  # in the order in which tables show them
+
+
+def metric(title: str, **traits: Any) -> Callable[[F], F]:
+    """Declare a function to be a `Metric`. The first line of its docstring is the meaning that reports print."""
+
+    def declare(function: F) -> F:
+        meaning = (function.__doc__ or "").partition("\n")[0]
+        METRICS[function.__name__] = Metric(title, meaning, function, **traits)
+        return function
+
+    return declare
 
 
 def _require_both_outcomes(y: np.ndarray) -> None:
@@ -26,11 +55,15 @@ def _ranks(values: np.ndarray) -> np.ndarray:
     return rankdata(values)
 
 
+@metric("accuracy", needs_probability=False, across_predictions=True)
 def accuracy(c: np.ndarray, y: np.ndarray) -> float:
+    """The share of right answers, among those that the score is held to."""
     return float(y.mean())
 
 
+@metric("Pearson")
 def pearson(c: np.ndarray, y: np.ndarray) -> float:
+    """The correlation of confidence with being right."""
     _require_both_outcomes(y)
     if c.min() == c.max():
         raise Undefined("the confidence is constant")
@@ -43,29 +76,19 @@ def spearman(a: np.ndarray, b: np.ndarray) -> float:
     return float(np.corrcoef(_ranks(a), _ranks(b))[0, 1])
 
 
+@metric("PAS")
 def pas(c: np.ndarray, y: np.ndarray) -> float:
-    """The probability alignment score."""
+    """The probability alignment score: how far confidence leans the right way from one half, from −1 to 1."""
     return float(np.mean((2 * y - 1) * (2 * c - 1)))
 
 
+@metric("soft F1")
 def soft_f1(c: np.ndarray, y: np.ndarray) -> float:
-    """Errors are the positive class, and 1 - c is the predicted probability of an error."""
+    """The F1 of doubt, which is 1 − confidence, as a detector of errors."""
     denominator = (1 - c).sum() + (1 - y).sum()
     if not denominator:
         raise Undefined("there are no errors and no doubt")
     return float(2 * ((1 - y) * (1 - c)).sum() / denominator)
-
-
-def brier(c: np.ndarray, y: np.ndarray) -> float:
-    return float(np.mean((c - y) ** 2))
-
-
-def nll(c: np.ndarray, y: np.ndarray) -> float:
-    """The negative log-likelihood of being right or wrong, in nats.
-
-    Probabilities are floored at one in a million, so that one error at a confidence of 1 does not make it infinite.
-    """
-    return float(-np.log(np.where(y == 1, c, 1 - c).clip(min=1e-6)).mean())
 
 
 class Bin(NamedTuple):
@@ -90,13 +113,31 @@ def reliability(c: np.ndarray, y: np.ndarray, bins: int = 10, equal_mass: bool =
     return found
 
 
+@metric("ECE", lower_is_better=True)
 def ece(c: np.ndarray, y: np.ndarray, bins: int = 10, equal_mass: bool = False) -> float:
+    """The mean gap between confidence and accuracy, over bins of confidence."""
     gaps = (part.rows * abs(part.confidence - part.accuracy) for part in reliability(c, y, bins, equal_mass))
     return sum(gaps) / len(c)
 
 
+@metric("Brier", lower_is_better=True)
+def brier(c: np.ndarray, y: np.ndarray) -> float:
+    """The mean squared gap between confidence and being right."""
+    return float(np.mean((c - y) ** 2))
+
+
+@metric("NLL", lower_is_better=True, headline=False)
+def nll(c: np.ndarray, y: np.ndarray) -> float:
+    """The negative log-likelihood of being right or wrong, in nats.
+
+    Probabilities are floored at one in a million, so that one error at a confidence of 1 does not make it infinite.
+    """
+    return float(-np.log(np.where(y == 1, c, 1 - c).clip(min=1e-6)).mean())
+
+
+@metric("AUROC", needs_probability=False)
 def auroc(c: np.ndarray, y: np.ndarray) -> float:
-    """Only the order of `c` matters, so it may be any score.
+    """The chance that a right answer is trusted more than a wrong one. 0.5 is chance.
 
     The bootstrap calls it thousands of times, and scikit-learn's takes five times as long on 4,500 rows.
     """
@@ -112,11 +153,14 @@ def risk_coverage(c: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     return accepted / len(c), np.bincount(group, 1 - y).cumsum() / accepted
 
 
+@metric("AURC", lower_is_better=True, needs_probability=False, across_predictions=True, digits=4)
 def aurc(c: np.ndarray, y: np.ndarray) -> float:
+    """The error rate of the most confident answers, averaged over how many are taken."""
     coverage, risk = risk_coverage(c, y)
     return float(np.diff(coverage, prepend=0) @ risk)
 
 
+@metric("AUGRC", lower_is_better=True, needs_probability=False, across_predictions=True, headline=False, digits=4)
 def augrc(c: np.ndarray, y: np.ndarray) -> float:
     """The area under the generalised risk-coverage curve (Traub et al., 2024).
 
@@ -126,8 +170,9 @@ def augrc(c: np.ndarray, y: np.ndarray) -> float:
     return float(_ranks(c) @ (1 - y) / len(c) ** 2)
 
 
+@metric("oracle 1%", needs_probability=False, across_predictions=True)
 def coverage_at_1pct(c: np.ndarray, y: np.ndarray) -> float:
-    """An oracle: the threshold is picked on these very rows, so it compares methods and promises nothing."""
+    """The largest share with at most 1% errors, by a threshold picked on test. It promises nothing."""
     coverage, risk = risk_coverage(c, y)
     return float(coverage[risk <= 0.01].max(initial=0))
 
@@ -138,80 +183,12 @@ def fpr95(c: np.ndarray, in_scope: np.ndarray) -> float:
     return float((c[in_scope == 0] >= kept[len(kept) // 20]).mean())
 
 
-@dataclass(frozen=True)
-class Metric:
-    """All that a run, a search or a table needs to know of a metric."""
+# These two need out-of-scope texts.
+METRICS["novelty_auroc"] = Metric("novelty AUROC", "The AUROC of finding out-of-scope texts.", headline=False)
+METRICS["fpr95"] = Metric("FPR95", fpr95.__doc__ or "", lower_is_better=True, headline=False)
 
-    title: str
-    meaning: str = ""
-    measure: Measure | None = None  # None if it does not follow from the test rows
-    lower_is_better: bool = False
-    needs_probability: bool = True  # False if the order of the scores is enough
-    across_predictions: bool = False  # It ranks models that answer differently. Others reward foreseeable errors.
-    headline: bool = True  # The table of a single run shows it.
-    digits: int = 3  # where runs are compared
-
-
-METRICS = {
-    "accuracy": Metric(
-        "accuracy",
-        "The share of right answers, among those that the score is held to.",
-        accuracy,
-        needs_probability=False,
-        across_predictions=True,
-    ),
-    "pearson": Metric("Pearson", "The correlation of confidence with being right.", pearson),
-    "pas": Metric("PAS", "How far confidence leans the right way from one half, from −1 to 1.", pas),
-    "soft_f1": Metric("soft F1", "The F1 of doubt as a detector of errors.", soft_f1),
-    "ece": Metric(
-        "ECE", "The mean gap between confidence and accuracy, over bins of confidence.", ece, lower_is_better=True
-    ),
-    "brier": Metric("Brier", "The mean squared gap between confidence and being right.", brier, lower_is_better=True),
-    "nll": Metric("NLL", "The mean surprise at being right or wrong.", nll, lower_is_better=True, headline=False),
-    "auroc": Metric(
-        "AUROC",
-        "The chance that a right answer is trusted more than a wrong one. 0.5 is chance.",
-        auroc,
-        needs_probability=False,
-    ),
-    "aurc": Metric(
-        "AURC",
-        "The error rate of the most confident answers, averaged over how many are taken.",
-        aurc,
-        lower_is_better=True,
-        needs_probability=False,
-        across_predictions=True,
-        digits=4,
-    ),
-    "augrc": Metric(
-        "AUGRC",
-        "The share of all answers that are taken and wrong, averaged over how many are taken.",
-        augrc,
-        lower_is_better=True,
-        needs_probability=False,
-        across_predictions=True,
-        headline=False,
-        digits=4,
-    ),
-    "coverage_at_1pct": Metric(
-        "oracle 1%",
-        "The largest share with at most 1% errors, by a threshold picked on test. It promises nothing.",
-        coverage_at_1pct,
-        needs_probability=False,
-        across_predictions=True,
-    ),
-    "novelty_auroc": Metric(
-        "novelty AUROC", "The chance that a text in scope is trusted more than one out of scope.", headline=False
-    ),
-    "fpr95": Metric(
-        "FPR95",
-        "The share of out-of-scope texts kept when 95% of the others are.",
-        lower_is_better=True,
-        headline=False,
-    ),
-}
 # What a callback can measure. Every score gets its accuracy without one.
-MEASURES = {name: metric.measure for name, metric in METRICS.items() if metric.measure and name != "accuracy"}
+MEASURES = {name: known.measure for name, known in METRICS.items() if known.measure and name != "accuracy"}
 
 
 def describe(name: str) -> Metric:

@@ -3,18 +3,22 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
+from secondguess.classifiers.sampling import percent_of_maximum
 from secondguess.confidence.pipeline import Pipeline
 from secondguess.explain.explainer import explain
-from secondguess.explain.heatmap import PALETTES, caption
+from secondguess.explain.explanation import Explanation
+from secondguess.explain.heatmap import PALETTES, View, caption
 from secondguess.files.writing import write_csv
 from secondguess.pages import render
 from secondguess.papers.faithfulness import DELETED_WORDS
-from secondguess.papers.word_figures import scatter_figure, text_figure
 from secondguess.papers.word_level import FIGURE_3_TEXT, Findings
-from secondguess.report.canvas import save_figures
+from secondguess.report.canvas import GREY, canvas, save_figures
 from secondguess.report.explanation_page import explanation_page, reading_figures
 from secondguess.report.table import Table, with_interval
 from secondguess.report.terminal import show, show_explanation
@@ -49,13 +53,44 @@ def _study_figures(findings: Findings) -> dict[str, Figure]:
     classes = len(findings.sentence.by_class)
     figures = {}
     figures["figure_1a"], figures["figure_1b"] = reading_figures(findings.joined, findings.boundary)
-    figures["figure_2a"] = scatter_figure(findings.words, "aleatoric", classes)
-    figures["figure_2b"] = scatter_figure(findings.words, "epistemic", classes)
+    figures["figure_2a"] = _scatter_figure(findings.words, "aleatoric", classes)
+    figures["figure_2b"] = _scatter_figure(findings.words, "epistemic", classes)
     for palette in PALETTES:
         suffix = "" if palette == "paper" else f"_{palette}"
-        figures[f"figure_3a{suffix}"] = text_figure(findings.sentence, "relevance", palette)
-        figures[f"figure_3b{suffix}"] = text_figure(findings.sentence, "total", palette)
+        figures[f"figure_3a{suffix}"] = _text_figure(findings.sentence, "relevance", palette)
+        figures[f"figure_3b{suffix}"] = _text_figure(findings.sentence, "total", palette)
     return figures
+
+
+def _scatter_figure(words: pd.DataFrame, quantity: str, classes: int) -> Figure:
+    """Figure 2: a dot for each word type, the frequent ones on top."""
+    figure, axes = canvas(5.2, 4)
+    words = words.sort_values("count", kind="stable")
+    change = words[quantity] * percent_of_maximum(classes)
+    dots = axes.scatter(
+        words["relevance"], change, s=3, c=words["count"], norm=LogNorm(1, 100), linewidths=0, rasterized=True
+    )
+    axes.axhline(0, color=GREY, linewidth=0.5)
+    axes.axvline(0, color=GREY, linewidth=0.5)
+    axes.set(xlabel="mean relevance", ylabel=f"mean change in {quantity} uncertainty\n(% of maximum)")
+    figure.colorbar(dots, label="occurrences", extend="max")
+    return figure
+
+
+def _text_figure(explanation: Explanation, view: View, palette: str) -> Figure:
+    """Figure 3: the text on its colours. A line breaks only at a space."""
+    figure = Figure(figsize=(7.5, 1.3), dpi=200)
+    renderer = FigureCanvasAgg(figure).get_renderer()
+    x, y = 0.02, 0.78
+    for piece in explanation._pieces(view):
+        box = {"facecolor": np.divide(piece.background(view, palette), 255), "linewidth": 0, "pad": 1.0}
+        ink = np.divide(piece.ink(view, palette), 255)
+        drawn = figure.text(x, y, piece.text, size=12, color=ink, bbox=box if piece.word else None, parse_math=False)
+        x += drawn.get_window_extent(renderer).width / figure.bbox.width + 0.003
+        if x > 0.85 and piece.text.endswith(" "):
+            x, y = 0.02, y - 0.24
+    figure.text(0.02, 0.08, caption(view, palette).capitalize() + ".", size=8, color=GREY)
+    return figure
 
 
 def _write_words(findings: Findings, folder: Path) -> None:

@@ -1,7 +1,7 @@
 """`tables --against RUN`: each run minus that one, and each recipe minus its recipe."""
 
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 
 import pandas as pd
 
@@ -11,11 +11,11 @@ from secondguess.evaluation.bootstrap import Resampled, resample
 from secondguess.evaluation.comparison import Comparison, compare, holm
 from secondguess.evaluation.metrics import METRICS
 from secondguess.evaluation.scores import Score, confidence_scores
-from secondguess.report.differences import COMPARABLE, DRAWS, INTERVALS, SHOWN, difference, paired
+from secondguess.report.differences import COMPARABLE, DRAWS, INTERVALS, SHOWN, difference, paired, paired_cells
 from secondguess.report.recipes import Recipe, data_digest, label, settings_digest
 from secondguess.report.results import run_metric
 from secondguess.report.sweep_tables import MetricRow, metric_table
-from secondguess.report.table import MISSING, Table, with_interval
+from secondguess.report.table import Table, with_interval
 from secondguess.store.runs import MANIFEST, Run
 
 LEVEL = 0.05
@@ -35,12 +35,7 @@ def against_table(recipes: list[Recipe], other: Run, asked: list[str] | None) ->
             if run.folder.samefile(other.folder):
                 continue
             same = _answers([run]) == _answers([other])
-            cells = dict.fromkeys(metrics, MISSING)
-            for metric in metrics:
-                if same or METRICS[metric].across_predictions:
-                    cells[metric] = with_interval(
-                        difference(other, [(scores["calibrated"], theirs)], metric), 4, bold=bold
-                    )
+            cells = paired_cells(partial(difference, other, [(scores["calibrated"], theirs)]), metrics, same, bold)
             rows.append(([*names, str(run.config["seed"]), "same" if same else "different"], cells))
     if not rows:
         raise SecondguessError(

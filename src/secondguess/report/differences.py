@@ -1,6 +1,7 @@
 """Paired differences between scores of the same test rows, and the table `gains`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -55,6 +56,16 @@ def paired(metrics: list[str]) -> list[str]:
     return [name for name in metrics if describe(name).measure]
 
 
+def paired_cells(
+    found: Callable[[str], Interval | None], metrics: list[str], same_answers: bool, bold: bool | None = None
+) -> dict[str, str]:
+    """Between different answers, a metric that does not tell which are better stays empty."""
+    return {
+        name: with_interval(found(name), 4, bold=bold) if same_answers or METRICS[name].across_predictions else MISSING
+        for name in metrics
+    }
+
+
 def gains_table(results: Results, folder: str, asked: list[str] | None) -> Table | None:
     """A row for each step from the main classifier to the confidence, so that none is credited with another's gain."""
     steps = {recipe: _steps(recipe, results.parts(recipe)) for recipe in results.recipes}
@@ -69,10 +80,7 @@ def gains_table(results: Results, folder: str, asked: list[str] | None) -> Table
     rows: list[MetricRow] = []
     for recipe, names in labels.cells.items():
         for step, (of, over) in steps[recipe].items():
-            cells = dict.fromkeys(metrics, MISSING)
-            for metric in metrics:
-                if step != "fusion" or METRICS[metric].across_predictions:
-                    cells[metric] = with_interval(gain(recipe, of, over, metric), 4)
+            cells = paired_cells(partial(gain, recipe, of, over), metrics, same_answers=step != "fusion")
             rows.append(([*names, step, f"{of} − {score_title(over)}"], cells))
 
     notes = [
