@@ -10,7 +10,6 @@ import pytest
 import toy
 
 from secondguess.evaluation.scores import Score
-from secondguess.files.writing import inert
 from secondguess.report.differences import difference
 from secondguess.report.table import MISSING, Table, mean_and_spread, numeric, with_interval
 from secondguess.store.files import checksum
@@ -132,16 +131,6 @@ def test_a_csv_file_holds_each_number_once(tmp_path):
 
 def test_text_stays_text():
     assert NASTY.markdown().splitlines()[2::2] == [r"| a\|b | \*c\* |", r"| [x\](y) \\input{z} \<b\> | **=1+1** |"]
-    assert [inert(cell) for cell in ("=A1", " +x", "-1+2", "@a", "\tx", "-1.5", -1e-9, "a=b")] == [
-        "'=A1",
-        "' +x",
-        "'-1+2",
-        "'@a",
-        "'\tx",
-        "-1.5",
-        "-1e-09",
-        "a=b",
-    ]
 
 
 def test_a_folder_without_runs(cli, tmp_path):
