@@ -5,11 +5,13 @@ defaults:
   - executor: local
   - logger: csv
   - callbacks: default
-  - features: fused
+  - opinions: none # the second opinions
+  - features: fused # the calibrator's inputs; some options are shorthands that choose opinions too
   - calibrator: logistic
   - model: lstm
   - dataset: rotten_tomatoes
   - experiment: null
+  - optional limits: ${model} # what this model cannot do, whatever the experiment
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
@@ -38,7 +40,6 @@ mc:
   precision: float32 # or bfloat16
   max_texts: null # test texts behind the mc_dropout metrics; null takes them all
 
-opinions: {} # filled by features=lexical, encoder and fused
 fusion: false # let the opinions take part in the prediction
 fusion_fallback: true # and decide alone, where a small dev split does not show that the networks add to them
 

@@ -7,4 +7,4 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      model.focal_gamma: 0,2
+      loss: cross_entropy,focal

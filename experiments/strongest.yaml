@@ -13,3 +13,6 @@ trainer:
 novelty:
   # The first is the transformer's own.
   signals: [similarity, mpnet_similarity, mpnet_relative_closeness]
+
+tuned:
+  opinion_signals: [mpnet_similarity, mpnet_relative_closeness] # an audit's, which has no transformer

@@ -1,7 +1,8 @@
 # @package _global_
-# The default: the lexical opinion, fused into the prediction. On dev the gradient features added nothing to it.
+# The default, a shorthand: the lexical opinion, fused into the prediction. On dev the gradients added nothing to it.
 defaults:
   - ensemble@features
-  - opinion/lexical@_global_
+  - agreement@features
+  - override /opinions: lexical
 
 fusion: true

@@ -1,4 +1,6 @@
 # @package _global_
+# A shorthand: every feature, with the lexical opinion.
 defaults:
   - paper@features
-  - opinion/lexical@_global_
+  - agreement@features
+  - override /opinions: lexical

@@ -1,21 +1,8 @@
 # @package _global_
-# A frozen encoder beside the lexical model.
+# A shorthand: the features that need only class scores, with an 8-bit encoder and a quicker lexical classifier.
 defaults:
   - agreement@features
-  - optional beside@_global_: ${model}
-
-opinions:
-  encoder:
-    _target_: secondguess.classifiers.encoder.Encoder
-    model: sentence-transformers/all-MiniLM-L6-v2 # a name on the Hugging Face hub, or a folder
-    revision: null # a branch, tag or commit on the hub; null takes the latest
-    int8: true # for BERT models: several times as fast on a CPU, and without torch
-    keep: ${tokens.keep}
-    prompt: null # put before each text, as E5's "query: "; null takes the model's own, if it names one
-    fold_apostrophes: ${tokens.fold_apostrophes}
-    c: 30
-    neighbours: 3
-    max_index: 20000
+  - override /opinions: quick
 
 tuned:
-  hard_negatives: 8 # of the lexical model, as the model or as an opinion
+  hard_negatives: 8

@@ -31,14 +31,18 @@ def exit_with(error: Exception) -> NoReturn:
     sys.exit(2)
 
 
-_EXTRAS = {
-    "encoder": "sentence_transformers transformers",
-    "word2vec": "gensim",
-    "cluster": "submitit",
-    "bench": "opacus",
+_EXTRAS = {  # the extra that brings each module
+    "sentence_transformers": "encoder",
+    "transformers": "encoder",
+    "gensim": "word2vec",
+    "submitit": "cluster",
+    "opacus": "bench",
 }
 _SINGLE = "pyarrow scipy xgboost"  # secondguess-lite can use them as soon as they are there
-_FULL = "hydra joblib matplotlib omegaconf onnx platformdirs pooch pytorch_lightning sklearn torch torchmetrics wandb"
+_FULL = (
+    "filelock hydra joblib matplotlib omegaconf onnx platformdirs pooch psutil pytorch_lightning sklearn torch "
+    "torchmetrics wandb"
+)
 
 
 @contextmanager
@@ -48,7 +52,8 @@ def explaining_imports(extra: str | None = None) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         name = str(error.name).partition(".")[0]
-        if extra := extra or next((one for one, modules in _EXTRAS.items() if name in modules.split()), None):
+        extra = extra or _EXTRAS.get(name)
+        if extra:
             remedy = f"from the extra '{extra}'. In a clone of secondguess, run: pip install \".[{extra}]\""
         elif name in _SINGLE.split():
             remedy = f"which secondguess-lite leaves out. Run: pip install {name}"

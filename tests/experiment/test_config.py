@@ -11,12 +11,16 @@ from secondguess import SecondguessError
 from secondguess.experiment.compose import CONF, ROOT, composed
 from secondguess.experiment.config import build_experiment
 from secondguess.experiment.overrides import quote, to_overrides
+from secondguess.store.files import flatten
+
+AUDIT = "dataset=log dataset.path=log.csv model=external"
 
 # Those left out need a file, a cluster or a pretrained model, and have their own tests.
 OPTIONS = [
     f"{path.parent.name}={path.stem}"
     for path in sorted(Path(CONF).glob("*/*.yaml"))
-    if path.stem not in ("file", "log", "external", "slurm", "routing", "pointer_generator", "transformer")
+    if path.parent.name not in ("parts", "limits", "opinions")
+    and path.stem not in ("file", "log", "external", "slurm", "routing", "pointer_generator", "transformer")
     and not path.stem.startswith(("encoder", "quick"))
 ] + [
     f"experiment={path.stem}"
@@ -40,10 +44,19 @@ def test_every_config_builds(option):
         ("dataset=disfl_qa", "posterior ensemble gradient", "", False),
         ("features=encoder", "posterior ensemble gradient agreement", "lexical encoder", False),
         ("experiment=best", "posterior ensemble gradient agreement", "lexical encoder", True),
+        ("experiment=quick", "posterior agreement", "encoder", True),
+        ("experiment=strongest", "posterior agreement", "lexical encoder mpnet", True),
+        ("features=gradient opinions=encoder", "posterior gradient", "lexical encoder", False),
+        ("opinions=encoders fusion=false", "posterior ensemble agreement", "lexical encoder mpnet", False),
+        ("opinions=none fusion=false", "posterior ensemble agreement", "", False),
+        (AUDIT, "posterior agreement", "lexical", False),
+        (f"{AUDIT} features=paper", "posterior", "", False),
+        (f"{AUDIT} experiment=quick", "posterior agreement", "lexical encoder", False),
+        (f"{AUDIT} experiment=best", "posterior agreement", "lexical encoder", False),
     ],
 )
 def test_recipes(overrides, features, opinions, fusion):
-    config = composed(overrides)
+    config = composed(*overrides.split())
     assert (list(config["features"]), list(config["opinions"]), config["fusion"]) == (
         features.split(),
         opinions.split(),
@@ -80,6 +93,14 @@ def test_recipes(overrides, features, opinions, fusion):
         ("dataset=snips_asr features=lexical", "second opinions are for classifiers"),
         ("dataset=snips_asr refit=true", "refit=true is for classifiers"),
         ("features=paper fusion=true", "fusion=true needs"),
+        ("opinions=none", "fusion=true needs"),
+        (f"{AUDIT} fusion=true", "fusion=true would change the answers"),
+        (f"{AUDIT} refit=true", "refit=true is for classifiers that we train"),
+        (f"{AUDIT} novelty.signals=[bogus]", "there is no bogus, only own_confidence"),
+        (f"{AUDIT} mc.passes=5", "this model has no MC dropout"),
+        (f"{AUDIT} ensemble.size=3", "ensemble.size would have no effect"),
+        ("model=lexical executor=slurm", "executor would have no effect"),
+        ("objective=auroc", "objective would have no effect"),
         ("calibration.folds=1", "calibration.folds"),
         ("callbacks.metrics.names=[f2]", "f2 is not among"),
         ("callbacks=routing callbacks.routing.partner=nowhere", "nowhere is not a finished run"),
@@ -93,6 +114,63 @@ def test_mistakes_fail_before_training_and_name_the_key(cli, tmp_path, monkeypat
     outcome = cli("run", *overrides.split(), "hydra.run.dir=run", fails=True)
     assert named in outcome.err
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("recipe", "setting"),
+    [
+        ("model=lexical", "trainer.max_epochs=2"),
+        ("model=lexical", "trainer=ddp"),
+        ("model=lexical", "executor.workers=2"),
+        ("model=lexical", "mc.pool=true"),
+        ("model=lexical", "tokens.keep=last"),
+        ("experiment=quick", "fusion_fallback=true"),
+        ("features=paper", "fusion_fallback=true"),
+        ("model=transformer", "tokens.max_length=20"),
+        ("model=transformer", "trainer.monitor=loss"),
+        ("dataset=disfl_qa", "mc.max_texts=5"),
+        ("dataset.shots=5", "refit=true"),
+        ("a.csv dataset.dev=b.csv", "dataset.dev_share=0.1"),
+        ("a.csv dataset.test=b.csv", "dataset.test_share=0.1"),
+        ("seed=0", "trainer.largest_batch=8"),
+        ("seed=0", "+tuned.epochs=3"),
+    ],
+)
+def test_a_typed_setting_that_nothing_reads_is_refused(recipe, setting):
+    with pytest.raises(SecondguessError, match=f"^{setting.lstrip('+').partition('=')[0]} would have no effect"):
+        composed(*recipe.split(), setting)
+
+
+@pytest.mark.parametrize(
+    ("overrides", "key", "value"),
+    [
+        ("experiment=quick tokens.keep=last", "opinions.encoder.keep", "last"),
+        (f"{AUDIT} tokens.fold_apostrophes=false", "opinions.lexical.fold_apostrophes", False),
+        (f"{AUDIT} fusion=false mc.passes=0 trainer.accelerator=cpu executor=local", "trainer.accelerator", "cpu"),
+        (f"{AUDIT} experiment=strongest", "novelty.signals", ["mpnet_similarity", "mpnet_relative_closeness"]),
+        (f"{AUDIT} experiment=strongest", "refit", False),
+        ("dataset=imdb model=lexical", "trainer.patience", 2),
+        ("tuned.max_epochs=7", "trainer.max_epochs", 7),
+    ],
+)
+def test_what_is_read_or_comes_with_a_recipe_is_not_refused(overrides, key, value):
+    assert flatten(composed(*overrides.split()))[key] == value
+
+
+def test_one_job_of_a_sweep_must_read_a_setting(cli, tmp_path):
+    sweep = ["run", "-m", "missing.csv", "trainer.max_epochs=1", f"hydra.sweep.dir={tmp_path / 'sweep'}"]
+    assert "trainer.max_epochs would have no effect" in cli(*sweep, "model=lexical", "seed=0,1", fails=True).err
+    assert "Job 1 failed: There is no file" in cli(*sweep, "model=lexical,gru", fails=True).err
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_search_goes_on_after_a_failed_trial(cli, few_tickets, no_report, tmp_path):
+    search = ["run", "-m", few_tickets, "model=lexical", "hydra/sweeper=optuna", "hydra.sweeper.n_jobs=1"]
+    found = cli(*search, "model.c=-1,0.5", "hydra.sweeper.n_trials=4", f"hydra.sweep.dir={tmp_path / 'some'}")
+    assert "failed: model.c=-1" in found.err
+    assert found.out.endswith("with model.c=0.5\n")
+    none = cli(*search, "model.c=-1,-2", "hydra.sweeper.n_trials=2", f"hydra.sweep.dir={tmp_path / 'no'}", fails=True)
+    assert "Every job of the search failed" in none.err
 
 
 def test_files_and_column_names_need_no_quoting(tmp_path):

@@ -83,9 +83,25 @@ def test_a_frequent_duplicate_in_dev_no_longer_vouches_for_itself(tmp_path):
 @pytest.mark.parametrize(
     ("ablation", "refits"), [("seed=0", True), ("dataset.shots=5", False), ("dataset.label_noise=0.1", False)]
 )
-def test_an_ablation_of_the_training_rows_is_not_undone(ablation, refits, capsys):
-    assert build_experiment(composed("refit=true", ablation)).refit == refits
+def test_a_recipes_refit_does_not_undo_an_ablation_of_the_training_rows(ablation, refits, capsys):
+    assert build_experiment(composed(ablation) | {"refit": True}).refit == refits
     assert ("no refit" in capsys.readouterr().err) != refits
+
+
+def test_a_refit_does_not_learn_from_the_test_rows_future(cli, no_report, tmp_path):
+    """Only the dev rows of 2024 say what a zebra is, and only those of 2020 what a quagga is."""
+    rare = {"2020": [("quagga", "delivery")] * 5, "2024": [("zebra", "login")] * 5}
+    years = {"train": ["2019"], "dev": ["2020", "2024"], "test": ["2022"]}
+    for seed, (split, own) in enumerate(years.items()):
+        pairs = [(row, year) for year in own for row in toy.tickets(150, seed) + rare.get(year, [])]
+        dated = [(*row, f"{year}-01-{1 + index % 28:02}") for index, (row, year) in enumerate(pairs)]
+        toy.write_csv(tmp_path / f"{split}.csv", dated, ("text", "label", "date"))
+    files = [tmp_path / "train.csv", f"dataset.dev={tmp_path / 'dev.csv'}", f"dataset.test={tmp_path / 'test.csv'}"]
+    settings = ["dataset.time=date", "dataset.certify=0", "model=lexical", "refit=true"]
+    assert "leaves out the 155 dev rows" in cli("run", *files, *settings, f"hydra.run.dir={tmp_path / 'run'}").err
+    model = secondguess.load(tmp_path / "run")
+    quagga, zebra = model.predict_proba(["quagga", "zebra"])
+    assert quagga[model.labels.index("delivery")] > 0.6 > zebra[model.labels.index("login")]
 
 
 def test_a_test_file_that_repeats_the_dev_file_gets_a_note(few_tickets, tmp_path):

@@ -1,8 +1,14 @@
+import os
+import shutil
+import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import toy
 
+import secondguess
 from secondguess.classifiers.lexical import Lexical
 from secondguess.store import provenance
 from secondguess.store.cache import Cache
@@ -55,12 +61,38 @@ def test_scores_and_passes_follow_their_settings_and_not_the_cache(train, few_ti
     assert not other["mc_dropout"].equals(first["mc_dropout"])
 
 
+def test_the_key_holds_the_precision_that_auto_chose(few_tickets, tmp_path, monkeypatch):
+    def key(precision):
+        return replace(toy.jobs(few_tickets, tmp_path, f"trainer.precision={precision}")[0]).key
+
+    for native, chosen in ((True, "bfloat16"), (False, "float32")):
+        monkeypatch.setattr("torch.cpu._is_avx512_bf16_supported", lambda native=native: native)
+        assert key("auto") == key(chosen)
+    assert key("bfloat16") != key("float32")
+
+
+def test_an_edit_of_our_code_leaves_the_cached_results_behind(tmp_path):
+    package = shutil.copytree(Path(secondguess.__file__).parent, tmp_path / "secondguess")
+    script = "from secondguess.store.cache import Cache; print(Cache.default().entry('members', 'key').path)"
+
+    def entry_after_editing(name):
+        with (package / name).open("a") as file:
+            file.write("# edited\n")
+        return subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, capture_output=True).stdout
+
+    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    ours = f"{Cache.default().entry('members', 'key').path}\n".encode()
+    assert entry_after_editing("cli/cache.py") == ours
+    assert entry_after_editing("classifiers/lexical.py") not in (ours, b"")
+
+
 def test_clearing_the_cache_spares_other_files(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("SECONDGUESS_CACHE", str(tmp_path))
     mine = ["data/mine.csv", "entries-v1/notes/2020/a.txt", "entries-vacation/photos/a/b.jpg"]
-    for name in (f"entries-v1/members/{'a' * 32}/weights", *mine):
+    todays = Cache.default().entry("members", "b" * 32).path / "weights"
+    for name in (f"entries-v1/members/{'a' * 32}/weights", todays, *mine):
         (tmp_path / name).parent.mkdir(parents=True)
         (tmp_path / name).write_bytes(bytes(300_000))
     cleared = cli("cache", "--clear").out
     assert sorted(path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*") if path.is_file()) == mine
-    assert cleared == f"{tmp_path}: 0.3 MB cleared\n"
+    assert cleared == f"{tmp_path}: 0.6 MB cleared\n"

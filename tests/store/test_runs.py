@@ -1,5 +1,6 @@
 """A run's folder may be damaged, unfinished, or from someone else."""
 
+import errno
 import json
 import os
 import shutil
@@ -12,12 +13,13 @@ from pathlib import Path
 
 import pytest
 import toy
+from filelock import FileLock, Timeout
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import secondguess
 from secondguess import SecondguessError
-from secondguess.cli import rerun
+from secondguess.experiment import rerun
 from secondguess.experiment.compose import MOST_JOBS, planned_jobs
 from secondguess.experiment.config import build_experiment
 from secondguess.store import provenance
@@ -112,6 +114,43 @@ def test_a_retry_keeps_the_users_figures(cli, few_tickets, tmp_path):
     cli(*command)
     assert mine.read_text() == "mine"
     assert not (tmp_path / "unfinished.json").exists()
+
+
+def test_a_lock_is_not_deleted_while_it_is_held(cli, few_tickets, tmp_path, monkeypatch):
+    """Windows refuses that."""
+    unlink = Path.unlink
+    held = []
+
+    def watched(path, **options):
+        if path == tmp_path / ".lock":
+            try:
+                FileLock(path).acquire(timeout=0).lock.release()
+            except Timeout:
+                held.append(path)
+        unlink(path, **options)
+
+    monkeypatch.setattr(Path, "unlink", watched)
+    cli("run", few_tickets, "model=lexical", f"hydra.run.dir={tmp_path}")
+    assert not held
+    assert not list(tmp_path.glob(".*"))
+
+
+def test_a_folder_of_other_files_is_left_as_it_is(cli, few_tickets, tmp_path):
+    (tmp_path / "mine.txt").touch()
+    assert "other files" in cli("run", few_tickets, "model=lexical", f"hydra.run.dir={tmp_path}", fails=True).err
+    assert [path.name for path in tmp_path.iterdir()] == ["mine.txt"]
+
+
+def test_an_output_that_is_open_in_excel_is_named_and_kept(cli, tmp_path, monkeypatch):
+    def locked(*_):
+        raise PermissionError(errno.EACCES, "Access is denied")
+
+    file = toy.write_csv(tmp_path / "new.csv", [["my refund"]], ["text"])
+    (tmp_path / "out.csv").write_text("mine")
+    monkeypatch.setattr(Path, "replace", locked)
+    assert "such as Excel" in cli("predict", SAVED, file, "--output", tmp_path / "out.csv", fails=True).err
+    assert (tmp_path / "out.csv").read_text() == "mine"
+    assert len(list(tmp_path.iterdir())) == 2
 
 
 def test_an_old_driver_does_not_end_a_run(monkeypatch):
@@ -215,5 +254,4 @@ def test_a_tampered_run_is_repeated_or_refused(victim, data):
         suppress(SystemExit),
     ):
         patch.setattr(rerun, "run", checked)
-        patch.setattr(rerun, "composed", lambda: {"logger": {"_target_": "secondguess.experiment.tracking.Csv"}})
         command("rerun", victim)

@@ -1,8 +1,10 @@
+import functools
 import multiprocessing
 import os
 import signal
 import sys
 import time
+import tomllib
 from contextlib import redirect_stderr
 from dataclasses import replace
 
@@ -15,7 +17,7 @@ from toy import jobs, weights
 from secondguess import SecondguessError
 from secondguess.classifiers.recurrent.cells import Gru
 from secondguess.cli import main
-from secondguess.experiment.compose import composed
+from secondguess.experiment.compose import ROOT, composed
 from secondguess.store.cache import Cache
 from secondguess.store.files import read_json
 from secondguess.store.runs import Run
@@ -158,6 +160,20 @@ def test_a_new_worker_runs_no_script_again_and_trains_a_notebooks_class_and_by_d
 def test_a_workers_error_reaches_the_user(few_tickets, tmp_path):
     with pytest.raises(SecondguessError, match=r"^The loss of member \d became"):
         Local(workers=2).train(jobs(few_tickets, tmp_path, "trainer.learning_rate=1e30"))
+
+
+@needs_fork
+def test_a_worker_ends_with_its_parent_where_getppid_never_changes(empty_cache, few_tickets, tmp_path, monkeypatch):
+    """As on Windows."""
+    monkeypatch.setattr(os, "getppid", functools.cache(os.getppid))
+    arguments = [few_tickets, *toy.SMALL, *ENDLESS, "executor.workers=2", f"hydra.run.dir={tmp_path / 'run'}"]
+    assert start_and_interrupt(arguments, empty_cache, psutil.Process.kill)[0] == -signal.SIGKILL
+
+
+def test_workers_are_stopped_without_pgrep():
+    """A slim image has no pgrep, so the package must bring psutil."""
+    needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    assert any(name.startswith("psutil") for name in needed)
 
 
 def test_threads_ddp_and_gpus_rule_a_fork_out(few_tickets, tmp_path, monkeypatch):

@@ -6,6 +6,8 @@ import toy
 from pydantic import ValidationError
 from toy import jobs, weights
 
+from secondguess.experiment.compose import composed
+from secondguess.experiment.config import build_experiment
 from secondguess.store.runs import Run
 from secondguess.training import module
 from secondguess.training.slurm import Slurm, _Task
@@ -63,6 +65,11 @@ def test_sigterm_requeues_a_preempted_member_but_no_cancelled_one(
     with pytest.raises(SystemExit, match="told to stop"):
         _Task()(jobs(few_tickets, tmp_path / "cache")[0])
     assert ("requeue 7_1" in (tmp_path / "calls").read_text()) == requeued
+
+
+def test_auto_precision_is_not_left_to_the_nodes(commands):
+    commands()
+    assert build_experiment(composed("executor=slurm", "trainer.precision=auto")).trainer.precision == "float32"
 
 
 @pytest.mark.parametrize("key", ["partition", "account", "qos", "constraint"])

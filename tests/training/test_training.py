@@ -61,7 +61,6 @@ def test_mixed_precision_computes_in_bfloat16_and_keeps_float32(few_tickets, tmp
     assert mixed == {native or precision == "bfloat16"}
     assert {one.dtype for one in job.trained().parameters()} == {torch.float32}
     assert read_json(job.entry.path / HISTORY)[-1]["dev_accuracy"] > 0.7
-    assert job.key != jobs(few_tickets, tmp_path, "model=gru")[0].key
 
 
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="Only oneDNN lacks such kernels.")

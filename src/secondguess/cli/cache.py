@@ -8,7 +8,8 @@ from secondguess.store.cache import Cache
 
 def main(arguments: Namespace) -> None:
     cache = Cache.default()
-    before = cache.size()
+    summary = f"{cache.root}: {cache.size() / 1e6:,.1f} MB"
     if arguments.clear:
         cache.clear()
-    print(printable(f"{cache.root}: {before / 1e6:,.1f} MB{' cleared' if arguments.clear else ''}"))
+        summary += " cleared"
+    print(printable(summary))

@@ -2,10 +2,7 @@
 
 from argparse import Namespace
 
-from hydra.types import RunMode
-from omegaconf import OmegaConf
-
-from secondguess.experiment.compose import our_hydra, plain
+from secondguess.experiment.compose import as_yaml
 from secondguess.experiment.launch import launch
 from secondguess.experiment.overrides import to_overrides
 from secondguess.serving.pipes import with_real_file
@@ -17,12 +14,10 @@ def main(arguments: Namespace) -> None:
 
 
 def start(arguments: Namespace, overrides: list[str]) -> None:
-    if not arguments.show_config:
+    if arguments.show_config:
+        print(as_yaml(overrides, arguments.multirun, arguments.config_dir), end="")
+    else:
         launch(overrides, arguments.multirun, arguments.config_dir, arguments.plugin, _show)
-        return
-    with our_hydra(arguments.config_dir) as hydra:
-        config = hydra.compose_config("config", overrides, RunMode.MULTIRUN if arguments.multirun else RunMode.RUN)
-        print(OmegaConf.to_yaml(plain(config, complete=False)), end="")
 
 
 def _show(run: Run) -> None:

@@ -4,6 +4,7 @@ import importlib
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 
 from secondguess.errors import SecondguessError
 from secondguess.store.component import Settings
@@ -18,14 +19,18 @@ def instantiate(node: Any, prefix: str = "") -> Any:
     values = {key: instantiate(value, f"{prefix}{key}.") for key, value in node.items() if key != "_target_"}
     if "_target_" not in node:
         return values
-    module, _, name = str(node["_target_"]).rpartition(".")
+    return validated(target_class(str(node["_target_"]), prefix), values, prefix)
+
+
+def target_class(target: str, prefix: str) -> type[Settings]:
+    module, _, name = target.rpartition(".")
     try:
-        target = getattr(importlib.import_module(module), name)
+        found = getattr(importlib.import_module(module), name)
     except (ImportError, AttributeError, ValueError) as error:
-        raise SecondguessError(f"{prefix}_target_: cannot import {node['_target_']} ({error}).") from error
-    if not (isinstance(target, type) and issubclass(target, Settings)):
-        raise SecondguessError(f"{prefix}_target_: {node['_target_']} is not one of secondguess's kinds of component.")
-    return validated(target, values, prefix)
+        raise SecondguessError(f"{prefix}_target_: cannot import {target} ({error}).") from error
+    if not (isinstance(found, type) and issubclass(found, Settings)):
+        raise SecondguessError(f"{prefix}_target_: {target} is not one of secondguess's kinds of component.")
+    return found
 
 
 def validated(target: type[S], values: dict[str, Any], prefix: str) -> S:
@@ -35,7 +40,7 @@ def validated(target: type[S], values: dict[str, Any], prefix: str) -> S:
         raise SecondguessError("\n".join(_problem(prefix, problem) for problem in error.errors())) from error
 
 
-def _problem(prefix: str, problem: Any) -> str:
+def _problem(prefix: str, problem: ErrorDetails) -> str:
     key = prefix + ".".join(map(str, problem["loc"]))
     if problem["type"] == "missing":
         return f"{key} is missing, and a run needs it. Give it a value."

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
 
 from secondguess.classifiers.base import Classifier
@@ -39,7 +40,7 @@ class Trained:
         return self.cache.entry(kind, digest(self.key, *inputs)).ensure(build)
 
     def classify(self, rows: Rows, description: str, gradients: bool = False) -> Outputs:
-        if self.classifier.fixed_answers:
+        if self.classifier.needs_answers:  # It only reads them from the rows.
             return self.classifier.classify_rows(rows)
 
         def build(folder: Path) -> None:
@@ -49,11 +50,11 @@ class Trained:
         return Outputs.load(self.cached("outputs", build, gradients, rows.texts))
 
     def first_member(self) -> "Trained | None":
-        if not (ensemble := self.classifier.offering(Ensemble)):
+        ensemble = self.classifier.offering(Ensemble)
+        if not ensemble:
             return None
-        return replace(
-            self, classifier=ensemble.with_networks(ensemble.networks[:1]), key=digest(self.key, "first member")
-        )
+        first = ensemble.with_networks(ensemble.networks[:1])
+        return replace(self, classifier=first, key=digest(self.key, "first member"))
 
 
 @dataclass(frozen=True)
@@ -70,10 +71,11 @@ class TrainedParts:
         return {name: part.classifier for name, part in self.parts.items()}
 
     def classify(self, rows: Rows, split: str) -> Parts:
-        return {
-            name: part.classify(rows, f"{split} texts" + f" ({name})" * bool(index), self.gradients and not index)
-            for index, (name, part) in enumerate(self.parts.items())
-        }
+        main, *opinions = self.parts
+        outputs = {main: self.main.classify(rows, f"{split} texts", self.gradients)}
+        for name in opinions:
+            outputs[name] = self.parts[name].classify(rows, f"{split} texts ({name})")
+        return outputs
 
 
 def train(
@@ -85,35 +87,56 @@ def train(
     refit: bool = False,
 ) -> Iterator[TrainedParts]:
     """The parts, trained on all the training rows and then without each fold. All members are trained together."""
-    model, gradients = experiment.model.for_labels(labels), any(f.needs_gradients for f in experiment.features.values())
-    splits = {"refitted " if refit else "": dataset.train}
-    splits |= {f"fold {k} ": dataset.train.take(~fold) for k, fold in enumerate(folds)}
+    splits = {"refitted " if refit else "": dataset.train}  # by the word that names their models to the user
+    for number, fold in enumerate(folds):
+        splits[f"fold {number} "] = dataset.train.take(~fold)
     splits = {name: Rows.join([rows, dataset.extra]) for name, rows in splits.items()}
     # Members from a cluster's GPUs may be scored without one.
     device = experiment.trainer.device() if torch.cuda.is_available() else "cpu"
+
+    model = experiment.model.for_labels(labels)
     if ensemble := model.offering(Ensemble):
         dev = dataset.early_stopping or dataset.dev
         planned = [plan_members(experiment, ensemble, rows, dev, cache, name) for name, rows in splits.items()]
         experiment.executor.train([replace(job, dev_held_out=not refit) for jobs in planned for job in jobs])
         mains = (_assembled(jobs, experiment.tokens, device) for jobs in planned)
-    elif model.fixed_answers:  # It has nothing to overfit, so every fold shares it.
+    elif model.needs_answers:  # It has nothing to overfit, so every fold shares it.
         model.fit_rows(dataset.train)
         mains = (Trained(model, "", cache) for _ in splits)
     else:
         mains = (_fitted(model, f"{name}model", rows, cache, device) for name, rows in splits.items())
+
     for (name, rows), main in zip(splits.items(), mains, strict=True):
-        opinions = {
-            role: _fitted(opinion.for_labels(labels), f"{name}{role} opinion", rows, cache, device)
-            for role, opinion in experiment.opinions.items()
-        }
-        yield TrainedParts({model.role: main} | opinions, gradients)
+        parts = {model.role: main}
+        for role, opinion in experiment.opinions.items():
+            parts[role] = _fitted(opinion.for_labels(labels), f"{name}{role} opinion", rows, cache, device)
+        yield TrainedParts(parts, experiment.needs_gradients)
 
 
 def retrain(experiment: Experiment, labels: list[str], dataset: Dataset, cache: Cache) -> TrainedParts:
-    """The parts, trained on train and dev together. No rows are left to stop on, so networks train to the end."""
+    """The parts, trained on `refit_rows`. No rows are left to stop on, so networks train to the end."""
+    if late := int(_after_the_test_begins(dataset).sum()):
+        note(f"The refit leaves out the {late:,} dev rows that are dated after the first test row.")
     trainer = experiment.trainer.model_copy(update={"patience": None})
-    joined = replace(dataset.with_dev_in_train(), early_stopping=dataset.early_stopping or dataset.dev)
-    return next(train(experiment.model_copy(update={"trainer": trainer}), labels, joined, [], cache, refit=True))
+    to_the_end = experiment.model_copy(update={"trainer": trainer})
+    return next(train(to_the_end, labels, replace(dataset, train=refit_rows(dataset)), [], cache, refit=True))
+
+
+def refit_rows(dataset: Dataset) -> Rows:
+    """Train and dev together, without the dev rows that would show the model the test rows' future."""
+    earlier = dataset.dev.take(~_after_the_test_begins(dataset))
+    return replace(dataset, dev=earlier).with_dev_in_train().train
+
+
+def _after_the_test_begins(dataset: Dataset) -> np.ndarray:
+    """A mask over dev. A group of test rows is dated by its latest row, as it is when the rows are split."""
+    dev, test = dataset.dev, dataset.test
+    if dev.times is None or test.times is None:
+        return np.zeros(len(dev), dtype=bool)
+    times = pd.Series(test.times)
+    if test.groups is not None:
+        times = times.groupby(test.groups).max()
+    return (pd.Series(dev.times) > times.min()).to_numpy()
 
 
 def plan_members(
@@ -122,13 +145,24 @@ def plan_members(
     """A member's seed does not depend on the ensemble's size, so a larger ensemble reuses a smaller one."""
     model = model.model_copy()
     model.prepare(experiment.tokens, rows.texts, rows.labels)
-    examples, held_out = (model.examples(part.texts, part.labels) for part in (rows, dev))
-    source = experiment.embeddings.vectors
-    vectors = _vectors(source, model, rows.texts, cache) if source and isinstance(model, WordEnsemble) else None
-    seeds = [derive(experiment.seed, index) for index in range(experiment.ensemble.size)]
+    examples = model.examples(rows.texts, rows.labels)
+    held_out = model.examples(dev.texts, dev.labels)
+    vectors = None
+    if experiment.embeddings.vectors and isinstance(model, WordEnsemble):
+        vectors = _vectors(experiment.embeddings.vectors, model, rows.texts, cache)
     return [
-        Job(f"{name}member {index}", model, model.sizes(), experiment.trainer, examples, held_out, seed, cache, vectors)
-        for index, seed in enumerate(seeds)
+        Job(
+            name=f"{name}member {index}",
+            architecture=model,
+            sizes=model.sizes(),
+            trainer=experiment.trainer,
+            train=examples,
+            dev=held_out,
+            seed=derive(experiment.seed, index),
+            cache=cache,
+            vectors=vectors,
+        )
+        for index in range(experiment.ensemble.size)
     ]
 
 
@@ -137,8 +171,9 @@ def _assembled(jobs: list[Job], tokens: Tokenizer, device: str) -> Trained:
     assert isinstance(model, Ensemble)
     ensemble = model.with_networks([job.trained() for job in jobs])
     ensemble.use_device(device)
-    reading = model.vocabulary.words if isinstance(model, WordEnsemble) else (), tokens.describe()
-    key = digest([job.key for job in jobs], model.fingerprint(), model.labels, reading, device, torch.get_num_threads())
+    words = model.vocabulary.words if isinstance(model, WordEnsemble) else ()
+    members = [job.key for job in jobs]
+    key = digest(members, model.fingerprint(), model.labels, words, tokens.describe(), device, torch.get_num_threads())
     return Trained(ensemble, key, jobs[0].cache, jobs)
 
 
@@ -153,17 +188,26 @@ def _fitted(classifier: Classifier, name: str, rows: Rows, cache: Cache, device:
         fresh.save(folder)
 
     key = digest(classifier.fingerprint(), rows.texts, rows.labels, labels, device, torch.get_num_threads())
-    return Trained(Classifier.open(cache.entry("classifiers", key).ensure(build), labels, device), key, cache)
+    folder = cache.entry("classifiers", key).ensure(build)
+    return Trained(Classifier.open(folder, labels, device), key, cache)
 
 
 def _vectors(source: str, model: WordEnsemble, texts: list[str], cache: Cache) -> Path:
-    vocabulary, size, path = model.vocabulary, model.embedding_size, Path(source).expanduser()
-    training = source == "word2vec"
+    """A .npy file with a row for each word of the model's vocabulary."""
+    vocabulary = model.vocabulary
+    size = model.embedding_size
+    path = Path(source).expanduser()
 
-    def build(folder: Path) -> None:
-        note("Training word2vec" if training else f"Reading {path}")
-        rows = train_word2vec(vocabulary, texts, size) if training else read_vectors(path, vocabulary, size)
-        np.save(folder / "vectors.npy", rows)
+    def train_them(folder: Path) -> None:
+        note("Training word2vec")
+        np.save(folder / "vectors.npy", train_word2vec(vocabulary, texts, size))
 
-    origin = (texts, vocabulary.tokenizer.describe(), provenance.version("gensim")) if training else checksum(path)
-    return cache.entry("vectors", digest(origin, vocabulary.words, size)).ensure(build) / "vectors.npy"
+    def read_them(folder: Path) -> None:
+        note(f"Reading {path}")
+        np.save(folder / "vectors.npy", read_vectors(path, vocabulary, size))
+
+    if source == "word2vec":
+        key = digest(texts, vocabulary.tokenizer.describe(), provenance.version("gensim"), vocabulary.words, size)
+        return cache.entry("vectors", key).ensure(train_them) / "vectors.npy"
+    key = digest(checksum(path), vocabulary.words, size)
+    return cache.entry("vectors", key).ensure(read_them) / "vectors.npy"

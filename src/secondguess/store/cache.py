@@ -5,18 +5,18 @@ import re
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from filelock import FileLock
 from platformdirs import user_cache_path
 
 from secondguess.console import note
+from secondguess.store import provenance
 from secondguess.store.files import checksums, damaged_files, read_json, write_json
 
-VERSION = 2  # Raise it when the same key would give another result.
 SEAL = "checksums.json"
-_ENTRY = re.compile(r"entries-v\d+/([a-z]+/[0-9a-f]{32}(\.partial|\.lock)?|slurm/(\d+(_\d+|_%a)?|%A_%a|%j))")
+_ENTRY = re.compile(r"entries-v[0-9a-f]+/([a-z]+/[0-9a-f]{32}(\.partial|\.lock)?|slurm/(\d+(_\d+|_%a)?|%A_%a|%j))")
 
 
 @dataclass(frozen=True)
@@ -55,20 +55,26 @@ class Entry:
 @dataclass(frozen=True)
 class Cache:
     root: Path
+    code: str = field(default_factory=provenance.code)  # so that an edit or an upgrade of ours serves no stale result
 
     @classmethod
     def default(cls) -> "Cache":
-        return cls(Path(os.environ.get("SECONDGUESS_CACHE") or user_cache_path("secondguess")).expanduser().absolute())
+        root = os.environ.get("SECONDGUESS_CACHE") or user_cache_path("secondguess")
+        return cls(Path(root).expanduser().absolute())
 
     def entry(self, kind: str, key: str) -> Entry:
-        return Entry(self.root / f"entries-v{VERSION}" / kind / key)
+        return Entry(self.root / f"entries-v{self.code}" / kind / key)
 
     def size(self) -> int:
-        return sum(file.stat().st_size for path in self._ours() for file in (path, *path.rglob("*")) if file.is_file())
+        paths = (path for entry in self._ours() for path in (entry, *entry.rglob("*")))
+        return sum(path.stat().st_size for path in paths if path.is_file())
 
     def clear(self) -> None:
         for path in self._ours():
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
             for emptied in path.parents[:2]:
                 with suppress(OSError):
                     emptied.rmdir()

@@ -56,7 +56,9 @@ class Component(Settings):
     @classmethod
     def _by_kind(cls, values: Any, validate: Callable[[Any], Self]) -> Self:
         if isinstance(values, dict) and "kind" in values:
-            values = _find(str(values["kind"]))(**{name: value for name, value in values.items() if name != "kind"})
+            settings = dict(values)
+            part = _find(str(settings.pop("kind")))
+            return validate(part(**settings))
         return validate(values)
 
     def describe(self) -> dict[str, Any]:

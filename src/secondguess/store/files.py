@@ -6,7 +6,7 @@ import json
 import os
 import platform
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -27,10 +27,20 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.touch()
     try:
         yield scratch
-        with explaining_refusal(path):
-            scratch.replace(path)
+        _replace(path, scratch)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def _replace(path: Path, scratch: Path) -> None:
+    """The scratch file could be written beside it, so a refusal is about the file and not its folder."""
+    try:
+        scratch.replace(path)
+    except PermissionError as error:
+        raise SecondguessError(
+            f"Cannot replace {path}: it is open in another program, such as Excel, or it is protected. "
+            "Close it, or choose another name."
+        ) from error
 
 
 @contextmanager
@@ -50,7 +60,9 @@ def explaining_refusal(path: Path) -> Iterator[None]:
 
 def remove_abandoned(folder: Path) -> None:
     """The scratch files that killed processes of this machine have left."""
-    for path in folder.glob(f"{_SCRATCH}*") if os.name == "posix" else ():  # On Windows, any signal would kill.
+    if os.name != "posix":  # On Windows, any signal would kill.
+        return
+    for path in folder.glob(f"{_SCRATCH}*"):
         with suppress(OSError, ValueError, OverflowError):
             try:
                 os.kill(int(path.name.removeprefix(_SCRATCH).partition(".")[0]), 0)
@@ -99,3 +111,14 @@ def flatten(values: dict[str, Any], separator: str = ".") -> dict[str, Any]:
         else:
             flat[key] = value
     return flat
+
+
+def with_strings_edited(values: dict[str, Any], edit: Callable[[str, str], str], prefix: str = "") -> dict[str, Any]:
+    """A copy of nested dictionaries. `edit` gets each string's dotted key, and the string."""
+    edited = dict(values)
+    for key, value in values.items():
+        if isinstance(value, dict):
+            edited[key] = with_strings_edited(value, edit, f"{prefix}{key}.")
+        elif isinstance(value, str):
+            edited[key] = edit(f"{prefix}{key}", value)
+    return edited

@@ -16,17 +16,26 @@ def import_plugins(names: Iterable[str]) -> list[str]:
     """Each is a module that is installed or lies in the current folder, or a .py file. Returns the modules' names."""
     modules = []
     for name in names:
-        folder, module = (Path(name).parent, Path(name).stem) if name.endswith(".py") else (Path(), name)
+        if name.endswith(".py"):
+            folder, module = Path(name).parent, Path(name).stem
+        else:
+            folder, module = Path(), name
         top = folder / module.partition(".")[0]
-        if (top.is_dir() or top.with_suffix(".py").is_file()) and (place := str(folder.absolute())) not in sys.path:
-            sys.path.append(place)
-            os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), place]))
+        if top.is_dir() or top.with_suffix(".py").is_file():
+            _add_to_path(str(folder.absolute()))
         try:
             importlib.import_module(module)
         except (ImportError, ValueError, TypeError) as error:
             raise SecondguessError(f"--plugin {name}: cannot import it ({error}).") from error
         modules.append(module)
     return modules
+
+
+def _add_to_path(folder: str) -> None:
+    """Of this process, and of the workers that it starts."""
+    if folder not in sys.path:
+        sys.path.append(folder)
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), folder]))
 
 
 def is_ours(module: str) -> bool:

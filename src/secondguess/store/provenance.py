@@ -8,10 +8,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from secondguess.store.files import checksums, digest
+
 PACKAGES = (
     "secondguess torch pytorch-lightning torchmetrics hydra-core xgboost xgboost-cpu scikit-learn scipy numpy pandas "
     "regex gensim sentence-transformers transformers onnxruntime tokenizers"
 )
+_SOURCE = Path(__file__).parents[1]
+_DOWNSTREAM = ("cli", "explain", "guarantee", "pages", "report", "serving")  # They compute nothing that is cached.
 
 
 @cache
@@ -24,12 +28,20 @@ def version(package: str) -> str | None:
 
 
 def versions() -> dict[str, str]:
-    return {"python": platform.python_version()} | {name: one for name in PACKAGES.split() if (one := version(name))}
+    installed = {name: found for name in PACKAGES.split() if (found := version(name))}
+    return {"python": platform.python_version()} | installed
+
+
+@cache
+def code() -> str:
+    """A checksum of the part of our own source that a cached result can depend on."""
+    files = (path for path in _SOURCE.rglob("*.py") if path.relative_to(_SOURCE).parts[0] not in _DOWNSTREAM)
+    return digest(checksums(_SOURCE, files))[:12]
 
 
 def commit() -> str | None:
     """Of the clone that this code runs from, marked -dirty if it has been edited. None for an installed wheel."""
-    root = Path(__file__).parents[3]
+    root = _SOURCE.parents[1]
     if not (root / ".git").exists():
         return None
     with suppress(OSError, subprocess.CalledProcessError):

@@ -1,5 +1,6 @@
 """A finished run's folder. Its manifest is written last, and vouches for the other files."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from secondguess.errors import SecondguessError
-from secondguess.store.files import damaged_files, read_json
+from secondguess.store.files import damaged_files, read_json, with_strings_edited
 from secondguess.store.migrate import configs, results
 
 if TYPE_CHECKING:
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 FORMAT = 4
 MANIFEST = "manifest.json"
 UNFINISHED = "unfinished.json"
+ALIAS = re.compile(r"^<([0-9a-f]{12})>/?")  # at the start of a path in a manifest: see `store.places`
+_OWN_FILES = (MANIFEST, "model", "metrics.json", "predictions.parquet", "routing.parquet", "report.html")
 
 # What every manifest has. `{str: X}` is any number of keys, and `[X]` a list.
 _FIELDS = {
@@ -35,6 +38,7 @@ _FIELDS = {
     "files": {"metrics.json": str, "predictions.parquet": str},
 }
 _METRICS = {"accuracy": float, "confidence": {"calibrated": dict, "baseline": dict}}
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, OSError)
 
 
 def _conforms(value: Any, form: Any) -> bool:
@@ -48,6 +52,27 @@ def _conforms(value: Any, form: Any) -> bool:
     return all(name in value and _conforms(value[name], inner) for name, inner in fields.items())
 
 
+def _read_manifest(folder: Path) -> dict[str, Any]:
+    manifest = read_json(folder / MANIFEST)
+    if manifest["format"] > FORMAT:
+        raise SecondguessError(
+            f"The run {folder} has format {manifest['format']}, and this version reads up to {FORMAT}. "
+            "Upgrade secondguess."
+        )
+    if not _conforms(manifest, _FIELDS):
+        raise ValueError("it lacks a field")
+    return manifest | {"config": configs.config(manifest["config"], manifest["format"])}
+
+
+def _why_unfinished(folder: Path) -> str:
+    if not (folder / UNFINISHED).is_file():
+        return f"{folder} is not a finished run: it has no {MANIFEST}."
+    cause = "it was killed, or is still running"
+    with suppress(*_MALFORMED):
+        cause = read_json(folder / UNFINISHED)["error"]
+    return f"The run {folder} did not finish: {cause}"
+
+
 @dataclass(frozen=True)
 class Run:
     """A finished run whose files are as they were written."""
@@ -58,22 +83,12 @@ class Run:
     @classmethod
     def open(cls, folder: Path) -> Self:
         if not (folder / MANIFEST).is_file():
-            if not (folder / UNFINISHED).is_file():
-                raise SecondguessError(f"{folder} is not a finished run: it has no {MANIFEST}.")
-            cause = "it was killed, or is still running"
-            with suppress(ValueError, LookupError, TypeError, RecursionError):
-                cause = read_json(folder / UNFINISHED)["error"]
-            raise SecondguessError(f"The run {folder} did not finish: {cause}")
-        damaged = [MANIFEST]
-        with suppress(ValueError, LookupError, TypeError, RecursionError, OSError):
-            manifest = read_json(folder / MANIFEST)
-            if manifest["format"] > FORMAT:
-                raise SecondguessError(
-                    f"The run {folder} has format {manifest['format']}, and this version reads up to "
-                    f"{FORMAT}. Upgrade secondguess."
-                )
-            if _conforms(manifest, _FIELDS):
-                damaged = damaged_files(folder, manifest["files"])
+            raise SecondguessError(_why_unfinished(folder))
+        try:
+            manifest = _read_manifest(folder)
+            damaged = damaged_files(folder, manifest["files"])
+        except _MALFORMED:
+            damaged = [MANIFEST]
         if damaged:
             raise SecondguessError(
                 f"The run {folder} is damaged: {', '.join(damaged)} changed or went missing. Copy or run it again."
@@ -91,9 +106,9 @@ class Run:
             cause = f"{type(error).__name__}: {error}".splitlines()[0]
             raise SecondguessError(f"The run {self.folder} cannot be read ({cause}). Copy or run it again.") from error
 
-    @cached_property
+    @property
     def config(self) -> dict[str, Any]:
-        return configs.config(self.manifest["config"])
+        return self.manifest["config"]
 
     @property
     def dataset_name(self) -> str:
@@ -104,7 +119,8 @@ class Run:
     @property
     def test_name(self) -> str:
         """Where the test rows came from."""
-        return Path(str(test)).name if (test := self.config["dataset"].get("test")) else self.dataset_name
+        test = self.config["dataset"].get("test")
+        return Path(str(test)).name if test else self.dataset_name
 
     @cached_property
     def metrics(self) -> dict[str, Any]:
@@ -124,8 +140,9 @@ class Run:
 
 
 def result_settings(config: dict[str, Any]) -> dict[str, Any]:
-    """The part of a config that decides a run's results."""
-    return {key: value for key, value in config.items() if key not in ("executor", "logger", "objective")}
+    """The part of a config that decides a run's results. The data is known by its checksums, not by its folder."""
+    settings = {key: value for key, value in config.items() if key not in ("executor", "logger", "objective")}
+    return settings | {"dataset": with_strings_edited(config["dataset"], lambda _, value: ALIAS.sub("", value))}
 
 
 def check_output(path: Path, *inputs: Path) -> None:
@@ -133,10 +150,9 @@ def check_output(path: Path, *inputs: Path) -> None:
     path = path.resolve()
     if path.is_dir():
         raise SecondguessError(f"{path} is a folder. Name a file to write.")
-    if path.exists() and any(one.exists() and path.samefile(one) for one in inputs):
+    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
         raise SecondguessError(f"That would replace the input, {path}. Choose another name.")
     for folder in path.parents:
         first = path.relative_to(folder).parts[0].casefold()
-        own = (MANIFEST, "model", "metrics.json", "predictions.parquet", "routing.parquet", "report.html")
-        if first in own and (folder / MANIFEST).is_file() and (folder / "model").is_dir():
+        if first in _OWN_FILES and (folder / MANIFEST).is_file() and (folder / "model").is_dir():
             raise SecondguessError(f"{path} belongs to the run in {folder}. Choose another name.")

@@ -52,8 +52,10 @@ class Local(Executor):
         if config.device() == "cpu":
             # oneDNN would keep a kernel for every batch shape, which adds 170 MB to each worker and saves little time.
             lean = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "16"}
-            return [lean] * (self.workers or max(1, joblib.cpu_count() // (config.threads * config.processes)))
-        count, size = torch.cuda.device_count(), config.processes
+            room = joblib.cpu_count() // (config.threads * config.processes)
+            return [lean] * (self.workers or max(1, room))
+        count = torch.cuda.device_count()
+        size = config.processes
         visible = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(count)))).split(",")
         return [
             {"CUDA_VISIBLE_DEVICES": ",".join(visible[worker * size : (worker + 1) * size])}
@@ -62,12 +64,13 @@ class Local(Executor):
 
     def execute(self, jobs: Sequence[Job]) -> None:
         config = jobs[0].trainer
-        environments, fork = self.environments(config)[: len(jobs)], can_fork(config)
+        environments = self.environments(config)[: len(jobs)]
         if len(environments) == 1 and config.processes == 1:
             with watching(jobs):
                 for job in jobs:
                     train(job)
             return
+        fork = can_fork(config)
         if fork and not self.workers:
             environments = environments[:1] * without_idle_cores(len(jobs), len(environments))
         # In this order, or a fork could copy a lock that the display's threads hold.
@@ -92,7 +95,9 @@ def watching(jobs: Sequence[Job]) -> Iterator[None]:
             finished = job.entry.path.exists() and job.entry.intact()
             with suppress(FileNotFoundError):
                 history = read_json((job.entry.path if finished else job.entry.workspace) / HISTORY)
-                status = job.name + f", dev accuracy {history[-1]['dev_accuracy']:.3f}" * job.dev_held_out
+                status = job.name
+                if job.dev_held_out:
+                    status += f", dev accuracy {history[-1]['dev_accuracy']:.3f}"
                 display.update(bar, completed=len(history), description=status)
                 if finished:
                     display.remove_task(bar)

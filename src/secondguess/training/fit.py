@@ -33,12 +33,13 @@ def train(job: Job) -> None:
 
 def _fit(job: Job, folder: Path) -> None:
     config = job.trainer
+    config.check_processor()
     whole = [path for path in sorted(folder.glob("*.ckpt")) if path.stem.endswith(checksum(path))]
     with limited_to(config.threads), quiet_lightning(), torch.random.fork_rng(devices=[]):
         trainer = Trainer(
             accelerator=config.device(),
             devices=config.processes,
-            precision="bf16-mixed" if config.in_bfloat16() else "32-true",
+            precision="bf16-mixed" if config.chosen_precision() == "bfloat16" else "32-true",
             # Plain "ddp" would relaunch the command line, and with it a whole sweep.
             strategy="ddp_spawn" if config.processes > 1 else "auto",
             plugins=[LightningEnvironment()],  # Inside a Slurm job, Lightning would take its tasks for ranks.

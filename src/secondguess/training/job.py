@@ -45,22 +45,27 @@ class TrainerConfig(Settings):
             return "cuda" if torch.cuda.is_available() else "cpu"
         return self.accelerator
 
-    def in_bfloat16(self) -> bool:
-        """Ask on the machine that trains. Without instructions for it, bfloat16 is several times slower."""
-        if self.precision == "auto":
-            return self.device() == "cpu" and torch.cpu._is_avx512_bf16_supported()
-        asked, onednn = self.precision == "bfloat16", self.device() == "cpu" and torch.backends.mkldnn.is_available()
-        if asked and onednn and not torch.ops.mkldnn._is_mkldnn_bf16_supported():  # An LSTM would crash.
+    def chosen_precision(self) -> str:
+        """Without instructions for it, bfloat16 is several times slower."""
+        if self.precision != "auto":
+            return self.precision
+        return "bfloat16" if self.device() == "cpu" and torch.cpu._is_avx512_bf16_supported() else "float32"
+
+    def check_processor(self) -> None:
+        """Call it on the machine that trains. An LSTM would crash there."""
+        through_onednn = self.device() == "cpu" and torch.backends.mkldnn.is_available()
+        if self.precision == "bfloat16" and through_onednn and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
             raise SecondguessError("trainer.precision=bfloat16: this CPU cannot train in it. Use auto or float32.")
-        return asked
 
     def rows_per_batch(self, rows: int) -> int:
-        return max(self.batch_size or int(np.clip(rows // 150, 8, self.largest_batch)), self.processes)
+        size = self.batch_size or int(np.clip(rows // 150, 8, self.largest_batch))
+        return max(size, self.processes)
 
     def rate_factor(self, step: int, steps: int) -> float:
         """It rises over the warm-up and holds. When annealed, it falls to zero over the second half of the steps."""
         rising = (step + 1) / (self.warmup * steps) if self.warmup else 1.0
-        return min(1.0, rising, 2 * (1 - step / steps) if self.anneal else 1.0)
+        falling = 2 * (1 - step / steps) if self.anneal else 1.0
+        return min(1.0, rising, falling)
 
 
 @dataclass(frozen=True)
@@ -78,10 +83,11 @@ class Job:
 
     @cached_property
     def key(self) -> str:
+        chosen = {"accelerator": self.trainer.device(), "precision": self.trainer.chosen_precision()}
         return digest(
             self.architecture.for_training().fingerprint(),
             self.sizes,
-            self.trainer.model_dump(exclude_defaults=True) | {"accelerator": self.trainer.device()},
+            self.trainer.model_dump() | chosen,
             self.train.checksum(),
             self.dev.checksum(),
             self.seed,

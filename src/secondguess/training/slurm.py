@@ -41,6 +41,15 @@ def _requeue_if_preempted() -> None:
         subprocess.run(["scontrol", "requeue", task], check=False)
 
 
+def _site_variables(without: Sequence[str]) -> dict[str, str]:
+    """sbatch puts its variables above a script's options, so those for which we have a value are left out."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name.startswith(("SLURM_CONF", "SBATCH_")) and name.removeprefix("SBATCH_").lower() not in without
+    }
+
+
 class Slurm(Executor):
     on_this_machine = False
 
@@ -67,7 +76,19 @@ class Slurm(Executor):
             )
 
     def execute(self, jobs: Sequence[Job]) -> None:
-        submitit, config = import_extra("submitit", "cluster"), jobs[0].trainer
+        tasks = self._submit(jobs)
+        array = tasks[0].job_id.partition("_")[0]
+        note(f"Submitted Slurm job {array}")
+        try:
+            with watching(jobs):
+                self._wait(list(zip(jobs, tasks, strict=True)))
+        except BaseException:
+            subprocess.run(["scancel", array], check=False, capture_output=True)
+            raise
+
+    def _submit(self, jobs: Sequence[Job]) -> list[Any]:
+        submitit = import_extra("submitit", "cluster")
+        config = jobs[0].trainer
         executor = submitit.SlurmExecutor(jobs[0].cache.entry("slurm", "%j").path)
         site = self.model_dump(include={"partition", "account", "qos", "constraint"}, exclude_none=True)
         executor.update_parameters(
@@ -80,24 +101,16 @@ class Slurm(Executor):
             gpus_per_node=config.processes if config.accelerator == "cuda" else None,
             stderr_to_stdout=True,
         )
-        # sbatch puts its variables above a script's options, so those for which we have a value are left out.
-        ours = [*site, "timelimit", "array_inx", "output", "signal", *(["mem_per_node"] if self.memory_gb else [])]
-        kept = {name: value for name, value in os.environ.items() if name.startswith(("SLURM_CONF", "SBATCH_"))}
-        kept = {name: value for name, value in kept.items() if name.removeprefix("SBATCH_").lower() not in ours}
+        ours = [*site, "timelimit", "array_inx", "output", "signal"]
+        if self.memory_gb:
+            ours.append("mem_per_node")
+        kept = _site_variables(without=ours)
         try:
             with submitit.helpers.clean_env():  # This may itself be a job of a sweep.
                 os.environ.update(kept)
-                tasks = executor.map_array(_Task(), jobs)
+                return executor.map_array(_Task(), jobs)
         except submitit.core.utils.FailedJobError as error:
             raise SecondguessError(f"Slurm refused the job array: {error}") from error
-        array = tasks[0].job_id.partition("_")[0]
-        note(f"Submitted Slurm job {array}")
-        try:
-            with watching(jobs):
-                self._wait(list(zip(jobs, tasks, strict=True)))
-        except BaseException:
-            subprocess.run(["scancel", array], check=False, capture_output=True)
-            raise
 
     def _wait(self, pending: list[tuple[Job, Any]]) -> None:
         """Ask squeue, not submitit: without Slurm's accounting, submitit waits for a killed job for ever."""
@@ -107,7 +120,9 @@ class Slurm(Executor):
             command = ["squeue", "--me", "--all", "--array", "--noheader", "--format=%i"]
             queue = subprocess.run(command, check=False, capture_output=True, text=True)
             pending = [(job, task) for job, task in pending if not job.entry.intact()]
-            gone = {task.job_id for _, task in pending} - set(queue.stdout.split()) if queue.returncode == 0 else set()
+            gone = set()
+            if queue.returncode == 0:
+                gone = {task.job_id for _, task in pending} - set(queue.stdout.split())
             for job, task in pending:
                 if task.job_id in gone & suspects:  # Missed twice, which gives a shared file system time.
                     ending = "\n".join((task.stdout() or "").splitlines()[-5:])

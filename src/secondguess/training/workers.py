@@ -9,9 +9,10 @@ import time
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from multiprocessing.connection import wait
-from typing import Any
+from multiprocessing.connection import Connection, wait
+from typing import Any, cast
 
+import psutil
 import torch
 from joblib.externals import loky
 from joblib.externals.loky.backend.reduction import dumps
@@ -32,7 +33,7 @@ def can_fork(config: TrainerConfig) -> bool:
 
 
 @contextmanager
-def started(environments: Sequence[dict[str, str]], fork: bool) -> Iterator[list[Any]]:
+def started(environments: Sequence[dict[str, str]], fork: bool) -> Iterator[list[Connection]]:
     """A worker for each environment, as the connection to it.
 
     Those that are not forked are loky's: multiprocessing's would run a script that has no `__main__` guard again.
@@ -40,7 +41,8 @@ def started(environments: Sequence[dict[str, str]], fork: bool) -> Iterator[list
     if fork:
         import torch._dynamo  # noqa: F401  Every optimiser imports it, which takes seconds.
     context: Any = multiprocessing.get_context("fork") if fork else loky.backend.get_context("loky")
-    processes, connections = [], []
+    processes = []
+    connections = []
     try:
         for environment in environments:
             ours, theirs = multiprocessing.Pipe()
@@ -53,19 +55,21 @@ def started(environments: Sequence[dict[str, str]], fork: bool) -> Iterator[list
         yield connections
     finally:
         for process in processes:
-            kill_process_tree(process)
+            kill_process_tree(process)  # DDP's processes too. It finds them with psutil.
 
 
-def share_out(jobs: Sequence[Job], workers: Sequence[Any]) -> None:
+def share_out(jobs: Sequence[Job], workers: Sequence[Connection]) -> None:
     """Give each idle worker the next job, until all are done or one fails."""
-    waiting, idle, busy = list(jobs), list(workers), dict[Any, Job]()
+    waiting = list(jobs)
+    idle = list(workers)
+    busy: dict[Connection, Job] = {}
     while waiting or busy:
         while waiting and idle:
             worker = idle.pop()
             busy[worker] = waiting.pop(0)
             with suppress(ConnectionError):  # Its death shows below.
                 worker.send_bytes(dumps(busy[worker]))  # Unlike pickle, this can send a notebook's classes.
-        ready: Any = wait(busy)[0]
+        ready = cast(Connection, wait(busy)[0])
         job = busy.pop(ready)
         try:
             failure = ready.recv()
@@ -76,7 +80,7 @@ def share_out(jobs: Sequence[Job], workers: Sequence[Any]) -> None:
         idle.append(ready)
 
 
-def _serve(connection: Any, parent: int, environment: dict[str, str]) -> None:
+def _serve(connection: Connection, parent: int, environment: dict[str, str]) -> None:
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is the parent's. DDP's processes would inherit SIG_IGN.
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
     multiprocessing.set_start_method("spawn", force=True)  # DDP's processes would inherit loky's, and not know it.
@@ -97,7 +101,9 @@ def _failure_of(job: Job) -> Exception | None:
 
 
 def _end_with(parent: int) -> None:
-    """Even if it ends by SIGKILL."""
-    while os.getppid() == parent:
-        time.sleep(0.2)
+    """Even if it ends by SIGKILL. `os.getppid` would not change on Windows."""
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(parent)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.2)
     os._exit(1)

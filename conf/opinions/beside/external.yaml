@@ -1,3 +1,3 @@
 # An audited model replaces the lexical one, which becomes a second opinion.
 defaults:
-  - /features/opinion/lexical@_global_
+  - /parts/lexical@lexical

@@ -1,0 +1,3 @@
+defaults:
+  - lexical
+  - /parts/encoder@encoder
