@@ -70,6 +70,9 @@ def test_a_users_parts_work_in_every_command(cli, plugin, few_tickets, tmp_path)
     assert "0 to train" in with_plugin("run", *recipe, f"hydra.run.dir={tmp_path / 'same'}").err
     edited = with_plugin("run", *recipe, f"hydra.run.dir={tmp_path / 'edited'}", source=PARTS.replace("+= 2", "-= 2"))
     assert "2 to train" in edited.err
+    again = ["run", *recipe, f"hydra.run.dir={folder}"]
+    assert "already holds this run" in with_plugin(*again).err
+    assert "another config" in cli(*again, "--plugin", plugin("mine", PARTS + "# edited"), fails=True).err
     assert not Run.open(tmp_path / "edited").predictions["baseline"].equals(rows["baseline"])
 
 

@@ -31,7 +31,7 @@ def refuse_unread(overrides: Sequence[str], jobs: Iterable[DictConfig]) -> None:
 
 def _unread(keys: Sequence[str], config: DictConfig) -> dict[str, str]:
     """Those of `keys` that nothing reads, each with the reason."""
-    reasons = {}
+    reasons: dict[str, str] = {}
     for pattern, reason in (*_unread_by_model(config), *_unread_by_others(config)):
         for key in keys:
             if re.fullmatch(pattern, key) and not _is_looked_up(key, config):

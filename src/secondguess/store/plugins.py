@@ -7,9 +7,10 @@ import uuid
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from secondguess.errors import SecondguessError
-from secondguess.store.files import checksums, digest
+from secondguess.store.files import checksums, digest, flatten
 
 
 def import_plugins(names: Iterable[str]) -> list[str]:
@@ -40,6 +41,18 @@ def _add_to_path(folder: str) -> None:
 
 def is_ours(module: str) -> bool:
     return module.partition(".")[0] == "secondguess"
+
+
+def sources(config: dict[str, Any]) -> dict[str, str]:
+    """The `source` of each class of the user's that a config names, if it has been imported."""
+    found = {}
+    for key, target in flatten(config).items():
+        if key.endswith("_target_"):
+            module, _, name = str(target).rpartition(".")
+            part = getattr(sys.modules.get(module), name, None)
+            if isinstance(part, type) and (checksum := source(part)):
+                found[target] = checksum
+    return found
 
 
 @cache

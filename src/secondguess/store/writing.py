@@ -8,9 +8,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from secondguess.errors import SecondguessError
+from secondguess.store import plugins
 from secondguess.store.files import checksums, explaining_refusal, write_json
 from secondguess.store.places import without_places
-from secondguess.store.runs import FORMAT, MANIFEST, UNFINISHED, Run
+from secondguess.store.runs import FORMAT, MANIFEST, UNFINISHED, Run, result_settings
 
 _LOCK = ".lock"
 _DRAFT = ".secondguess-draft"
@@ -27,6 +28,7 @@ def writing(folder: Path, overrides: list[str]) -> Iterator[Run]:
         write_json(folder / UNFINISHED, {"overrides": overrides})
         with _recording_failure(folder, overrides):
             yield draft
+            draft.manifest.setdefault("plugins", plugins.sources(result_settings(draft.config)))
             vouched = (path for pattern in _VOUCHED_FOR for path in draft.folder.glob(pattern))
             files = checksums(draft.folder, vouched)
             write_json(draft.folder / MANIFEST, without_places(draft.manifest) | {"files": files})
