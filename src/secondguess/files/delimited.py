@@ -11,7 +11,7 @@ from itertools import islice
 from secondguess.errors import SecondguessError
 from secondguess.files.headers import filled
 from secondguess.files.streams import TextFile
-from secondguess.files.table import MAX_CHARACTERS, MAX_COLUMNS, Row
+from secondguess.files.table import MAX_CHARACTERS, MAX_COLUMNS, Row, new_row
 
 SAMPLE = 1000  # rows by which a file is judged
 MANY_LINES = 10  # So many in one cell are not all as wide as a row by chance.
@@ -53,7 +53,7 @@ class Delimited:
         return top
 
     def has_quoted_cells(self) -> bool:
-        return self._holds('"', f'(?:^|\r|{re.escape(self.separator)}) *"')
+        return self._holds(f'"(?<![^{self._cell_ends}]")') or self._has_spaces_before_quotes()
 
     def has_bad_quotes(self) -> bool:
         try:
@@ -65,12 +65,18 @@ class Delimited:
 
     def _has_spaces_before_quotes(self) -> bool:
         """As in `7, "late, again"`. In any other file, the spaces at the start of a cell belong to the cell."""
-        end = f"{re.escape(self.separator)}\r\n"
-        return self._holds(' "', f'(?:^|[{end}]) +(?:"(?:"")*+[^"{end}]|""[{end}])')
+        ends = self._cell_ends
+        after_cell_start = f'(?<![^ {ends}] ")'
+        opens_a_cell = f'(?:"")*+[^"{ends}]|"[{ends}]'  # Within a quoted cell, a quote is doubled or the last.
+        return self._holds(f' "{after_cell_start}(?:{opens_a_cell})')
 
-    def _holds(self, part: str, pattern: str) -> bool:
-        """Whether the file holds the `pattern`. It is much quicker to look for a fixed `part` of it first."""
-        return any(part in block and re.search(pattern, block, re.MULTILINE) for block in self.file.blocks())
+    @property
+    def _cell_ends(self) -> str:
+        return re.escape(self.separator) + "\r\n"
+
+    def _holds(self, pattern: str) -> bool:
+        """The search is quick only if the pattern starts with fixed characters, so ours look behind for the rest."""
+        return any('"' in block and re.search(pattern, block) for block in self.file.blocks())
 
     def _parse(self, strict: bool, skip_spaces: bool) -> Iterator[Row]:
         if len(self.separator) > 1 or self.separator in '"\r\n':  # The csv module takes none of these.
@@ -89,7 +95,7 @@ class Delimited:
                         ".jsonl instead."
                     )
                 if cells and (cells[0].strip() or "".join(cells).strip()):
-                    yield Row(f"line {line}", cells, line)
+                    yield new_row((f"line {line}", cells, line))
                 line = last_line + 1
         except csv.Error as error:
             raise BadQuotes(
@@ -100,34 +106,35 @@ class Delimited:
 
     def _joins_rows(self, cells: Sequence[str]) -> bool:
         """Whether a record of several lines is really several rows, and not one row with line breaks in a text."""
-        lines = (line.split(self.separator) for line in re.split("[\r\n]", self.separator.join(cells)))
-        rows = [row for row in lines if "".join(row).strip()]
-        if len(rows) < 2 or len(cells) < 2 or any(len(row) != len(cells) for row in rows):
+        record = self.separator.join(cells)
+        if len(cells) < 2 or record.count(self.separator) < 2 * (len(cells) - 1):
             return False
-        if self._repeating_values and len(rows) < MANY_LINES:
-            likely = [row for row in rows if self._has_repeating_value(row)]  # A swallowed row brings its label along.
-        elif self.separator == ",":  # Prose has a space after a comma, but for an odd line with a number like 1,000.
-            likely = [row for row in rows if len(rows) > 2 and not self._is_prose(row)]
+        lines = (line.split(self.separator) for line in re.split("[\r\n]", record))
+        rows = [row for row in lines if "".join(row).strip()]
+        if len(rows) < 2 or any(len(row) != len(cells) for row in rows):
+            return False
+        labels = {
+            index: values | {cells[index].strip()} for index, values in self._labels.items() if index < len(cells)
+        }
+
+        def has_label(row: list[str]) -> bool:
+            return any(row[index].strip() in values for index, values in labels.items())
+
+        def is_prose(row: list[str]) -> bool:
+            return any(cell.startswith(" ") for cell in row) and not has_label(row)
+
+        if labels and len(rows) < MANY_LINES:  # A swallowed row brings its label along.
+            likely = [row for row in rows if has_label(row)]
+        elif self.separator == ",":  # Two lines prove nothing, as one may hold a number like 1,000.
+            likely = [row for row in rows if len(rows) > 2 and not is_prose(row)]
         else:
             likely = rows
         return sum(filled(row) > 1 for row in likely) > len(rows) / 2
 
-    def _is_prose(self, cells: Sequence[str]) -> bool:
-        return any(cell.startswith(" ") for cell in cells) and not self._has_repeating_value(cells)
-
-    def _has_repeating_value(self, cells: Sequence[str]) -> bool:
-        return any(cell.strip() in self._repeating_values.get(index, ()) for index, cell in enumerate(cells))
-
     @cached_property
-    def _repeating_values(self) -> dict[int, set[str]]:
-        """The values of each column that has only a few, as a column of labels does."""
+    def _labels(self) -> dict[int, set[str]]:
+        """At the top of the file, the values of each column that has only a few."""
         top = [row.cells for row in self.top_rows(SAMPLE)]
-        width = len(top[-1]) if top else 0
-        columns = zip(*(cells for cells in top if len(cells) == width), strict=True)
-        repeating = [index for index, column in enumerate(columns) if 1 < len(set(column[1:])) <= len(column) / 2]
-        values = {index: set[str]() for index in repeating}
-        for row in self._parse(strict=False, skip_spaces=True):
-            if len(row.cells) == width:
-                for index, seen in values.items():
-                    seen.add(row.cells[index].strip())
-        return values
+        rows = [cells for cells in top if len(cells) == len(top[-1])][1:]
+        columns = [{cell.strip() for cell in column} for column in zip(*rows, strict=True)]
+        return {index: values for index, values in enumerate(columns) if 1 < len(values) <= len(rows) / 2}

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
-from secondguess.files.table import InputTable, Row, literal, unpacking
+from secondguess.files.table import InputTable, literal, new_row, unpacking
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -38,7 +38,7 @@ def read_parquet(path: Path, name: str) -> InputTable:
                     columns[index] = [class_name(value, names) for value in columns[index]]
                 yield from zip(*columns, strict=True)
 
-    rows = (Row(f"row {number}", cells, number) for number, cells in enumerate(records(), 1))
+    rows = (new_row((f"row {number}", cells, number)) for number, cells in enumerate(records(), 1))
     types = [pa.string() if index in classes else kind for index, kind in enumerate(schema.types)]
     return InputTable(name, header, rows, types=types, class_names=classes)
 

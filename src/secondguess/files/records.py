@@ -9,7 +9,7 @@ from typing import Any
 from secondguess.errors import SecondguessError
 from secondguess.files.columns import ColumnSpec
 from secondguess.files.streams import BLOCK, TextFile, unpacks_to_more_than
-from secondguess.files.table import InputTable, Row, check_width
+from secondguess.files.table import InputTable, check_width, new_row
 
 MAX_DOCUMENT = 1 << 30  # bytes of a JSON file, which is held in memory
 _LIST_OF_RECORDS = re.compile(r"\s*\[\s*\{")
@@ -89,7 +89,7 @@ def _table(name: str, unit: str, records: Callable[[], Iterable[tuple[int, Any]]
         values = {_folded(key): value for key, value in record.items()}
         return [values.get(key) for key in columns]
 
-    rows = (Row(f"{unit} {number}", cells(record), number) for number, record in records() if record)
+    rows = (new_row((f"{unit} {number}", cells(record), number)) for number, record in records() if record)
     return InputTable(name, header, rows)
 
 

@@ -5,6 +5,7 @@ import codecs
 import gzip
 import io
 import lzma
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from secondguess.files.table import unpacking
 COMPRESSIONS: dict[str, Callable[..., IO[Any]]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 BLOCK = 1 << 16  # characters that are read at a time
 MAX_LINE = 50_000_000  # characters
+_MARK_AT_LINE_START = re.compile("(?<![^\r\n])\ufeff")
 
 
 class Dialect(NamedTuple):
@@ -80,7 +82,8 @@ class TextFile:
                         f"{self.name} has a line longer than the limit of {MAX_LINE:,} characters. "
                         "Give each row a line of its own."
                     )
-                yield (block + rest).removeprefix("\ufeff").replace("\n\ufeff", "\n").replace("\r\ufeff", "\r")
+                block += rest
+                yield _MARK_AT_LINE_START.sub("", block) if "\ufeff" in block else block
 
     def read(self, size: int = -1) -> str:
         """The whole text, or its first `size` characters, however long its lines are."""

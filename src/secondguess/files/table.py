@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -22,6 +23,9 @@ class Row(NamedTuple):
     where: str  # for messages, such as "line 5"
     cells: Sequence[Any]
     number: int  # of the line, row or record, from 1
+
+
+new_row = partial(tuple.__new__, Row)  # from a tuple. On a large CSV file, this is a tenth quicker than `Row`.
 
 
 @dataclass
