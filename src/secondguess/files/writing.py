@@ -27,12 +27,9 @@ _CALL = re.compile(r"[^\W\d][\d.\s\x00-\x1f]*+[(（]|[|｜]|'[!#]|\][^\s\]!]*+!"
 def inert(value: Any) -> str:
     """A CSV cell as it is, or after an apostrophe if a spreadsheet could run it."""
     text = literal(value)
-    return f"'{text}" if _could_run(text) else text
-
-
-def _could_run(text: str) -> bool:
     sign = _SIGN.match(text)
-    return bool(sign and (sign["equals"] or _CALL.search(text)))
+    could_run = sign and (sign["equals"] or _CALL.search(text))
+    return f"'{text}" if could_run else text
 
 
 def write_csv(file: TextIO, header: Sequence[str], chunks: Chunks) -> list[Message]:
@@ -42,10 +39,10 @@ def write_csv(file: TextIO, header: Sequence[str], chunks: Chunks) -> list[Messa
     def cell(value: Any) -> str:
         nonlocal guarded
         text = literal(value)
-        if text[:1].isalnum() or not _could_run(text):
-            return text
-        guarded += 1
-        return f"'{text}"
+        written = text if text[:1].isalnum() else inert(text)  # The first test only saves time.
+        if written != text:
+            guarded += 1
+        return written
 
     writer = csv.writer(file)
     for chunk in chain([[header]], chunks):
