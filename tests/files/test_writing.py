@@ -55,7 +55,7 @@ def test_a_csv_file_has_a_byte_order_mark_and_a_stream_has_none(tmp_path):
 
 def test_only_cells_that_could_run_are_guarded_and_they_are_counted(tmp_path, capsys):
     harmless = ["+44 (0)20 7946 0000", "-5%", "@acme thanks!", "- late", "  spaces ", "-1+2", "a=f(1)", "\tx"]
-    harmful = ["=A1", " =1+1", "+SUM(1)", "@sum (1)", "-2+LOG10(3)", "-1+cmd|' /C calc'!A0", "+'[a.xls]b'!A1", "＝1"]
+    harmful = ["=A1", " =1+1", "+SUM(1)", "@sum (1)", "-2+LOG10(3)", "-1+cmd|x!A0", "+'[a.xls]b'!A1", "＝1"]
     write_file(tmp_path / "a.csv", ["text"], [[[cell] for cell in harmless + harmful]])
     assert (tmp_path / "a.csv").read_text("utf-8").splitlines()[1:] == harmless + [f"'{cell}" for cell in harmful]
     assert "leading apostrophe: 8." in capsys.readouterr().err
