@@ -50,9 +50,13 @@ def load(command, path, *options):
     return (Log if command == "audit" else UserFiles)(name="file", **settings).load("classification")
 
 
+def told(dataset):
+    return "\n".join(map(str, dataset.notes))
+
+
 def first_message(command, path, *options):
     try:
-        return "\n".join(load(command, path, *options).notes)
+        return told(load(command, path, *options))
     except SecondguessError as error:
         return str(error)
 

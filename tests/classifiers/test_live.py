@@ -17,6 +17,8 @@ import secondguess
 from secondguess.classifiers.external import External
 from secondguess.classifiers.live import ask
 from secondguess.data.rows import Rows
+from secondguess.files.guessing import with_scales
+from secondguess.files.schema import Schema
 
 TEXTS, LABELS = map(list, zip(*toy.tickets(120), strict=True))
 CLASSES = sorted(toy.TOPICS)
@@ -25,7 +27,9 @@ THEIRS = make_pipeline(CountVectorizer(), MultinomialNB()).fit(*zip(*toy.tickets
 
 
 def audited_and_used(model, labels=CLASSES):
-    rows, external = Rows(TEXTS, LABELS, ask(model, TEXTS, labels)), External().for_labels(labels)
+    schema, every = Schema.asked({}, answers=True), np.ones(len(TEXTS), bool)
+    given = with_scales(schema, "model", ask(model, TEXTS, labels), labels, every)
+    rows, external = Rows(TEXTS, LABELS, {"model": given}), External().for_labels(labels)
     external.fit_rows(rows)
     audited, used = external.classify_rows(rows), external.with_model(model).classify(TEXTS)
     assert audited.answers == used.answers

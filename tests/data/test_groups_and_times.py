@@ -5,13 +5,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import toy
+from exports import told
 
 from secondguess import SecondguessError
 from secondguess.data.logs import Log
 from secondguess.data.near_copies import near_copy_groups
 from secondguess.data.splits import cross_fitting_folds
-from secondguess.data.times import looks_like_dates, parse_times
 from secondguess.data.user import UserFiles
+from secondguess.files.times import looks_like_dates, parse_times
 
 DAYS = [datetime(2024, 1, 1, 9) + timedelta(hours=19 * n) for n in range(600)]
 TICKETS = pd.DataFrame(toy.tickets(600), columns=["body", "label"]).assign(
@@ -35,20 +36,20 @@ def splits(dataset):
 
 
 def test_notes_propose_the_options_and_are_silent_on_a_clean_file(load):
-    notes = " ".join(load().notes)
+    notes = told(load())
     assert "'dataset.text=[body,subject]'" in notes
     assert "dataset.group=customer_id" in notes
     assert "could be labels" not in notes
     clean = TICKETS[["body", "label", "date"]].assign(id=range(600), score=np.linspace(0, 1, 600).round(1))
     clean = clean.assign(user_rating=np.arange(600) % 5, session_duration=np.arange(600) % 90)
-    for notes in (load(clean).notes, load(text="[subject, body]", group="customer_id").notes):
-        assert "dataset.group" not in " ".join(notes)
-        assert "dataset.t" not in " ".join(notes)
+    for notes in (told(load(clean)), told(load(text="[subject, body]", group="customer_id"))):
+        assert "dataset.group" not in notes
+        assert "dataset.t" not in notes
 
 
 def test_of_two_date_columns_the_row_s_own_is_taken_and_the_other_named(load):
     dataset = load(pd.concat([TICKETS["date"].rename("signup_date"), TICKETS], axis=1))
-    assert (dataset.train.time_column, "by 'date' alone" in " ".join(dataset.notes)) == ("date", True)
+    assert (dataset.train.time_column, "by 'date' alone" in told(dataset)) == ("date", True)
     for useless in ("", "2024-01-01"):
         with pytest.raises(SecondguessError, match="cannot tell the latest rows"):
             load(TICKETS.assign(date=useless), time="date")

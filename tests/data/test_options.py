@@ -4,17 +4,17 @@ import json
 
 import numpy as np
 import pytest
-from exports import CLASSES, ROWS, each, first_message, in_file_order, load, proposed, scores, table
+from exports import CLASSES, ROWS, each, first_message, in_file_order, load, proposed, scores, table, told
 from hypothesis import given
 from hypothesis import strategies as st
 
 from secondguess import SecondguessError
 from secondguess.classifiers.external import External
-from secondguess.data.naming import Naming
-from secondguess.data.scales import Scale, find_scale
 from secondguess.experiment.overrides import to_overrides
+from secondguess.files.naming import Naming
 from secondguess.files.nested import value_at
 from secondguess.files.options import as_text, parse_list, parse_mapping
+from secondguess.files.scales import Scale, find_scale
 
 PAIRS, HEADER = [row[:2] for row in ROWS], "text,label,prediction,confidence"
 
@@ -197,7 +197,7 @@ def test_a_value_on_another_scale_is_missing(write, factor, stray):
     )
     expected = [np.nan if n == 3 else row[3] for n, row in enumerate(ROWS)]
     assert own_confidence(in_file_order(dataset)) == pytest.approx(expected, nan_ok=True)
-    assert any("line 5" in note and "counts as missing" in note for note in dataset.notes)
+    assert any("line 5" in note.text and "counts as missing" in note.text for note in dataset.notes)
 
 
 def test_a_scale_that_is_given_is_used(write):
@@ -211,7 +211,7 @@ def test_junk_in_rows_without_a_label_does_no_harm(write):
     model = External().for_labels(CLASSES)
     model.fit_rows(dataset.train)
     assert np.isnan(model.classify_rows(dataset.unlabelled).posterior).sum() == 200
-    assert not any("missing" in note for note in dataset.notes)
+    assert "missing" not in told(dataset)
 
 
 @pytest.mark.parametrize("shift", [0, 1])

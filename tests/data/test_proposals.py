@@ -6,7 +6,7 @@ import math
 import exports
 import numpy as np
 import pytest
-from exports import CLASSES, ROWS, each, first_message, in_file_order, json_lines, load, proposed, scores, table
+from exports import CLASSES, ROWS, each, first_message, in_file_order, json_lines, load, proposed, scores, table, told
 
 from secondguess.classifiers.external import External
 
@@ -85,8 +85,8 @@ def pasted(command, tmp_path, name, content):
     options = proposed(message := first_message(command, path))
     assert options, message
     dataset = load(command, path, *options)
-    assert not proposed("\n".join(dataset.notes)), options
-    assert not [note for note in dataset.notes if "Warning" in note and "new to the model" not in note]
+    assert not proposed(told(dataset)), options
+    assert not [note for note in dataset.notes if note.kind == "warning" and "new to the model" not in note.text]
     rows = in_file_order(dataset)
     assert list(zip(rows.texts, rows.labels, strict=True)) == PAIRS
     return rows, options, message

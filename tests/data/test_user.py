@@ -5,6 +5,7 @@ import json
 import pandas as pd
 import pytest
 import toy
+from exports import told
 from openpyxl import Workbook
 
 from secondguess import SecondguessError
@@ -71,7 +72,7 @@ def test_parquet_and_spreadsheets(tmp_path):
     assert rows_of(load(tmp_path / "a.parquet")) == sorted(ROWS)
     dataset = load(tmp_path / "a.xlsx")
     assert rows_of(dataset) == sorted([*ROWS, ("a number", "7"), ("a truth", "true")])
-    assert any("only the sheet 'Data'" in note for note in dataset.notes)
+    assert "only the sheet 'Data'" in told(dataset)
 
 
 def test_tabs_with_bare_quotes(tmp_path):
@@ -135,7 +136,7 @@ def test_untidy_rows_are_dealt_with_and_reported(tmp_path):
         "one example",
         "earlier text: 60; texts with conflicting labels: 1",
     ):
-        assert fact in " ".join(dataset.notes)
+        assert fact in told(dataset)
 
 
 def test_unseen_test_labels_count_as_errors(tmp_path, train):
@@ -169,9 +170,7 @@ def test_texts_from_one_template_stay_in_one_split_unless_there_is_nothing_else(
         part.to_frame()["text"].str.endswith("4711").mean() == 0.5
         for part in (dataset.train, dataset.dev, dataset.test)
     )
-    assert "differ only in their numbers" in " ".join(
-        load(toy.write_csv(tmp_path / "b.csv", ROWS), fold_digits=True).notes
-    )
+    assert "differ only in their numbers" in told(load(toy.write_csv(tmp_path / "b.csv", ROWS), fold_digits=True))
 
 
 def test_out_of_scope_texts_from_a_file_and_from_unseen_classes(train, tmp_path):

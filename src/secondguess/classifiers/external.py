@@ -10,17 +10,18 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from secondguess.classifiers.base import Classifier
-from secondguess.classifiers.live import ask
+from secondguess.classifiers.live import as_shares, ask
 from secondguess.classifiers.outputs import Outputs, class_numbers
-from secondguess.data.answers import NEEDS_ANSWERS, Answers
-from secondguess.data.naming import Naming
 from secondguess.data.rows import Rows
-from secondguess.data.scales import LOG, LOGITS, Scale
 from secondguess.errors import SecondguessError
-from secondguess.files.labels import label_key, unwrapped
+from secondguess.files.answers import NEEDS_ANSWERS, Answers, check_classes
+from secondguess.files.labels import label_key
+from secondguess.files.naming import Naming
 from secondguess.files.options import Typed
+from secondguess.files.scales import Scale
 from secondguess.files.table import truncate_list
-from secondguess.store.files import read_json, write_json
+from secondguess.store.files import write_json
+from secondguess.store.migrate import schemas
 
 OWN_CONFIDENCE = "own_confidence"  # the signal: its confidence, lowered for an answer that is none of our labels
 FLOOR = 1e-6  # A score of 0 or 1 is read as this far from it.
@@ -34,7 +35,7 @@ class External(Classifier):
     extract: bool = False
     scale: Typed = None
 
-    _scales: dict[str, Scale]  # of "confidence" and "scores", as far as the audited file had them
+    _scales: dict[str, Scale]  # of "confidence" and "scores", as audited: a live model is read on them
     _classes: list[str]  # those that it scored, by its own names
     _usual_odds: float  # in place of a missing confidence
     _unknown_ratio: float  # what an answer that is none of the labels does to its odds of being right
@@ -51,11 +52,6 @@ class External(Classifier):
     def summary(self) -> dict[str, Any]:
         return {"audit": {"given": {name: str(scale) for name, scale in self._scales.items()}}}
 
-    @property
-    def audited(self) -> Answers:
-        """No rows, but the classes and the scales that a later file must have too."""
-        return Answers([], None, self._classes, None, self._scales)
-
     def with_model(self, model: Any) -> Self:
         copy = self.model_copy()
         copy._live = model
@@ -64,19 +60,19 @@ class External(Classifier):
     def fit_rows(self, rows: Rows) -> None:
         given = rows.logged
         assert given
-        self._scales = given.scales or given.find_scales(self.scale, self._answers(given))
-        self._classes = given.classes if "scores" in self._scales else []
-        self._usual_odds, self._unknown_ratio = 0.0, 0.0
+        self._scales, self._classes = given.scales, given.classes
+        self._usual_odds = self._unknown_ratio = 0.0
         if self._scales:
-            outputs = self.read(given)
+            outputs = self._read(given)
             rated = outputs.posterior[~np.isnan(outputs.posterior)]
             self._usual_odds = float(np.median(_log_odds(rated))) if len(rated) else 0.0
             self._unknown_ratio = _unknown_ratio(outputs.answers, rows.labels)
 
     def classify_rows(self, rows: Rows, gradients: bool = False, description: str = "") -> Outputs:
-        return self.read(rows.logged) if rows.logged else self.classify(rows.texts)
+        return self._read(rows.logged) if rows.logged else self.classify(rows.texts)
 
     def classify(self, texts: Sequence[str]) -> Outputs:
+        """Ask the live model. Its scores can stand in for a confidence that the audit had."""
         if self._live is None:
             raise SecondguessError(NEEDS_ANSWERS)
         given = ask(self._live, texts, self._classes or self.labels).renamed(Naming.of(self.rename))
@@ -86,21 +82,27 @@ class External(Classifier):
                 f"No answer is a label: the model says {theirs}; the audit had {truncate_list(self.labels, 10)}.",
                 stacklevel=2,
             )
-        return self.read(given, live=True)
+        check_classes(self._classes, given.classes)
+        if self._scales and not given.numbers:
+            raise SecondguessError("The audit had the model's scores, and this classifier gives only labels.")
+        shares = {name: as_shares(values, self._scales.get(name)) for name, values in given.numbers.items()}
+        return self._read(given.with_numbers(shares))
 
-    def read(self, given: Answers, live: bool = False) -> Outputs:
+    def _read(self, given: Answers) -> Outputs:
         """Answers take our spelling of their label. What a fusion can weigh is the answer, its odds, and the scores."""
         answers = self._answers(given)
+        shares = given.shares(answers) if self._scales else {}
         voted = (class_numbers(self.labels, answers)[:, None] == np.arange(len(self.labels))).astype(float)
-        class_scores, own, shares = {"answer": voted}, None, self._as_shares(given, answers, live)
-        if given.scores is not None and (given_scores := shares.get("scores")) is not None:
+        class_scores = {"answer": voted}
+        own = shares.get("confidence")
+        if "scores" in shares:
             keys = [label_key(name) for name in given.classes]
-            by_label, by_answer = (class_numbers(keys, [*map(label_key, one)]) for one in (self.labels, answers))
-            padded = np.column_stack([given_scores, np.full(len(answers), np.nan)])  # for the classes at -1
-            own = padded[np.arange(len(answers)), by_answer]
+            padded = np.column_stack([shares["scores"], np.full(len(answers), np.nan)])  # for the classes at -1
+            if own is None:
+                own = padded[np.arange(len(answers)), class_numbers(keys, [*map(label_key, answers)])]
             if "scores" in self._scales:
-                class_scores["score"] = np.log(np.nan_to_num(padded[:, by_label]).clip(FLOOR, 1))
-        own = shares.get("confidence", own) if self._scales else None
+                by_label = padded[:, class_numbers(keys, [*map(label_key, self.labels)])]
+                class_scores["score"] = np.log(np.nan_to_num(by_label).clip(FLOOR, 1))
         verbatim = np.array(answers if self.extract else given.answers, object)
         outputs = Outputs(answers, self.labels, class_scores=class_scores, verbatim=verbatim)
         if own is None:
@@ -113,51 +115,17 @@ class External(Classifier):
     def _answers(self, given: Answers) -> list[str]:
         return Naming.of(self.rename, self.extract).as_labels(given.answers, self.labels)
 
-    def _as_shares(self, given: Answers, answers: list[str], live: bool) -> dict[str, np.ndarray]:
-        """The columns that the audit had, between 0 and 1. A live model's scores can stand in for a confidence."""
-        columns, named = given.numbers, set(map(label_key, given.classes))
-        if named and (lost := [name for name in self._classes if label_key(name) not in named]):
-            raise SecondguessError(
-                f"The audit had the model's scores for {truncate_list(lost, 10)}; these are for "
-                f"{truncate_list(given.classes, 10)}. Give the same classes, under the same names."
-            )
-        if live:
-            if self._scales and not columns:
-                raise SecondguessError("The audit had the model's scores, and this classifier gives only labels.")
-            return {name: _live_shares(values, self._scales.get(name)) for name, values in columns.items()}
-        if missing := self._scales.keys() - columns.keys():
-            raise SecondguessError(
-                f"The audited file had the model's {' and '.join(missing)}, so this one needs that too."
-            )
-        shares = {name: scale.shares(columns[name]) for name, scale in self._scales.items()}
-        if (positive := self._positive) is not None:
-            said = np.array([label_key(unwrapped(answer)) == positive for answer in answers], bool)
-            shares["confidence"] = np.where(said, shares["confidence"], 1 - shares["confidence"])
-        return shares
-
-    @property
-    def _positive(self) -> str | None:
-        return self._scales["confidence"].positive if "confidence" in self._scales else None
-
     def save_state(self, folder: Path) -> None:
-        saved = {"scales": {name: scale.name for name, scale in self._scales.items()}, "positive": self._positive}
+        saved = {"scales": self._scales, "classes": self._classes}
         numbers = {"usual_odds": self._usual_odds, "unknown_ratio": self._unknown_ratio}
-        write_json(folder / "answers.json", saved | {"classes": self._classes} | numbers)
+        write_json(folder / "answers.json", saved | numbers)
 
     def load_state(self, folder: Path) -> None:
-        saved = read_json(folder / "answers.json")
-        positive, self._classes = {"confidence": saved.get("positive")}, list(saved["classes"])
-        self._scales = {name: Scale(scale, positive.get(name)) for name, scale in saved["scales"].items()}
-        self._usual_odds, self._unknown_ratio = float(saved["usual_odds"]), float(saved["unknown_ratio"])
-
-
-def _live_shares(values: np.ndarray, audited: Scale | None) -> np.ndarray:
-    """On the audit's scale. But that may have been a log's, so rows that are plainly probabilities stay as they are."""
-    rows, scale = values.reshape(len(values), -1), audited if audited and audited.name != "shares" else Scale(LOGITS)
-    within = ~Scale("shares").strays(values)
-    if audited and audited.name in (LOG, LOGITS):
-        within &= np.abs(rows.sum(1) - 1) < 1e-4
-    return np.where(within, values.clip(0, 1).T, scale.shares(values).T).T
+        saved = schemas.answers(folder)
+        self._scales = {name: Scale(*scale) for name, scale in saved["scales"].items()}
+        self._classes = list(saved["classes"])
+        self._usual_odds = float(saved["usual_odds"])
+        self._unknown_ratio = float(saved["unknown_ratio"])
 
 
 def _unknown_ratio(answers: Sequence[str], truth: Sequence[str]) -> float:
@@ -166,7 +134,8 @@ def _unknown_ratio(answers: Sequence[str], truth: Sequence[str]) -> float:
     In a long log those are junk. In a short one they are mostly classes that it happens to lack.
     """
     pairs = [(label_key(answer), label_key(label)) for answer, label in zip(answers, truth, strict=True) if answer]
-    counts, right = Counter(label for _, label in pairs), np.array([answer == label for answer, label in pairs], bool)
+    counts = Counter(label for _, label in pairs)
+    right = np.array([answer == label for answer, label in pairs], bool)
     unknown = np.array([counts[answer] for answer, _ in pairs]) == right
     return min(1.0, unknown[right].sum() / (right.sum() + 1) * ((~right).sum() + 1) / (unknown[~right].sum() + 1))
 

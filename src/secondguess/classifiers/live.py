@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from secondguess.console import track
-from secondguess.data.answers import Answers
 from secondguess.errors import SecondguessError
+from secondguess.files.answers import Answers
+from secondguess.files.scales import LOG, LOGITS, Scale
 from secondguess.files.table import literal
 
 BATCH = 256
@@ -20,14 +21,23 @@ def ask(model: Any, texts: Sequence[str], labels: Sequence[str]) -> Answers:
     It is asked about each distinct text once. A zero-shot pipeline chooses among `labels`, unless it has its own.
     """
     indices = {text: index for index, text in enumerate(dict.fromkeys(texts))}
-    distinct, rows = list(indices), np.array([indices[text] for text in texts], dtype=int)
+    distinct = list(indices)
     batches = [distinct[start : start + BATCH] for start in range(0, len(distinct), BATCH)]
     is_pipeline = getattr(model, "task", None) in _PIPELINES and hasattr(model, "tokenizer")
     answer = _pipeline(model, labels) if is_pipeline else _estimator(model)
     joined = Answers.join([*map(answer, track(batches, "Asking the model") if len(batches) > 1 else batches)])
     if joined is None:
         raise SecondguessError("The classifier must score the same classes for every batch of texts.")
-    return joined.take(rows)
+    return joined.take(np.array([indices[text] for text in texts], dtype=int))
+
+
+def as_shares(values: np.ndarray, audited: Scale | None) -> np.ndarray:
+    """From the audit's scale. That may have been a log's, so rows that are plainly probabilities stay as they are."""
+    scale = audited if audited and audited.name != "shares" else Scale(LOGITS)
+    within = ~Scale("shares").strays(values)
+    if audited and audited.name in (LOG, LOGITS):
+        within &= np.abs(values.reshape(len(values), -1).sum(1) - 1) < 1e-4
+    return np.where(within, values.clip(0, 1).T, scale.shares(values).T).T
 
 
 def _estimator(model: Any) -> Callable[[list[str]], Answers]:
@@ -42,17 +52,18 @@ def _estimator(model: Any) -> Callable[[list[str]], Answers]:
         )
 
     def answer(batch: list[str]) -> Answers:
-        given = [_label(one) for one in _each(predict(batch), batch)] if predict else None
+        given = [_label(said) for said in _each(predict(batch), batch)] if predict else None
         if not scoring:
-            return Answers(given or [], None, [], None)
-        scores, classes = np.array(_each(model.predict_proba(batch), batch), dtype=float), _classes(model)
+            return Answers(given or [])
+        scores = np.array(_each(model.predict_proba(batch), batch), dtype=float)
+        classes = _classes(model)
         if scores.shape[1:] == (len(classes),):
             return _scored(classes, scores, given)
         if given is None or hasattr(model, "classes_"):
             raise SecondguessError(
                 f"The classifier has {len(classes)} classes, but gave scores of shape {scores.shape}."
             )
-        return Answers(given, scores.reshape(len(batch), -1).max(1), [], None)  # The top one needs no names.
+        return Answers(given, confidence=scores.reshape(len(batch), -1).max(1))  # The top one needs no names.
 
     return answer
 
@@ -63,7 +74,7 @@ def _classes(model: Any) -> list[str]:
         return [_label(name) for name in _listed(model.classes_)]
     names = _listed(getattr(model, "labels", None)) or []
     head = _listed(getattr(getattr(model, "model_head", None), "classes_", range(len(names))))
-    return [_label(names[one] if names and isinstance(one, int) and one < len(names) else one) for one in head]
+    return [_label(names[key] if isinstance(key, int) and key in range(len(names)) else key) for key in head]
 
 
 def _pipeline(model: Any, labels: Sequence[str]) -> Callable[[list[str]], Answers]:
@@ -79,7 +90,7 @@ def _pipeline(model: Any, labels: Sequence[str]) -> Callable[[list[str]], Answer
 
     def classify(batch: list[str]) -> Answers:
         classes = [config.id2label[number] for number in sorted(config.id2label)]
-        rows = ({one["label"]: one["score"] for one in row} for row in model(batch, top_k=None, **options))
+        rows = ({item["label"]: item["score"] for item in row} for row in model(batch, top_k=None, **options))
         return _scored([*map(literal, classes)], np.array([[row[name] for name in classes] for row in rows]))
 
     if model.task == "zero-shot-classification":
@@ -90,13 +101,14 @@ def _pipeline(model: Any, labels: Sequence[str]) -> Callable[[list[str]], Answer
             "classes, and whose predict_proba returns [1 - score, score] for each text."
         )
     options["truncation"] = True
-    if tokenizer.model_max_length > (positions := getattr(config, "max_position_embeddings", None) or np.inf):
+    positions = getattr(config, "max_position_embeddings", None) or np.inf
+    if tokenizer.model_max_length > positions:
         options["max_length"] = positions - 2  # RoBERTa reserves two.
     return classify
 
 
 def _scored(classes: list[str], scores: np.ndarray, answers: list[str] | None = None) -> Answers:
-    return Answers(answers or [classes[index] for index in scores.argmax(1)], None, classes, scores)
+    return Answers(answers or [classes[index] for index in scores.argmax(1)], classes=classes, scores=scores)
 
 
 def _listed(values: Any) -> Any:
@@ -106,8 +118,9 @@ def _listed(values: Any) -> Any:
 
 
 def _each(results: Any, batch: list[str]) -> list[Any]:
-    several = hasattr(results := _listed(results), "__iter__") and not isinstance(results, str | dict)
-    found = [_listed(one) for one in results] if several else []
+    results = _listed(results)
+    several = hasattr(results, "__iter__") and not isinstance(results, str | dict)
+    found = [_listed(result) for result in results] if several else []
     if len(found) != len(batch):
         raise SecondguessError(
             f"The classifier must take a list of texts and give a result for each. For {len(batch)} texts it gave "
@@ -117,7 +130,9 @@ def _each(results: Any, batch: list[str]) -> list[Any]:
 
 
 def _label(answer: Any) -> str:
-    answer = answer[0] if isinstance(answer := _listed(answer), list) and len(answer) == 1 else answer
+    answer = _listed(answer)
+    if isinstance(answer, list) and len(answer) == 1:
+        answer = answer[0]
     if isinstance(answer, dict | list | tuple):
         raise SecondguessError(f"The classifier must give one label for each text, not a {type(answer).__name__}.")
     return literal(answer).strip()

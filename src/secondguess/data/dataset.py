@@ -4,7 +4,7 @@ from abc import abstractmethod
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 import numpy as np
 
@@ -14,10 +14,11 @@ from secondguess.errors import SecondguessError
 from secondguess.files import columns
 from secondguess.files.folders import data_checksum
 from secondguess.files.reading import open_table
+from secondguess.files.schema import FILE, Schema, Task
 from secondguess.files.table import truncate_list
+from secondguess.messages import Message
 from secondguess.store.component import Count, Rate, Settings
-
-Task = Literal["classification", "rewriting"]
+from secondguess.store.files import write_json
 
 
 @dataclass(frozen=True)
@@ -28,12 +29,13 @@ class Dataset(Splits):
     """
 
     checksums: dict[str, str] = field(default_factory=dict)  # of the files that were read
-    notes: list[str] = field(default_factory=list)
+    notes: list[Message] = field(default_factory=list)
     unlabelled: Rows = field(default_factory=Rows.unlabelled)  # the rows of a user's file that are in no split
     shifted: dict[str, list[str]] = field(default_factory=dict)  # real variants of the test texts, by name
+    schema: Schema = field(default_factory=Schema)  # by which a run reads later tables
 
     def save_schema(self, folder: Path) -> None:
-        """A run reads later files by its config, so there is nothing more to save."""
+        write_json(folder / FILE, self.schema.model_dump(mode="json"))
 
 
 class Source(Settings):
@@ -55,13 +57,15 @@ class Source(Settings):
     def load(self, task: Task) -> Dataset:
         """Out-of-scope texts that are asked for replace any that the dataset has."""
         dataset = self.read(task)
+        dataset = replace(dataset, schema=dataset.schema.but(task=task))
         if self.unseen_classes:
             labels, tested = set(dataset.train.labels), dataset.test.labels
             dataset = dataset.without_classes(self.unseen_classes)
             kept = np.isin(tested, dataset.test.labels)
-            dataset = replace(dataset, shifted={name: [*compress(one, kept)] for name, one in dataset.shifted.items()})
+            shifted = {name: list(compress(texts, kept)) for name, texts in dataset.shifted.items()}
+            dataset = replace(dataset, shifted=shifted)
             gone = truncate_list(sorted(labels - set(dataset.train.labels)), 10)
-            dataset.notes.append(f"Classes held out as out of scope: {gone}.")
+            dataset.notes.append(Message(f"Classes held out as out of scope: {gone}."))
         if self.out_of_scope:
             path = Path(self.out_of_scope).expanduser()
             texts = _texts(path) + (dataset.out_of_scope["test"] if self.unseen_classes else [])
@@ -77,9 +81,10 @@ class Source(Settings):
 def _texts(path: Path) -> list[str]:
     spec = columns.ColumnSpec("dataset.text=", None, columns.TEXT)
     with open_table(path, [spec]) as table:
-        if len(indices := spec.matches(table.header)) != 1:
+        indices = spec.matches(table.header)
+        if len(indices) != 1:
             raise SecondguessError(f"dataset.out_of_scope: {path} needs one column called text, or a text a line.")
-        texts = [text for row in table.rows if (text := table.text(row, indices[0]))]
+        texts = list(filter(None, (table.text(row, indices[0]) for row in table.rows)))
     if not texts:
         raise SecondguessError(f"dataset.out_of_scope: {path} has no text.")
     return texts

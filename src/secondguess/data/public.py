@@ -59,7 +59,8 @@ class Imdb(Source):
         with tarfile.open(files.path("imdb/aclImdb_v1.tar.gz"), "r|gz") as archive:
             for member in archive:
                 match = re.fullmatch(r"aclImdb/((train|test)/(pos|neg)/\w+\.txt)", member.name)
-                if match and (file := archive.extractfile(member)):
+                file = match and archive.extractfile(member)
+                if match and file:
                     label = "positive" if match[3] == "pos" else "negative"
                     reviews.append((match[1], file.read().decode(), label))
         rows = pd.DataFrame(sorted(reviews), columns=["name", "text", "label"])
@@ -115,7 +116,7 @@ class Snips(Source):
     def read(self, task: Task) -> Dataset:
         files = Files()
         pairs = _snips(files)
-        train, dev, test = (Rows(one.labels, one.columns["intent"].tolist()) for one in pairs)
+        train, dev, test = (Rows(rows.labels, rows.columns["intent"].tolist()) for rows in pairs)
         return Dataset(train, dev, test, files.checksums, shifted={"asr": pairs[2].texts})
 
 

@@ -1,14 +1,14 @@
 """Rows of data, whether they come from a file, a data frame or a public dataset."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from secondguess.data.answers import Answers
 from secondguess.data.copies import text_hashes
+from secondguess.files.answers import Answers
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,15 +20,16 @@ class Rows:
 
     texts: list[str]
     labels: list[str]  # "" where nobody has labelled the row; a rewriter's label is the reference text
-    logged: Answers | None = None  # another model's answers and scores
+    answers: dict[str, Answers] = field(default_factory=dict)  # other models', by name; the audited one first
     groups: np.ndarray | None = None  # uint64, equal for rows that are not independent; None groups only copies
     times: np.ndarray | None = None  # numbers or dates; where rows have them, the latest are held out
     columns: dict[str, np.ndarray] = field(default_factory=dict)  # anything else, such as the `line` in a file
     time_column: str = ""  # the name in the file of `columns["time"]`
+    fold_digits: bool = True  # whether texts that differ only in their numbers are copies
 
     @classmethod
-    def unlabelled(cls, texts: Sequence[str] = ()) -> Self:
-        return cls(list(texts), [""] * len(texts))
+    def unlabelled(cls, texts: Sequence[str] = (), fold_digits: bool = True) -> Self:
+        return cls(list(texts), [""] * len(texts), fold_digits=fold_digits)
 
     @classmethod
     def of(cls, rows: "Rows | pd.DataFrame") -> "Rows":
@@ -46,10 +47,15 @@ class Rows:
     def __len__(self) -> int:
         return len(self.texts)
 
+    @property
+    def logged(self) -> Answers | None:
+        """The audited model's answers."""
+        return next(iter(self.answers.values()), None)
+
     @cached_property
     def hashes(self) -> np.ndarray:
         """[N], equal for the copies of a text."""
-        return text_hashes(self.texts)
+        return text_hashes(self.texts, self.fold_digits)
 
     @property
     def clusters(self) -> np.ndarray:
@@ -62,18 +68,24 @@ class Rows:
 
     def time_values(self) -> np.ndarray | None:
         """[N] of floats in the order of `columns["time"]`, with NaN for a row that has none."""
-        if (times := self.columns.get("time")) is None or not self.time_column:
+        times = self.columns.get("time")
+        if times is None or not self.time_column:
             return None
         return np.where(np.isnan(times), np.nan, times.astype(float))
 
     def take(self, selection: Any) -> "Rows":
         """The rows at a mask, a slice or some indices."""
         chosen = np.arange(len(self))[selection]
-        texts, labels = ([values[index] for index in chosen.tolist()] for values in (self.texts, self.labels))
-        groups, times = (None if values is None else values[chosen] for values in (self.groups, self.times))
-        logged = None if self.logged is None else self.logged.take(chosen)
-        columns = {name: one[chosen] for name, one in self.columns.items()}
-        return Rows(texts, labels, logged, groups, times, columns, self.time_column)
+        indices = chosen.tolist()
+        return replace(
+            self,
+            texts=[self.texts[index] for index in indices],
+            labels=[self.labels[index] for index in indices],
+            answers={name: given.take(chosen) for name, given in self.answers.items()},
+            groups=None if self.groups is None else self.groups[chosen],
+            times=None if self.times is None else self.times[chosen],
+            columns={name: values[chosen] for name, values in self.columns.items()},
+        )
 
     def sample(self, count: int) -> np.ndarray:
         """The indices of at most `count` rows, drawn at random and the same every time."""
@@ -82,22 +94,28 @@ class Rows:
     @classmethod
     def join(cls, parts: Sequence["Rows"]) -> "Rows":
         """One after another. A field that some part lacks is dropped."""
-        if len(parts := [part for part in parts if len(part)]) < 2:
+        parts = [part for part in parts if len(part)]
+        if len(parts) < 2:
             return parts[0] if parts else cls.unlabelled()
 
         def joined(values: list[Any], join: Any = np.concatenate) -> Any:
-            return None if any(one is None for one in values) else join(values)
+            return None if any(value is None for value in values) else join(values)
 
-        columns = {name: joined([part.columns.get(name) for part in parts]) for name in parts[0].columns}
-        joint = cls(
-            [text for part in parts for text in part.texts],
-            [label for part in parts for label in part.labels],
-            joined([part.logged for part in parts], Answers.join),
-            joined([part.groups for part in parts]),
-            joined([part.times for part in parts]),
-            {name: values for name, values in columns.items() if values is not None},
-            parts[0].time_column,
-        )
-        if all("hashes" in vars(part) for part in parts):  # They take seconds for a million texts.
-            vars(joint)["hashes"] = np.concatenate([part.hashes for part in parts])
-        return joint
+        first = parts[0]
+        answers = {name: joined([part.answers.get(name) for part in parts], Answers.join) for name in first.answers}
+        columns = {name: joined([part.columns.get(name) for part in parts]) for name in first.columns}
+        return replace(
+            first,
+            texts=[text for part in parts for text in part.texts],
+            labels=[label for part in parts for label in part.labels],
+            answers={name: given for name, given in answers.items() if given is not None},
+            groups=joined([part.groups for part in parts]),
+            times=joined([part.times for part in parts]),
+            columns={name: values for name, values in columns.items() if values is not None},
+        )._with_hashes_of(parts)
+
+    def _with_hashes_of(self, parts: Sequence["Rows"]) -> Self:
+        """Those that the parts have already computed, since a million texts take seconds."""
+        if all("hashes" in part.__dict__ and part.fold_digits == self.fold_digits for part in parts):
+            object.__setattr__(self, "hashes", np.concatenate([part.hashes for part in parts]))
+        return self

@@ -19,15 +19,19 @@ FOLDS = 10
 def out_of_fold_probabilities(experiment: Experiment, rows: Rows) -> tuple[list[str], np.ndarray]:
     """The classes, and their probabilities [N, C] from the second opinions together. No network is trained."""
     models = {} if experiment.model.offering(Ensemble) else {experiment.model.role: experiment.model}
-    if not (models := models | experiment.opinions):
+    models |= experiment.opinions
+    if not models:
         raise SecondguessError("check-labels needs a second opinion. Use the default features, or features=encoder.")
-    labels, count = sorted(set(rows.labels)), experiment.calibration.folds or FOLDS
+    labels = sorted(set(rows.labels))
+    count = experiment.calibration.folds or FOLDS
     masks = folds(rows, count, True, copy_key if getattr(experiment.dataset, "fold_digits", False) else duplicate_key)
     if len(masks) < min(count, 5):  # Nearly all the texts differ only in their numbers.
         masks = folds(rows, count, True, duplicate_key)
     scores: dict[str, np.ndarray] = {}
     for held in track(masks, "Cross-fitting"):
-        if len(present := sorted(set((others := rows.take(~held)).labels))) < 2:
+        others = rows.take(~held)
+        present = sorted(set(others.labels))
+        if len(present) < 2:
             raise SecondguessError("Too few distinct texts to check. Give several for each label.")
         parts = {}
         for name, model in models.items():

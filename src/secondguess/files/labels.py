@@ -21,8 +21,10 @@ def fold(word: str) -> str:
 def label_key(label: str) -> str:
     """Equal for labels that differ only in case or spacing, or as `1`, `1.0` and `[1]`. `007` is not `7`."""
     key = " ".join(fold(label).split())
-    key = listed[listed.lastindex or 0] if (listed := _LIST_OF_ONE.fullmatch(key)) else key
-    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(key)) else key
+    if listed := _LIST_OF_ONE.fullmatch(key):
+        key = listed[listed.lastindex or 0]
+    whole = _WHOLE_NUMBER.fullmatch(key)
+    return whole[1] if whole else key
 
 
 def usual_spellings(counts: Mapping[str, int]) -> dict[str, str]:
@@ -52,4 +54,4 @@ def unwrapped(answer: str) -> str:
 
 def answer_keys(answer: str) -> list[str]:
     """The `label_key`s that an answer may stand for, the most literal first. A label may itself end in a bracket."""
-    return [label_key(one) for one in (answer, answer.strip(" .!\"'`*“”‘’"), unwrapped(answer))]
+    return [label_key(form) for form in (answer, answer.strip(" .!\"'`*“”‘’"), unwrapped(answer))]

@@ -31,8 +31,7 @@ def parse_list(text: str) -> list[str]:
 
 
 def parse_mapping(text: str | None, key: str) -> dict[str, str]:
-    if not (inner := (text or "").strip().removeprefix("{").removesuffix("}").strip()):
-        return {}
+    inner = (text or "").strip().removeprefix("{").removesuffix("}").strip()
     if _PAIR.sub("", inner):
         example = "{answer:accept}" if key == "where" else "{0:impolite,1:polite}"
         raise SecondguessError(f"Cannot read dataset.{key}={text}. Write pairs, such as {option(key, example)}")
@@ -56,6 +55,13 @@ def option(key: str, value: Any, form: str = "dataset.{}=") -> str:
     return shlex.quote(form.format(key) + as_text(value))
 
 
+def refuse_unused(overrides: Iterable[str], used: str, command: str) -> None:
+    """`used` is a pattern for the keys that the command reads."""
+    keys = [override.lstrip("+~").partition("=")[0] for override in overrides]
+    if unused := [key for key in keys if not re.fullmatch(used, key)]:
+        raise SecondguessError(f"Leave out {quoted_names(unused)}: `{command}` has no such setting.")
+
+
 def quoted_names(names: Iterable[str], shown: int = 5) -> str:
     return truncate_list((f"'{name[:80]}'" for name in names), shown)
 
@@ -68,4 +74,5 @@ def _word(value: Any) -> str:
 
 
 def _unquoted(text: str) -> str:
-    return text[1:-1] if re.fullmatch(_QUOTED, text := text.strip()) else text
+    text = text.strip()
+    return text[1:-1] if re.fullmatch(_QUOTED, text) else text

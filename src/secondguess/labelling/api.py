@@ -54,7 +54,8 @@ def label(
     check_rates(max_error, assurance)
     if isinstance(frame, str | PathLike) or not callable(ask):
         raise SecondguessError("Give label a DataFrame, and a function that returns the labels of some of its rows.")
-    frame, folder = as_frame(frame), Path(output).expanduser() if output else None
+    frame = as_frame(frame)
+    folder = Path(output).expanduser() if output else None
     source = Source.read(frame, [overrides] if isinstance(overrides, str) else overrides or ())
     rows = frame.iloc[np.array(source.lines) - 1]  # `dataset.where` may leave some out.
     with begun(source, max_error, assurance, folder) as labelling:
@@ -64,7 +65,7 @@ def label(
             note(status(labelling, len(pending)))
             given = _in_order(ask(rows.iloc[pending].copy()), rows.index[pending])
             values |= _numbers(given)
-            labels = (literal(one).strip() or UNSURE for one in given)
+            labels = (literal(value).strip() or UNSURE for value in given)
             labelling.record(dict(zip(pending.tolist(), labels, strict=True)))
             synchronise(labelling)
         result = Result(labelling)
@@ -92,13 +93,13 @@ def _in_order(given: Any, index: pd.Index) -> list[Any]:
         given = given.loc[index]
     if isinstance(given, str | pd.DataFrame) or not isinstance(given, Iterable):
         raise SecondguessError(f"`ask` must return a label for each row, and returned a {type(given).__name__}.")
-    plain = [one.tolist() if hasattr(one, "tolist") else one for one in given]
+    plain = [value.tolist() if hasattr(value, "tolist") else value for value in given]
     if len(plain) != len(index) or not all(map(pd.api.types.is_scalar, plain)):
         raise SecondguessError(
             f"`ask` got {len(index):,} rows and returned {len(plain):,} values. It must return one label for each row."
         )
-    plain = [None if pd.isna(one) else one for one in plain]
-    if len(plain) >= 5 and not any(literal(one).strip() for one in plain):
+    plain = [None if pd.isna(value) else value for value in plain]
+    if len(plain) >= 5 and not any(literal(value).strip() for value in plain):
         raise SecondguessError(
             f"`ask` returned no label for any of {len(plain):,} rows. If none can be labelled, return '{UNSURE}'."
         )
@@ -107,4 +108,4 @@ def _in_order(given: Any, index: pd.Index) -> list[Any]:
 
 def _numbers(labels: Iterable[Any]) -> dict[str, bool | int | float]:
     """Labels are text within the rounds. Those that came as numbers go back as numbers."""
-    return {label_key(literal(one)): one for one in labels if isinstance(one, int | float) and literal(one)}
+    return {label_key(literal(value)): value for value in labels if isinstance(value, int | float) and literal(value)}

@@ -1,33 +1,44 @@
 """The file that is being labelled: its rows, its own columns, and the classifiers that the config names for it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from omegaconf import OmegaConf
 
 from secondguess.classifiers.external import External
 from secondguess.classifiers.outputs import Outputs
 from secondguess.data.copies import duplicate_key
-from secondguess.data.layout import Layout, RowReader
 from secondguess.data.logs import Log
-from secondguess.data.naming import Naming
+from secondguess.data.reader import RowReader
 from secondguess.data.rows import Rows
 from secondguess.data.user import MAX_CLASSES, MAX_ROWS
 from secondguess.errors import SecondguessError
-from secondguess.experiment.compose import composed
+from secondguess.experiment.compose import composed, our_hydra
 from secondguess.experiment.instantiate import instantiate, validated
-from secondguess.experiment.overrides import for_audit
+from secondguess.experiment.overrides import to_overrides
+from secondguess.files.advice import columns_taken
+from secondguess.files.guessing import guess, has_answers, with_scales
 from secondguess.files.labels import label_key
+from secondguess.files.naming import Naming
+from secondguess.files.options import refuse_unused
+from secondguess.files.schema import AUDITED, Schema, Specs
 from secondguess.files.table import InputTable
 from secondguess.guarantee.checks import errors_stop_dead
 from secondguess.labelling.views import HasVectors, cached_views
+from secondguess.messages import Message
 from secondguess.serving.frames import opened
 from secondguess.store.component import Natural, Settings, Share
 from secondguess.store.files import digest
 
+SETTINGS = (
+    r"dataset\.(text|label|where|rename|encoding|separator|prediction|confidence|scores|scale|extract)"
+    r"|seed|guarantee\.confidence|experiment|features|opinions(\..+)?|tokens\.(keep|fold_apostrophes)"
+)
 UNSURE = "?"  # the label of a row that cannot be labelled
 FEWEST_ANSWERS, LONGEST_NAME = 3, 80  # for an answer to count as a class before a reviewer has used it
 
@@ -44,48 +55,54 @@ class Source:
     header: list[str]
     cells: list[Sequence[Any]]  # [N], under `header`
     label_column: int | None
-    naming: Naming
+    schema: Schema
     options: Options
-    model: External
     opinions: list[HasVectors]
-    notes: list[str]  # on how it was read
+    notes: list[Message]  # on how it was read
 
     @classmethod
     def read(cls, data: Any, overrides: Sequence[str]) -> Self:
         """`data` is a file's path or a data frame."""
-        config = composed(*for_audit(["dataset=file", "dataset.path=unread", *overrides]))
-        dataset, model = (instantiate(config[key], f"{key}.") for key in ("dataset", "model"))
-        opinions = list(instantiate(config["opinions"], "opinions.").values())
-        usable = opinions and all(isinstance(opinion, HasVectors) for opinion in opinions)
-        if not (usable and isinstance(dataset, Log) and isinstance(model, External)):
-            raise SecondguessError(
-                "Labelling learns from the lexical model, and with experiment=quick from an encoder too. Leave out "
-                "the overrides that choose another dataset, model or features."
-            )
-        if unused := [key for key in ("train", "test") if getattr(dataset, key)]:
-            raise SecondguessError(f"Labelling reads one file. Add the rows of dataset.{unused[0]} to it.")
-        options = validated(Options, {"seed": config["seed"], "confidence": config["guarantee"]["confidence"]}, "")
-        layout = dataset.layout("classification")
-        layout = replace(layout, label=layout.label and layout.label._replace(optional=True), group=None, time=None)
-        with opened(data, None, layout) as table:
-            header, reader = [*table.header], RowReader(table, _fitted(layout, table))
-            batches, cells = [], list[Sequence[Any]]()
+        asked, options, opinions = _settings(overrides)
+        specs = asked.specs()
+        specs = {"text": specs["text"], "label": specs["label"]._replace(optional=True)}
+        with opened(data, None, asked, specs, asked.dialect) as table:
+            header = list(table.header)
+            reader = RowReader(table, _guess(table, asked, specs))
+            batches: list[Rows] = []
+            cells: list[Sequence[Any]] = []
             for batch, records in reader.batches():
                 batches.append(batch)
                 cells += [record.cells[: len(header)] for record in records]
                 if len(cells) > MAX_ROWS:
                     raise SecondguessError(f"{table.name} has more than the limit of {MAX_ROWS:,} rows. Split it.")
-        if not any((rows := Rows.join(batches)).texts):
+        rows = Rows.join(batches)
+        if not any(rows.texts):
             raise SecondguessError(f"{table.name} has no row with a text.")
-        if reader.logged and rows.logged:
-            scales = rows.logged.find_scales(model.scale, rows.logged.answers)
-            reader.logged.check(rows.logged, scales, np.ones(len(rows), bool), rows.columns["line"])
-        notes = [*_account(reader, rows), *table.notes]
+        schema = reader.schema
+        reader.scaled(rows)  # It refuses numbers on another scale than dataset.scale, and notes stray ones.
+        notes = [*columns_taken(table, schema), *map(Message, (*_account(schema, rows), *table.notes))]
         sources = [row[header.index("source")] for row in cells] if "source" in header else []
-        if "model" in sources and all(one in ("model", "reviewed") for one in sources):
-            notes.append("This is a file that `label` finished. Only the labels whose source is 'reviewed' were read.")
-            rows = replace(rows, labels=[one * (by != "model") for one, by in zip(rows.labels, sources, strict=True)])
-        return cls(table.name, rows, header, cells, reader.label, layout.naming, options, model, opinions, notes)
+        if "model" in sources and all(source in ("model", "reviewed") for source in sources):
+            finished = "This is a file that `label` finished. Only the labels whose source is 'reviewed' were read."
+            notes.append(Message(finished))
+            pairs = zip(rows.labels, sources, strict=True)
+            rows = replace(rows, labels=[label if source == "reviewed" else "" for label, source in pairs])
+        return cls(
+            name=table.name,
+            rows=rows,
+            header=header,
+            cells=cells,
+            label_column=reader.label,
+            schema=schema,
+            options=options,
+            opinions=opinions,
+            notes=notes,
+        )
+
+    @cached_property
+    def naming(self) -> Naming:
+        return self.schema.naming
 
     @cached_property
     def lines(self) -> list[int]:
@@ -95,7 +112,7 @@ class Source:
     def fingerprint(self) -> dict[str, str]:
         """Of all that the rounds depend on, by its name in a message. The file's other columns may change."""
         logged = self.rows.logged
-        numbers = [one.round(6).tolist() for one in logged.numbers.values()] if logged else []
+        numbers = [values.round(6).tolist() for values in logged.numbers.values()] if logged else []
         parts = {"texts": self.rows.texts, "line numbers": self.lines, "labels": self.rows.labels}
         parts |= {"answers": logged.answers if logged else [], "confidences": numbers}
         return {name: digest(values) for name, values in parts.items()}
@@ -128,11 +145,13 @@ class Source:
 
     def logged(self, classes: list[str]) -> Outputs:
         """The file's answers, spelt as `classes` are."""
-        model = self.model.for_labels(classes)
-        model.fit_rows(self.rows)
-        return model.classify_rows(self.rows)
+        given = with_scales(self.schema, AUDITED, self.rows.answers[AUDITED], classes, np.ones(len(self.rows), bool))
+        rows = replace(self.rows, answers={AUDITED: given})
+        model = External(rename=self.schema.rename, extract=self.schema.extract).for_labels(classes)
+        model.fit_rows(rows)
+        return model.classify_rows(rows)
 
-    def copied_labels(self) -> list[str]:
+    def copied_labels(self) -> list[Message]:
         """A warning, if the labels that came with the file look copied from its answers."""
         given = self.rows.labelled
         if not self.rows.logged or given.sum() < 50:
@@ -142,34 +161,50 @@ class Source:
         rated = given & ~np.isnan(logged.posterior)
         if wrong[given].mean() > 0.01 and errors_stop_dead(logged.posterior[rated], 1.0 * wrong[rated])[0] > 0.01:
             return []
-        return [
-            f"Warning: the labels that came with {self.name} look copied from its answers, at least from the confident "
-            "ones. They count as reviewed, so the promise does not cover their errors. Empty those that nobody "
-            "checked, and start again in a new folder."
-        ]
+        text = (
+            f"the labels that came with {self.name} look copied from its answers, at least from the confident ones. "
+            "They count as reviewed, so the promise does not cover their errors. Empty those that nobody checked, and "
+            "start again in a new folder."
+        )
+        return [Message(text, "warning")]
 
 
-def _fitted(layout: Layout, table: InputTable) -> Layout:
+def _settings(overrides: Sequence[str]) -> tuple[Schema, Options, list[HasVectors]]:
+    """The `dataset` keys say how to read the file. The others choose the second opinions, which need a config."""
+    refuse_unused(overrides, SETTINGS, "label")
+    reading = [word.lstrip("+") for word in overrides if word.lstrip("+~").startswith("dataset.")]
+    with our_hydra():  # It explains an override that cannot be read.
+        parsed = OverridesParser.create().parse_overrides(to_overrides(reading))
+        values = OmegaConf.create({item.key_or_group.removeprefix("dataset."): item.value() for item in parsed})
+        keys: Any = OmegaConf.to_container(values, resolve=True)
+    config = composed(*(word for word in overrides if word.lstrip("+") not in reading), "model=external")
+    opinions = list(instantiate(config["opinions"], "opinions.").values())
+    if not (opinions and all(isinstance(opinion, HasVectors) for opinion in opinions)):
+        raise SecondguessError(
+            "Labelling learns from the lexical model, and with experiment=quick from an encoder too. Leave out "
+            "the overrides that choose other features."
+        )
+    options = validated(Options, {"seed": config["seed"], "confidence": config["guarantee"]["confidence"]}, "")
+    log = validated(Log, {"name": "file", "path": "", **keys}, "dataset.")  # It checks the values as an audit's are.
+    return log.asked("classification"), options, opinions
+
+
+def _guess(table: InputTable, asked: Schema, specs: Specs) -> Schema:
     """Without the labels or the answers where the table has none. A column that the user named must be there."""
-    label, answers = layout.label, layout.answers
-    assert label and answers
-    taken = [index for spec in (layout.text, answers.column_specs()[0]) for index in spec.matches(table.header)]
-    unlabelled = label.chosen == "" or (not label.chosen and {*label.matches(table.header)} <= {*taken})
-    answered = answers.prediction or answers.scores or answers.confidence or answers.found_in(table)
-    ignored = answers.prediction == "" and not answers.scores
-    return replace(layout, label=None if unlabelled else label, answers=answers if answered and not ignored else None)
+    model = asked.models[AUDITED]
+    taken = {*specs["text"].matches(table.header), *model.specs["prediction"].matches(table.header)}
+    if asked.label == "" or (not asked.label and {*specs["label"].matches(table.header)} <= taken):
+        specs = {"text": specs["text"]}
+    answered = model.prediction or model.scores or model.confidence or has_answers(table, model)
+    ignored = model.prediction == "" and not model.scores
+    return guess(table, asked if answered and not ignored else asked.but(models={}), specs)
 
 
-def _account(reader: RowReader, rows: Rows) -> list[str]:
-    table = reader.table
-    texts = " and ".join(f"'{table.header[index]}'" for index in reader.texts)
-    notes = [f"{table.name}: {len(rows):,} rows, whose texts are in {texts}."]
+def _account(schema: Schema, rows: Rows) -> Iterator[str]:
     if count := rows.labelled.sum():
-        assert reader.label is not None
-        notes.append(
-            f"The {count:,} labels in '{table.header[reader.label]}' count as reviewed. If they are a model's answers, "
+        yield (
+            f"The {count:,} labels in '{schema.label}' count as reviewed. If they are a model's answers, "
             "name that column with dataset.prediction=. If they are something else, add dataset.label=''."
         )
-    if reader.logged:
-        return [*notes, reader.logged.account()]
-    return [*notes, "It has no column of a model's answers. If there is one, dataset.prediction=NAME saves reviews."]
+    if not schema.models:
+        yield "It has no column of a model's answers. If there is one, dataset.prediction=NAME saves reviews."

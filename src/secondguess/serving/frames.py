@@ -1,7 +1,7 @@
 """What a notebook hands us, as the table that a file would have been."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess.data.layout import Layout
 from secondguess.errors import SecondguessError
 from secondguess.files.parquet import class_name
+from secondguess.files.schema import Schema, Specs
+from secondguess.files.streams import Dialect
 from secondguess.files.table import InputTable, Row
 
 NAME = "the data"
@@ -32,7 +33,8 @@ def as_frame(data: Any, labels: Any = None) -> pd.DataFrame:
     frame = _column(data, "texts").to_frame("text")
     if labels is None:
         return frame
-    if len(given := _column(labels, "labels")) != len(frame):
+    given = _column(labels, "labels")
+    if len(given) != len(frame):
         raise SecondguessError(f"There are {len(frame):,} texts and {len(given):,} labels. Give one label a text.")
     frame = frame.assign(label=given.to_numpy(dtype=object))
     return _with_class_names(frame, {"label": getattr(labels, "features", None)})
@@ -74,16 +76,17 @@ def _plain(cell: Any) -> Any:
     """Without NumPy's and torch's types, which pandas also puts within nested values."""
     if isinstance(cell, str):
         return cell
-    if isinstance(cell := cell.tolist() if hasattr(cell, "tolist") else cell, dict):
+    if hasattr(cell, "tolist"):
+        cell = cell.tolist()
+    if isinstance(cell, dict):
         return {str(key): _plain(value) for key, value in cell.items()}
     return [_plain(value) for value in cell] if isinstance(cell, list) else cell
 
 
-@contextmanager
-def opened(data: Any, labels: Any, layout: Layout) -> Iterator[InputTable]:
+def opened(
+    data: Any, labels: Any, schema: Schema, specs: Specs, dialect: Dialect
+) -> AbstractContextManager[InputTable]:
     """`data` may also be a file's path."""
     if isinstance(data, str | PathLike) and labels is None:
-        with layout.open(Path(data).expanduser()) as table:
-            yield table
-    else:
-        yield as_table(as_frame(data, labels))
+        return schema.open(Path(data).expanduser(), specs, dialect)
+    return nullcontext(as_table(as_frame(data, labels)))

@@ -5,13 +5,12 @@ import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from secondguess.console import note
-from secondguess.data.layout import Layout
+from secondguess.files.schema import Schema, Specs
+from secondguess.files.streams import Dialect
 from secondguess.files.table import InputTable
 from secondguess.store.files import checksum, digest
 
@@ -20,21 +19,17 @@ _JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"')
 
 
 @contextmanager
-def input_table(arguments: Any, layout: Layout) -> Iterator[InputTable]:
-    """`--encoding` and `--separator` replace the run's."""
-    given: Any = {key: value for key in ("encoding", "separator") if (value := getattr(arguments, key, None))}
-    inherited = tuple(key for key in layout.dialect.inherited if key not in given)
-    layout = replace(layout, dialect=layout.dialect._replace(inherited=inherited, **given))
-    if not _is_stream(arguments.file):
-        with layout.open(Path(arguments.file).expanduser(), arguments.format) as table:
+def input_table(name: str, schema: Schema, specs: Specs, dialect: Dialect, form: str | None) -> Iterator[InputTable]:
+    if not _is_stream(name):
+        with schema.open(Path(name).expanduser(), specs, dialect, form) as table:
             yield table
         return
-    suffixes = "".join(Path(arguments.file).suffixes)
-    if not (arguments.format or suffixes or "separator" in given):
+    suffixes = "".join(Path(name).suffixes)
+    if not (form or suffixes) and "separator" in dialect.inherited:
         note("Reading one text a line from stdin. For a table, add --format.")
     with TemporaryDirectory() as scratch:  # The readers look at a file's top before they read it through.
-        path = _copied(arguments.file, Path(scratch) / f"stdin{suffixes or '.txt'}")
-        with layout.open(path, arguments.format, "stdin" if arguments.file in _STDIN else arguments.file) as table:
+        path = _copied(name, Path(scratch) / f"stdin{suffixes or '.txt'}")
+        with schema.open(path, specs, dialect, form, "stdin" if name in _STDIN else name) as table:
             yield table
 
 
@@ -44,8 +39,10 @@ def as_file(name: str) -> str:
 
     if not _is_stream(name):
         return name
-    with TemporaryDirectory() as scratch, (copy := _copied(name, Path(scratch) / "stdin")).open("rb") as file:
-        ending = "".join(Path(name).suffixes) or (".json" if _JSON.match(file.read(1000)) else ".txt")
+    with TemporaryDirectory() as scratch:
+        copy = _copied(name, Path(scratch) / "stdin")
+        with copy.open("rb") as file:
+            ending = "".join(Path(name).suffixes) or (".json" if _JSON.match(file.read(1000)) else ".txt")
         entry = Cache.default().entry("frames", digest(ending, checksum(copy)))
         return str(entry.ensure(lambda workspace: shutil.copy(copy, workspace / f"stdin{ending}")) / f"stdin{ending}")
 

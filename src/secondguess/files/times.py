@@ -29,7 +29,7 @@ def dates_the_row(name: str) -> bool:
 
 def looks_like_dates(name: str, cells: Sequence[Any]) -> bool:
     """Written dates, or seconds since 1970 under a name that says so."""
-    texts = [text for cell in cells if (text := literal(cell).strip())]
+    texts = list(filter(None, (literal(cell).strip() for cell in cells)))
     epoch = re.compile(r"1\d{9}(\d{3}|\.\d+)?") if _NAME.search(name) else _DATE
     dates = sum(bool(_DATE.fullmatch(text) or epoch.fullmatch(text)) for text in texts)
     return any(isinstance(cell, date) for cell in cells) or dates > 0.9 * len(texts)
@@ -56,12 +56,13 @@ def parse_times(cells: Sequence[Any] | np.ndarray, lines: np.ndarray, name: str)
             pd.to_datetime(texts, format=form, utc=True, errors="coerce").dt.tz_localize(None) for form in forms
         ]
     best = max(readings, key=lambda reading: reading.count())
-    if (unread := (best.isna() & texts.notna()).to_numpy()).any():
+    unread = (best.isna() & texts.notna()).to_numpy()
+    if unread.any():
         raise SecondguessError(
             f"{name}, line {lines[unread.argmax()]}: cannot read {literal(cells[unread.argmax()])[:40]!r} as a time "
             "like the others. Write them all in one way, such as 2024-01-31 or 2024-01-31 14:05."
         )
-    if any(one.count() == best.count() and not one.rank().equals(best.rank()) for one in readings):
+    if any(other.count() == best.count() and not other.rank().equals(best.rank()) for other in readings):
         raise SecondguessError(
             f"{name}: dates such as {filled.iloc[0]!r} could have the day or the month first. Write them as 2024-01-31."
         )

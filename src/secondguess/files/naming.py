@@ -32,11 +32,12 @@ class Naming:
     def as_labels(self, answers: Sequence[str], labels: Iterable[str]) -> list[str]:
         """For each answer that is already `renamed`: the label that it names, or else the answer."""
         known = spellings(labels)
-        found = {one: _whole(one, known) for one in set(answers)}
-        if self.extract and (unread := [one for one, label in found.items() if one and label is None]):
+        found = {answer: _whole(answer, known) for answer in set(answers)}
+        unread = [answer for answer, label in found.items() if answer and label is None]
+        if self.extract and unread:
             mentions = _Mentions(known | {old: known.get(label_key(new), new) for old, new in self.renames.items()})
-            found |= {one: mentions.sole(one) for one in unread}
-        return [found[one] or one for one in answers]
+            found |= {answer: mentions.sole(answer) for answer in unread}
+        return [found[answer] or answer for answer in answers]
 
 
 def _whole(answer: str, known: dict[str, str]) -> str | None:
@@ -62,7 +63,7 @@ class _Mentions:
         inside = re.search(r"\{.*\}", answer, re.DOTALL)
         value = parsed(inside[0] if inside else answer)
         texts = list(_values(value)) if isinstance(value, list | dict) else [answer]
-        named: set[str | None] = {label for text in texts if (label := _whole(text, self.classes))}
+        named: set[str | None] = {_whole(text, self.classes) for text in texts} - {None}
         named = named or {label for text in texts for label in self._mentioned(unicodedata.normalize("NFKC", text))}
         return named.pop() if len(named) == 1 else None
 
@@ -75,7 +76,7 @@ class _Mentions:
 
 def _values(value: Any) -> Iterator[str]:
     if isinstance(value, dict):
-        value = [one for key, one in value.items() if isinstance(one, str) or not _ABOUT_CERTAINTY.search(key)]
+        value = [inner for key, inner in value.items() if isinstance(inner, str) or not _ABOUT_CERTAINTY.search(key)]
     if isinstance(value, list):
         for inner in value:
             yield from _values(inner)

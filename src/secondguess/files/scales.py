@@ -1,20 +1,23 @@
 """The ways in which a log writes a confidence or class scores, and how each becomes a share from 0 to 1."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from secondguess.errors import SecondguessError
 from secondguess.files.labels import label_key, unwrapped
-from secondguess.files.options import is_list
+from secondguess.files.options import is_list, parse_list
+from secondguess.files.table import FORMULA_ERRORS, literal
 
 WORDS, LOG, LOGITS = "words from low to high", "log probabilities", "logits"
 TOPS = {"shares": 1, "marks out of 5": 5, "marks out of 10": 10, "percent": 100, WORDS: 1}
 RANGES: dict[str, tuple[float, float]] = {name: (0, 1.01 * top) for name, top in TOPS.items()}  # allowing for rounding
 RANGES |= {LOG: (-np.inf, 1e-3), LOGITS: (-np.inf, np.inf)}
 OPTIONS = {"shares": "shares", "percent": "percent", "log": LOG, "logits": LOGITS}  # the values of dataset.scale
+_NO_NUMBER = {"", "na", "n/a", "nan", "none", "null", "-"} | {error.casefold() for error in FORMULA_ERRORS}
 
 
 class Scale(NamedTuple):
@@ -22,13 +25,19 @@ class Scale(NamedTuple):
     positive: str | None = None  # the class, as a `label_key`, whose probability this is whatever the answer
 
     def __str__(self) -> str:
-        return self.name + f", each for the class '{self.positive}' whatever the answer" * (self.positive is not None)
+        if self.positive is None:
+            return self.name
+        return f"{self.name}, each for the class '{self.positive}' whatever the answer"
 
     def strays(self, values: np.ndarray) -> np.ndarray:
         """[N]: whether a row cannot be on this scale. No model answers at under 1%, so 0.9 is no percentage."""
-        rows, (low, high) = values.reshape(len(values), -1), RANGES[self.name]
-        tops, in_percent = np.nan_to_num(rows).max(1), self == ("percent", None)
-        return ((rows < low) | (rows > high)).any(1) | (in_percent & (tops > 0) & (tops < 1))
+        rows = values.reshape(len(values), -1)
+        low, high = RANGES[self.name]
+        stray = ((rows < low) | (rows > high)).any(1)
+        if self == Scale("percent"):
+            tops = np.nan_to_num(rows).max(1)
+            stray |= (tops > 0) & (tops < 1)
+        return stray
 
     def shares(self, values: np.ndarray) -> np.ndarray:
         """A stray row is missing."""
@@ -55,7 +64,8 @@ def chosen_scale(option: str | None) -> str | None:
 def find_scale(values: np.ndarray, answers: Sequence[str], chosen: str | None = None) -> Scale:
     """Of a confidence [N] or of scores [N, K], not all missing."""
     name = chosen or _by_range(values)
-    if values.ndim == 1 and name != WORDS and (found := _positive_class(values, answers)):
+    found = _positive_class(values, answers) if values.ndim == 1 and name != WORDS else None
+    if found:
         positive, of_others = found
         in_percent = not chosen and np.nanmin(values) >= 0 and np.nanmax(values[~of_others]) > 30  # Most may be near 0.
         scale = Scale("percent" if in_percent and np.nanmedian(values[~of_others]) > 1 else name, positive)
@@ -95,6 +105,38 @@ def _positive_class(values: np.ndarray, answers: Sequence[str]) -> tuple[str, np
     others, positives = (values[rated & (given == number)] for number in (low, high))
     apart = np.quantile(others, 0.97) <= np.quantile(positives, 0.03) and np.median(others) < np.median(positives)
     return (list(numbers)[high], rated & (given == low)) if apart else None
+
+
+def word_shares(option: str | None) -> dict[str, float]:
+    """For `dataset.scale=[low,high]`: the words, spread evenly between 0 and 1."""
+    words = parse_list(option or "") if is_list(option) else []
+    return {_word_key(word): (rank + 0.5) / len(words) for rank, word in enumerate(words)}
+
+
+def number_in(text: str, words: dict[str, float] | None = None) -> float:
+    """As a spreadsheet may write it, 0,85 or 85%; or a word of the scale. Infinity for anything else."""
+    if words and _word_key(text) in words:
+        return words[_word_key(text)]
+    if text.casefold() in _NO_NUMBER:
+        return math.nan
+    try:
+        number = float(text.strip("[]").removesuffix("%").replace(",", ".").replace("−", "-"))
+    except ValueError:
+        return math.inf
+    return math.inf if words else number / (100 if text.endswith("%") else 1)
+
+
+def confidence_words(cells: Iterable[Any]) -> list[str]:
+    """The few distinct words of a column that mostly holds words."""
+    texts = [literal(cell).strip() for cell in cells]
+    texts = [text for text in texts if text.casefold() not in _NO_NUMBER]
+    words = [unwrapped(text) for text in texts if number_in(text) == math.inf]
+    distinct = list({_word_key(word): word for word in reversed(words)}.values())
+    return distinct if 2 * len(words) > len(texts) and len(distinct) <= 12 else []
+
+
+def _word_key(word: str) -> str:
+    return label_key(unwrapped(word).replace("_", " "))
 
 
 _LEVELS = {

@@ -1,0 +1,155 @@
+"""From a table and its schema to `Rows`: the one reader behind training, auditing, labelling and prediction."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from secondguess.data.copies import group_hashes
+from secondguess.data.rows import Rows
+from secondguess.errors import SecondguessError
+from secondguess.files.answers import AnswerReader
+from secondguess.files.columns import columns_named
+from secondguess.files.guessing import with_scales
+from secondguess.files.schema import SIMILAR, Schema
+from secondguess.files.selecting import rows_where
+from secondguess.files.table import InputTable, Row, literal
+from secondguess.files.times import parse_times
+from secondguess.messages import Message
+
+ROWS, CHARACTERS = 4096, 2_000_000  # the most in one batch
+
+
+class RowReader:
+    """`schema` names this table's own columns, as `guess` and `adapt` return it.
+
+    With `needs_labels`, a row without a text is left out, and one without a label need not have readable answers.
+    With `every_row`, those that `dataset.where` would leave out are only counted.
+    """
+
+    def __init__(self, table: InputTable, schema: Schema, needs_labels: bool = False, every_row: bool = False) -> None:
+        self.table, self.schema, self._needs_labels = table, schema, needs_labels
+        self.texts = columns_named(schema.text, table.header)
+        self.label = self._column(schema.label)
+        self.group = self._column(schema.group)
+        self.time = self._column(schema.time)
+        self.left_out: list[str] = []  # where the rows are that lack a text or a label that is needed
+        self._naming = schema.naming
+        taken = [*self.texts, *columns_named(schema.label, table.header)]
+        self._models = {name: AnswerReader(table, model, self._naming, taken) for name, model in schema.models.items()}
+        for name, value in schema.conditions.items():
+            if (column := self._column(name)) is not None:
+                table.rows = rows_where(table, table.rows, column, value, keep_all=every_row)
+
+    def batches(self) -> Iterator[tuple[Rows, list[Row]]]:
+        """The table's rows, each batch with the records that it came from."""
+        texts: list[str] = []
+        records: list[Row] = []
+        characters = 0
+        for record in self.table.rows:
+            text = self._text(record)
+            if not text and self._needs_labels:
+                self.left_out.append(record.where)
+                continue
+            texts.append(text)
+            records.append(record)
+            characters += len(text)
+            if len(texts) == ROWS or characters > CHARACTERS:
+                yield self._rows(texts, records), records
+                texts, records, characters = [], [], 0
+        if texts:
+            yield self._rows(texts, records), records
+
+    def grouped_batches(self) -> Iterator[Rows]:
+        """The rows with their groups. Finding near copies takes all the texts at once."""
+        batches = (rows for rows, _ in self.batches())
+        if self.schema.group != SIMILAR or self.group is not None:
+            return batches
+        (whole,) = with_near_copy_groups([Rows.join(list(batches))])
+        return (whole.take(slice(start, start + ROWS)) for start in range(0, len(whole), ROWS))
+
+    def finished(self, rows: Rows) -> Rows:
+        """All the batches' rows with their times parsed, which takes the whole column."""
+        if self.time is None:
+            return rows
+        columns = dict(rows.columns)
+        try:
+            columns["time"] = parse_times(columns.pop("time"), columns["line"], self.table.name)
+        except SecondguessError:
+            if self.schema.by_time:
+                raise
+            return replace(rows, columns=columns)
+        times = columns["time"] if self.schema.by_time else None
+        return replace(rows, columns=columns, times=times, time_column=self.table.header[self.time])
+
+    def scaled(self, rows: Rows) -> Rows:
+        """All the rows of a first table, with the scales that they show. `schema` then has those too."""
+        judged, labels = self._judged(rows.labels), set(rows.labels) - {""}
+        answers, models = {}, {}
+        for name, model in self.schema.models.items():
+            given = answers[name] = with_scales(self.schema, name, rows.answers[name], labels, judged)
+            self._models[name].check(given, judged, rows.columns["line"])
+            changes = {"scales": given.scales, "classes": given.classes}
+            changes |= {"confidence": ""} if given.confidence is None else {}
+            changes |= {"scores": None} if given.scores is None else {}
+            models[name] = model.model_copy(update=changes)
+        self.schema = self.schema.but(models=models)
+        return replace(rows, answers=answers)
+
+    def notes_before_certifying(self) -> list[Message]:
+        """Why the rows may not be independent. Call it before they are read.
+
+        A warning bears on any verdict. A note proposes a group, and matters only if the rows are to certify.
+        """
+        from secondguess.files.advice import Adviser  # Prediction does without it.
+
+        if not self.schema.group:
+            adviser = Adviser(self.table, self.schema, self.schema)
+            return list(adviser.on_ids("Keep one row of each, or make the run again with"))
+        if self.schema.group == SIMILAR or self.group is not None:
+            return []
+        text = (
+            f"the run's rows came in groups, and this file has no column '{self.schema.group}'. Its rows count as "
+            "independent, so its verdicts, and any rates certified on it, may be too hopeful."
+        )
+        return [Message(text, "warning")]
+
+    def _column(self, name: str | None) -> int | None:
+        return next(iter(columns_named(name, self.table.header)), None)
+
+    def _text(self, record: Row) -> str:
+        if len(self.texts) == 1:
+            return self.table.text(record, self.texts[0])
+        return "\n".join(filter(None, (self.table.text(record, index) for index in self.texts)))
+
+    def _label(self, record: Row, column: int) -> str:
+        if not self.schema.classifying:
+            return self.table.text(record, column)
+        return self._naming.renamed(self.table.label(record, column))
+
+    def _judged(self, labels: list[str]) -> np.ndarray:
+        """[N]: the rows whose answers must be readable."""
+        return np.fromiter(map(bool, labels), bool, len(labels)) if self._needs_labels else np.ones(len(labels), bool)
+
+    def _rows(self, texts: list[str], records: list[Row]) -> Rows:
+        table, fold_digits = self.table, self.schema.fold_digits
+        labels = [""] * len(texts) if self.label is None else table.labels(records, self.label, self._label)
+        if self._needs_labels and "" in labels:
+            self.left_out += [record.where for record, label in zip(records, labels, strict=True) if not label]
+        columns = {"line": np.array([record.number for record in records])}
+        if self.time is not None:
+            columns["time"] = np.array([literal(record.cells[self.time]) for record in records], dtype=object)
+        groups = None
+        if self.group is not None:
+            groups = group_hashes([table.text(record, self.group) for record in records], texts, fold_digits)
+        answers = {name: model.read(records, self._judged(labels)) for name, model in self._models.items()}
+        return Rows(texts, labels, answers=answers, groups=groups, columns=columns, fold_digits=fold_digits)
+
+
+def with_near_copy_groups(parts: list[Rows]) -> list[Rows]:
+    """For `dataset.group=similar`. A group may span several files."""
+    from secondguess.data.near_copies import near_copy_groups  # Prediction does without it.
+
+    groups = near_copy_groups([text for rows in parts for text in rows.texts])[0]
+    ends = np.cumsum([len(rows) for rows in parts])[:-1]
+    return [replace(rows, groups=own) for rows, own in zip(parts, np.split(groups, ends), strict=True)]

@@ -1,0 +1,119 @@
+"""Columns that a table gains from dotted paths, and rows that it loses to `dataset.where`."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Any
+
+from secondguess.errors import SecondguessError
+from secondguess.files.columns import CONFIDENCE, ColumnSpec, column_of_path, plain
+from secondguess.files.labels import label_key
+from secondguess.files.naming import Naming
+from secondguess.files.nested import labels_in, parsed, value_at
+from secondguess.files.options import parse_list, quoted_names
+from secondguess.files.schema import ModelColumns
+from secondguess.files.table import InputTable, Row, literal
+
+CLASSES_WITHIN = 20_000  # rows, whose objects of scores name the classes
+
+
+def add_path(table: InputTable, spec: ColumnSpec) -> None:
+    """Add a column named as the dotted path, if some row has a value there."""
+    found = spec.path_in(table.header)
+    if not found:
+        return
+    index, path = found
+    steps = path[len(table.header[index]) + 1 :].split(".")
+    seen = []
+    for row in table.rows:
+        seen.append(row)
+        if value_at(row.cells[index], steps) is not None:
+            table.rows = chain(seen, table.rows)
+            table.add_columns([path], lambda row: [value_at(row.cells[index], steps)])
+            return
+    table.rows = iter(seen)
+
+
+def score_columns(header: Sequence[str], prefix: str | None, taken: Sequence[int] = ()) -> dict[int, str]:
+    """The class of each column that starts with the prefix."""
+    if prefix is None:
+        return {}
+    return {
+        index: name[len(prefix) :]
+        for index, name in enumerate(header)
+        if index not in taken and name.casefold().startswith(prefix.casefold()) and name[len(prefix) :].strip()
+    }
+
+
+def add_scores(table: InputTable, model: ModelColumns, naming: Naming) -> None:
+    """Add a column for each class in an object of scores, unless there are real columns with that prefix."""
+    prefix = model.scores or ""
+    index = column_of_path(prefix, table.header)
+    if index is None or score_columns(table.header, prefix):
+        return
+    *steps, start = prefix[len(table.header[index]) + 1 :].split(".")
+
+    def scores(row: Row) -> dict[str, Any]:
+        found = named_scores(value_at(row.cells[index], steps))
+        return {name.removeprefix(start): value for name, value in found.items() if name.startswith(start)}
+
+    names = dict.fromkeys(name for row in table.peek(CLASSES_WITHIN) for name in scores(row))
+    # An object may hold only the likeliest classes, and a short file then lacks some that the audit had.
+    seen = {label_key(naming.renamed(name)) for name in names}
+    names |= dict.fromkeys(name for name in model.classes if label_key(name) not in seen)
+
+    def cells(row: Row) -> list[Any]:
+        found = scores(row)
+        if found.keys() - names:
+            table.note_first(row, f"scores for classes that the first {CLASSES_WITHIN:,} rows lack are ignored.")
+        return [found.get(name) for name in names]
+
+    table.add_columns([prefix + name for name in names], cells)
+
+
+def named_scores(cell: Any) -> dict[str, Any]:
+    """`{"billing": 0.9, ...}`, a ranking such as `[{"label": "billing", "score": 0.9}, ...]`, or `[0.9, ...]`."""
+    value = parsed(cell)
+    if not isinstance(value, list):
+        return value if isinstance(value, dict) else {}
+    if all(isinstance(item, int | float) for item in value):
+        return {str(number): item for number, item in enumerate(value)}
+    found = {}
+    for item in (item for item in value if isinstance(item, dict)):
+        names = [inner for key, inner in item.items() if isinstance(inner, str) or key == "label"]
+        numbers = [inner for key, inner in item.items() if plain(key) in CONFIDENCE]
+        if names and numbers:
+            found[literal(names[0])] = numbers[0]
+    return found
+
+
+def rows_where(table: InputTable, rows: Iterator[Row], column: int, value: str, keep_all: bool) -> Iterator[Row]:
+    """Those with the value, or one of a list, in that column. With `keep_all` the others are only counted."""
+    values = parse_list(value)
+    wanted = set(map(label_key, values))
+    others: Counter[str] = Counter()
+    count = 0
+    for row in rows:
+        found = [literal(label).strip() for label in labels_in(row.cells[column]) or [""]]
+        fits = any(label_key(label) in wanted for label in found)
+        if fits or keep_all:
+            count += 1
+            yield row
+        if not fits:
+            others[found[0] if len(others) < 100 else ""] += 1
+    if not others:
+        return
+    condition = f"'{table.header[column]}' is {' or '.join(map(repr, values))}"
+    if not count:
+        raise SecondguessError(
+            f"{table.name} has no row where {condition}, only {quoted_names(others, 10)}. Check the run's "
+            "dataset.where. A later file without that column is read whole."
+        )
+    if keep_all:
+        outcome = (
+            f"the run was made from rows where {condition}. The {others.total():,} other rows here were answered too, "
+            "but its certified rates may not hold for them."
+        )
+    else:
+        outcome = f"read the {count:,} rows where {condition}, and not the other {others.total():,}."
+    table.notes.append(f"{table.name}: {outcome}")
