@@ -72,11 +72,10 @@ def test_an_old_audit_is_read_by_its_config_and_its_saved_scale(tmp_path):
 
 
 def codes(count, start=0):
-    """One template, whose number decides the label."""
-    return pd.DataFrame(
-        [(f"error code {100 * (1 + n % 3)} on line {n}", "abc"[n % 3]) for n in range(start, start + count)],
-        columns=["text", "label"],
-    )
+    """One template, whose first number decides the label."""
+    lines = np.random.default_rng(0).permutation(range(10_000, 100_000))[start : start + count]
+    rows = [(f"error code {100 * (1 + n % 3)} on line {line}", "abc"[n % 3]) for n, line in enumerate(lines)]
+    return pd.DataFrame(rows, columns=["text", "label"])
 
 
 def test_texts_that_differ_in_their_digits_are_certified_and_evaluated_without_fold_digits(cli, tmp_path):

@@ -33,7 +33,7 @@ class External(Classifier):
 
     rename: Typed = None  # These three follow the dataset's keys of the same names.
     extract: bool = False
-    scale: Typed = None
+    scale: Typed = None  # Only the schema acts on it.
 
     _scales: dict[str, Scale]  # of "confidence" and "scores", as audited: a live model is read on them
     _classes: list[str]  # those that it scored, by its own names

@@ -89,10 +89,10 @@ class RowReader:
         for name, model in self.schema.models.items():
             given = answers[name] = with_scales(self.schema, name, rows.answers[name], labels, judged)
             self._models[name].check(given, judged, rows.columns["line"])
-            changes = {"scales": given.scales, "classes": given.classes}
-            changes |= {"confidence": ""} if given.confidence is None else {}
-            changes |= {"scores": None} if given.scores is None else {}
-            models[name] = model.model_copy(update=changes)
+            confidence = model.confidence if "confidence" in given.scales else ""
+            scores = model.scores if "scores" in given.scales else None
+            found = {"confidence": confidence, "scores": scores, "scales": given.scales, "classes": given.classes}
+            models[name] = model.model_copy(update=found)
         self.schema = self.schema.but(models=models)
         return replace(rows, answers=answers)
 

@@ -142,8 +142,9 @@ class Adviser:
             taken += [*_columns(self.table, model.prediction, model.confidence), *score_columns(header, model.scores)]
         roots = {index: column_of_path(header[index], header[:index]) for index in taken}
         of_texts = {roots[index] for index in _columns(self.table, found.text)}
+        objects = [root for root in roots.values() if root is not None and root not in of_texts]
         others: dict[str, list[Column]] = {}
-        for column in survey(header, self.rows, {*taken} | ({*roots.values()} - of_texts)):
+        for column in survey(header, self.rows, {*taken, *objects}):
             if not (column.nested and re.search(r"\.\d+\.", column.name)):
                 others.setdefault(_kind(column), []).append(column)
         return others

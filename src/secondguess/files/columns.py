@@ -121,9 +121,9 @@ def distinct_names(names: Iterable[str], taken: Iterable[str]) -> list[str]:
 
 _TEXT = ("texts", "sentence", "utterance", "query", "message", "review", "comment", "content", "body", "question")
 TEXT = ("text", *_TEXT, "description", "document", "tweet", "ticket text", "input")
-LABEL = ("label", "labels", "category", "class", "intent", "target", "sentiment", "topic", "tag")
+LABEL: tuple[str, ...] = ("label", "labels", "category", "class", "intent", "target", "sentiment", "topic", "tag")
 SOURCE = ("source", "text", *_TEXT, "src", "input", "disfluent")
-TARGET = ("target", "label", "rewrite", "reference", "tgt", "output", "fluent")
+TARGET: tuple[str, ...] = ("target", "label", "rewrite", "reference", "tgt", "output", "fluent")
 TRUTH = ("true label", "gold", "gold label", "truth", "ground truth", "y true", "actual", "expected", "true intent")
 PREDICTION = (
     *("prediction", "predicted", "pred", "y pred", "answer", "model answer", "model output"),

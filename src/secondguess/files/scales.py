@@ -33,7 +33,7 @@ class Scale(NamedTuple):
         """[N]: whether a row cannot be on this scale. No model answers at under 1%, so 0.9 is no percentage."""
         rows = values.reshape(len(values), -1)
         low, high = RANGES[self.name]
-        stray = ((rows < low) | (rows > high)).any(1)
+        stray = np.asarray(((rows < low) | (rows > high)).any(1))
         if self == Scale("percent"):
             tops = np.nan_to_num(rows).max(1)
             stray |= (tops > 0) & (tops < 1)

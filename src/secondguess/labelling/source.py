@@ -147,7 +147,7 @@ class Source:
         """The file's answers, spelt as `classes` are."""
         given = with_scales(self.schema, AUDITED, self.rows.answers[AUDITED], classes, np.ones(len(self.rows), bool))
         rows = replace(self.rows, answers={AUDITED: given})
-        model = External(rename=self.schema.rename, extract=self.schema.extract).for_labels(classes)
+        model = External.model_validate(self.schema.model_dump(include={"rename", "extract"})).for_labels(classes)
         model.fit_rows(rows)
         return model.classify_rows(rows)
 
