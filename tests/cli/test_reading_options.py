@@ -123,7 +123,7 @@ def test_stdin_and_pipes(cli, tmp_path, monkeypatch):
     content = table("text,label,prediction,confidence", ROWS).encode()
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
     cli("audit", "-", "calibration.folds=2", f"hydra.run.dir={tmp_path / 'run'}")
-    assert Path(Run.open(tmp_path / "run").config["dataset"]["path"]).read_bytes() == content
+    assert "Metrics: identical" in cli("rerun", tmp_path / "run").out
     sys.stdin.seek(0)
     from_stdin = cli("predict", tmp_path / "run", "/dev/stdin").out
     os.mkfifo(pipe := tmp_path / "pipe.csv")
