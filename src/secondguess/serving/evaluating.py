@@ -1,6 +1,5 @@
 """A run held against a new table: drift and estimated accuracy, and with labels its metrics and promises."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from itertools import compress
@@ -13,10 +12,9 @@ from secondguess.confidence.assumptions import MOST_COMPARED, near_copies
 from secondguess.confidence.certification import Reference
 from secondguess.confidence.scored import Scored
 from secondguess.console import track
-from secondguess.data.layout import ROWS, RowReader
-from secondguess.data.other_columns import notes_before_certifying
+from secondguess.data.reader import RowReader
 from secondguess.data.rows import Rows
-from secondguess.data.user import SIMILAR, UserFiles, with_near_copy_groups
+from secondguess.data.user import UserFiles
 from secondguess.errors import EXPECTED, SecondguessError
 from secondguess.evaluation import metrics
 from secondguess.evaluation.judges import SameLabel, SameWords
@@ -37,17 +35,10 @@ def evaluate_table(run: Run, promises: Promises, reader: RowReader, certifying: 
         raise SecondguessError(f"{table.name} has no rows.")
     monitor = Monitor(reference(run), pipeline.guarantee, pipeline.labels)
     judge, spelling = SameLabel() if pipeline.labels else SameWords(), spellings(pipeline.labels)
-    batches: Iterable[Rows] = (batch for batch, _ in reader.batches())
-    if keys.get("group") == SIMILAR and reader.group is None:  # That takes all the texts at once.
-        whole = with_near_copy_groups({"": Rows.join(list(batches))})[""]
-        batches = (whole.take(slice(start, start + ROWS)) for start in range(0, len(whole), ROWS))
-    elif keys.get("group") and reader.group is None:
-        monitor.warnings.append(
-            f"Warning: the run's rows came in groups, and this file has no column '{keys['group']}'. Its rows count as "
-            "independent, so its verdicts, and any rates certified on it, may be too hopeful."
-        )
-    if certifying_ungrouped := certifying and not keys.get("group"):
-        table.notes.extend(notes_before_certifying(reader))
+    certifying_ungrouped = certifying and not keys.get("group")
+    if certifying or keys.get("group"):
+        (monitor.warnings if keys.get("group") else table.notes).extend(map(str, reader.notes_before_certifying()))
+    batches = reader.grouped_batches()
     kept, compared = [], list[str]()
     for batch in track(batches, "Evaluating"):
         batch = replace(batch, labels=[spelling.get(label_key(one), one) for one in batch.labels])
@@ -55,7 +46,7 @@ def evaluate_table(run: Run, promises: Promises, reader: RowReader, certifying: 
         correct = np.where(batch.labelled, judge.correct(found.outputs.answers, batch.labels), np.nan)
         scored = found.scored(batch, correct, by_class=reader.label is not None or bool(promises.recall))
         monitor.add(batch.texts, scored, batch.labels, batch.columns["line"].tolist())
-        kept.append(replace(batch, texts=[""] * len(batch), logged=None))  # for its times
+        kept.append(replace(batch, texts=[""] * len(batch), answers={}))  # for its times
         if certifying_ungrouped and len(compared) < MOST_COMPARED:
             compared += compress(batch.texts, batch.labelled)
     if pipeline.labels and compared:

@@ -14,7 +14,7 @@ from secondguess.confidence.guarantee import RECERTIFY, UNRATED
 from secondguess.confidence.label_sets import LabelSets
 from secondguess.confidence.pipeline import Pipeline, Results
 from secondguess.confidence.scored import Scored
-from secondguess.data.layout import RowReader
+from secondguess.data.reader import RowReader
 from secondguess.data.rows import Rows
 from secondguess.errors import SecondguessError
 from secondguess.files.columns import distinct_names
