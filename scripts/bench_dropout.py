@@ -5,7 +5,6 @@
     probabilities are checked against ours.
 `folded`: sort by length, draw fresh masks, and fold passes into the batch.
 `authors`: pad to 500 words, draw fresh masks, and loop over the passes with batches of 100.
-`other_step`: ours, with the form of the LSTM step that is meant for the other instruction set.
 
 The first two run at their best batch size, which a trial picks from a grid; the last two are spared recurrent dropout.
 The network is untrained, unless --run names a word-level run. That changes bfloat16's error, and none of the work.
@@ -19,7 +18,6 @@ every library, set
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import torch
@@ -27,7 +25,6 @@ from benchmarking import arguments, best_seconds, ratio, report, timed
 from torch import Tensor, nn
 from torch.nn.functional import dropout, pad
 
-from secondguess.classifiers.recurrent import wide
 from secondguess.classifiers.recurrent.ensemble import RecurrentEnsemble
 from secondguess.classifiers.recurrent.layers import dropout_mask
 from secondguess.classifiers.recurrent.network import ClassifierNetwork
@@ -59,7 +56,9 @@ def stock_lstm(sample: Pass) -> nn.LSTM:
 def best_plain(passes: Sequence[Pass], ids: Ids, size: int) -> dict[int, Tensor]:
     order = sorted(range(len(ids)), key=lambda row: len(ids[row]))
     longest, network = len(ids[order[-1]]), passes[0].network
-    thinned = [(one.embedding_mask(longest)[:, None], stock_lstm(one), one.output_weight(0)) for one in passes]
+    thinned = [
+        (sample.embedding_mask(longest)[:, None], stock_lstm(sample), sample.output_weight(0)) for sample in passes
+    ]
     found = {}
     for start in range(0, len(ids), size):
         rows = order[start : start + size]
@@ -98,11 +97,6 @@ def ours(network: ClassifierNetwork, ids: Ids, settings: Sampling) -> dict[int, 
     return {row: means.probability[1:] for row, means in Sampler([network], settings, 0).trajectories(ids)}
 
 
-def with_other_step(network: ClassifierNetwork, ids: Ids, settings: Sampling) -> None:
-    with mock.patch.object(wide, "AVX512", not wide.AVX512):
-        ours(network, ids, settings)
-
-
 def tuned(rival: Callable[[int], object], grid: Sequence[int]) -> tuple[int, dict[str, object]]:
     """The size at which the rival is fastest, and the trial behind that."""
     seconds = best_seconds({str(size): partial(rival, size) for size in grid}, 2)
@@ -139,7 +133,6 @@ def main() -> None:
 
     rivals = {
         "best_plain": partial(best_plain, passes, ids, size),
-        "other_step": partial(with_other_step, network, ids, exact),
         "folded": partial(folded, network, ids, options.passes, rows),
         "authors": partial(authors, network, ids, options.passes),
     }

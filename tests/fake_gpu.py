@@ -54,7 +54,7 @@ class FakeGpu(TorchFunctionMode):
         self.calls[name, there] += 1
         result = func(*args, **kwargs)
         if there and name in ("lstm", "gru") and torch.backends.cudnn.enabled:
-            self.as_cudnn(args, result[0])
+            self.as_cudnn(args, kwargs["train"] if "train" in kwargs else args[6], result[0])
         return self.mark(result) if there else result
 
     def check(self, name, args, tensors):
@@ -83,7 +83,7 @@ class FakeGpu(TorchFunctionMode):
                 x.untyped_storage().on_gpu = True
         return result
 
-    def as_cudnn(self, args, output):
+    def as_cudnn(self, args, training, output):
         def refuse(_):
             raise RuntimeError("cudnn RNN backward can only be called in training mode")
 
@@ -91,7 +91,7 @@ class FakeGpu(TorchFunctionMode):
             raise RuntimeError("rnn: hx, cx or a weight is not contiguous")
         self.calls["scattered rnn weights", True] += len({x.untyped_storage().data_ptr() for x in args[2]}) > 1
         self.calls["rnn in tf32", True] += rnn_in_tf32()
-        if output.requires_grad and not args[6]:
+        if output.requires_grad and not training:
             output.register_hook(refuse)
 
 

@@ -1,2 +1,2 @@
 _target_: secondguess.classifiers.heads.Cosine
-scale: ${oc.select:model.scale,20.0} # a class's score is this times a cosine
+scale: 20.0 # a class's score is this times a cosine

@@ -18,4 +18,3 @@ recurrent_dropout: 0.0
 output_dropout: ${oc.select:tuned.output_dropout,${.dropout}} # before the output layer
 head: ${head}
 loss: ${loss}
-focal_gamma: 0.0 # above 0, short for loss=focal with this loss.gamma

@@ -13,7 +13,6 @@ model:
   dropout: 0.1
   head: ${head}
   loss: ${loss}
-  scale: 20.0 # with head=cosine, the default of head.scale
   head_learning_rate: 0.001
 
 ensemble:

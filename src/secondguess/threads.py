@@ -1,5 +1,6 @@
 """The CPU threads of torch, and of NumPy's products. Nothing here imports torch, which prediction can do without."""
 
+import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -12,17 +13,27 @@ from threadpoolctl import ThreadpoolController
 
 MAX_THREADS = 16  # in a pool, where each holds a batch's activations
 
+Map = Callable[..., Iterator[Any]]  # like the built-in `map`
+
 _libraries = cache(ThreadpoolController)  # Finding them takes milliseconds.
 
 
 def pool_size() -> int:
-    torch, blas = sys.modules.get("torch"), _libraries().lib_controllers
-    return min(torch.get_num_threads() if torch else max((one.num_threads for one in blas), default=1), MAX_THREADS)
+    """As many threads as torch may use, or else as NumPy's BLAS."""
+    if torch := sys.modules.get("torch"):
+        threads = torch.get_num_threads()
+    elif libraries := _libraries().lib_controllers:
+        threads = max(library.num_threads for library in libraries)
+    else:  # Apple's Accelerate cannot be asked.
+        asked = os.environ.get("OMP_NUM_THREADS", "")
+        threads = int(asked) if asked.isdecimal() else os.cpu_count()
+    return min(threads or 1, MAX_THREADS)
 
 
 def _set_torch_threads(threads: int) -> int:
     """Returns the previous number."""
-    if not (torch := sys.modules.get("torch")):
+    torch = sys.modules.get("torch")
+    if not torch:
         return threads
     before = torch.get_num_threads()
     torch.set_num_threads(threads)
@@ -39,7 +50,7 @@ def limited_to(threads: int) -> Iterator[None]:
 
 
 @contextmanager
-def thread_pool(workers: int) -> Iterator[Callable[..., Iterator[Any]]]:
+def thread_pool(workers: int) -> Iterator[Map]:
     """Yield a `map` that runs each call on one thread, and holds at most `workers` + 1 results.
 
     Threads that share one recurrent sweep wait for each other at every word. With a sweep each, they do not,

@@ -8,7 +8,7 @@ from sentence_transformers import SentenceTransformer
 from sklearn.covariance import LedoitWolf
 
 from secondguess import SecondguessError
-from secondguess.classifiers import embedder, pretrained
+from secondguess.classifiers import embedder
 from secondguess.classifiers.encoder import Encoder, shared
 from secondguess.experiment.compose import composed
 from secondguess.experiment.config import build_experiment
@@ -138,24 +138,9 @@ def test_a_tokenizer_without_a_pad_token_gives_the_same_vectors(folder, tmp_path
     assert unpadded.embed(NEW) == pytest.approx(fitted(folder).embed(NEW), abs=1e-5)
 
 
-@pytest.mark.parametrize("int8", [False, True])
-def test_a_pinned_revision_is_the_one_that_is_loaded_and_recorded(tmp_path, monkeypatch, int8):
-    """The hub's cache holds two commits of one model, and its main branch is the second."""
-    repository, old, new = tmp_path / "models--somebody--pinned", "a" * 40, "b" * 40
-    folders = [tiny.transformer(repository / "snapshots" / one, seed=seed) for seed, one in enumerate((old, new))]
-    (repository / "refs").mkdir()
-    for name, commit in (("v1", old), ("main", new)):
-        (repository / "refs" / name).write_text(commit)
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-    pretrained._commit.cache_clear()
-    for revision, folder in zip(("v1", None), folders, strict=True):
-        encoder = fitted("somebody/pinned", revision=revision, int8=int8)
-        assert encoder.embed(NEW) == pytest.approx(fitted(folder, int8=int8).embed(NEW), abs=1e-5)
-        encoder.save(tmp_path / "run")
-        assert read_json(tmp_path / "run" / "source.json")["revision"] == folder.name
+def test_a_folder_has_no_revision(folder):
     with pytest.raises(SecondguessError, match="is a folder, which has no revision 'v1'"):
-        fitted(folders[0], revision="v1")
+        fitted(folder, revision="v1")
 
 
 @pytest.mark.parametrize(("device", "cause"), [("gpu", "must be cpu or cuda"), ("cuda:99", "no such GPU is visible")])

@@ -1,4 +1,6 @@
 import math
+import shutil
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -7,13 +9,16 @@ import toy
 
 import secondguess
 from secondguess import SecondguessError
+from secondguess.classifiers.base import Classifier
 from secondguess.classifiers.heads import Cosine, Linear
 from secondguess.classifiers.losses import CrossEntropy, Focal, Loss, Smoothed
-from secondguess.classifiers.recurrent.network import ClassifierNetwork
 from secondguess.experiment.compose import composed
 from secondguess.experiment.config import build_experiment
+from secondguess.store.files import read_json, write_json
+from secondguess.store.migrate import parts
 from secondguess.store.runs import Run
 
+SAVED = Path(__file__).parents[1] / "saved"
 SCORES, LABELS = torch.tensor([[0.5, 0.25, 0.25]] * 2).log() + 3, torch.tensor([0, 2])
 
 
@@ -42,20 +47,12 @@ def test_the_cosine_head_by_hand():
     assert layer(torch.tensor([[3.0, 4]]))[0].tolist() == pytest.approx([6, 0], abs=1e-6)
 
 
-def test_a_subclass_that_overrides_the_loss_by_its_earlier_name_is_trained_by_it():
-    class Earlier(ClassifierNetwork):
-        def assess(self, batch):
-            return "its own"
-
-    assert Earlier(toy.network("lstm").design, 20, 4).loss_and_correct({}) == "its own"
-
-
 @pytest.mark.parametrize(
     ("overrides", "head", "loss"),
     [
         ("", Linear(), CrossEntropy()),
         ("model=bilstm head=cosine head.scale=8 loss=focal loss.gamma=1", Cosine(scale=8), Focal(gamma=1)),
-        ("model=transformer model.scale=30", Cosine(scale=30), CrossEntropy()),
+        ("model=transformer head.scale=30", Cosine(scale=30), CrossEntropy()),
         ("experiment=strongest head=linear loss=smoothed", Linear(), Smoothed()),
     ],
 )
@@ -66,17 +63,16 @@ def test_the_groups_reach_the_model(overrides, head, loss):
         assert config["model"][name] == {"_target_": f"{part.__module__}.{type(part).__name__}", **part.model_dump()}
 
 
-def test_the_loss_changes_training_and_focal_gamma_is_short_for_it(few_tickets, tmp_path):
-    recipes = ["loss=focal", "model.focal_gamma=2", "loss=focal loss.gamma=5 model.focal_gamma=2", "", "loss=smoothed"]
+def test_the_loss_changes_training(few_tickets, tmp_path):
+    recipes = ["loss=focal", "", "loss=smoothed"]
     found = [toy.weights(toy.jobs(few_tickets, tmp_path, "trainer.max_epochs=1", *one.split())[0]) for one in recipes]
-    assert found[0] == found[1] == found[2]
     assert len(set(found)) == 3
 
 
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [
-        ("loss=smoothed model.focal_gamma=2", "Drop one"),
+        ("+model.focal_gamma=2", "focal_gamma"),
         ("model=lexical loss=focal", "none to choose"),
         ("model=pointer_generator dataset=disfl_qa +head=cosine", "no such key"),
         ("loss=focal loss.gamma=-1", r"loss\.gamma=-1"),
@@ -98,3 +94,32 @@ def test_a_loaded_run_repeats_its_confidences_in_any_batch(train, few_tickets, r
     assert explanation.prediction == "billing"
     assert explanation.posterior[-1] > 0.6
     assert explanation.final["epistemic"] > 0
+
+
+@pytest.mark.parametrize(
+    ("run", "second_name", "head", "loss"),
+    [
+        ("format_2/fused", {"focal_gamma": 0.0}, Linear(), CrossEntropy()),
+        ("format_2/fused", {"focal_gamma": 3.0}, Linear(), Focal(gamma=3)),
+        ("format_3/cosine", {"focal_gamma": 0.0}, Cosine(), Focal()),
+        ("format_3/cosine", {"focal_gamma": 3.0}, Cosine(), Focal(gamma=3)),
+        ("format_2/transformer", {"scale": 7.0}, Cosine(scale=7), CrossEntropy()),
+        ("format_2/transformer", {"scale": 7.0, "head": None}, Cosine(scale=7), CrossEntropy()),
+    ],
+)
+def test_an_old_runs_second_names_become_its_head_and_loss(tmp_path, run, second_name, head, loss):
+    described = Path(shutil.copy(SAVED / run / "model/component.json", tmp_path))
+    write_json(described, read_json(described) | second_name)
+    model = Classifier.described_in(tmp_path)
+    assert (model.head, model.loss) == (head, loss)
+
+    node = parts.model_node(read_json(SAVED / run / "manifest.json")["config"]["model"] | second_name)
+    assert not {"focal_gamma", "scale"} & node.keys()
+    for name, part in {"head": head, "loss": loss}.items():
+        assert node[name] == {"_target_": f"{part.__module__}.{type(part).__name__}", **part.model_dump()}
+
+
+def test_an_old_transformer_keeps_the_gradient_features_that_its_calibrator_knows(tmp_path):
+    old = Classifier.described_in(SAVED / "format_2/transformer/model")
+    write_json(tmp_path / "component.json", type(old)().describe())
+    assert (old.gradients, Classifier.described_in(tmp_path).gradients) == ("linear", "all")

@@ -5,8 +5,10 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+import safetensors.torch
 import tiny
 import toy
+from fake_gpu import fake_gpu
 from safetensors.numpy import load_file, save_file
 from sentence_transformers import SentenceTransformer
 
@@ -41,21 +43,132 @@ def folder(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("pooling", ["mean", "cls"])
-def test_both_forms_equal_sentence_transformers(folder, tmp_path, monkeypatch, pooling):
-    SentenceTransformer(str(folder), prompts={"query": "help "}).save(str(tmp_path), create_model_card=False)
-    (tmp_path / "1_Pooling/config.json").write_text(json.dumps({"embedding_dimension": 32, "pooling_mode": pooling}))
-    expected = SentenceTransformer(str(tmp_path)).encode(TEXTS, prompt="help ", normalize_embeddings=True)
-    encoder = Encoder(model=str(tmp_path), int8=True)
-    assert 1e-4 < np.abs(encoder.vectors(TEXTS) - expected).max() < 0.02
+def edit(path, **changes):
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
 
+
+def first_subword(model):
+    edit(model / "1_Pooling/config.json", pooling_mode="cls")
+
+
+def pooling_elsewhere(model):
+    first_subword(model)
+    (model / "1_Pooling").rename(model / "pool")
+    (model / "modules.json").write_text((model / "modules.json").read_text().replace("1_Pooling", "pool"))
+
+
+def unlisted_pooling(model):
+    first_subword(model)
+    (model / "modules.json").unlink()
+
+
+def truncated(model):
+    edit(model / "config_sentence_transformers.json", truncate_dim=12)
+
+
+def lower_cased(model):
+    edit(model / "tokenizer_config.json", tokenizer_class="BertTokenizer", do_lower_case=True)
+
+
+def cased(model):
+    edit(model / "tokenizer.json", normalizer={"type": "Lowercase"})
+    edit(model / "tokenizer_config.json", tokenizer_class="BertTokenizer", do_lower_case=False)
+
+
+def in_bfloat16(model):
+    weights = safetensors.torch.load_file(model / "model.safetensors")
+    safetensors.torch.save_file({name: w.bfloat16() for name, w in weights.items()}, model / "model.safetensors")
+
+
+def with_a_language_models_head(model):
+    weights = {f"bert.{name}": array for name, array in load_file(model / "model.safetensors").items()}
+    weights["cls.predictions.transform.LayerNorm.weight"] = np.ones(32, np.float32)
+    save_file(weights, model / "model.safetensors")
+
+
+def transformer_elsewhere(model):
+    (model / "0_Transformer").mkdir()
+    for name in (
+        "config.json",
+        "sentence_bert_config.json",
+        "model.safetensors",
+        "tokenizer.json",
+        "tokenizer_config.json",
+    ):
+        (model / name).rename(model / "0_Transformer" / name)
+    modules = json.loads((model / "modules.json").read_text())
+    modules[0]["path"] = "0_Transformer"
+    (model / "modules.json").write_text(json.dumps(modules))
+
+
+def lower_cased_by_the_library(model):
+    edit(model / "sentence_bert_config.json", do_lower_case=True)
+
+
+def another_tokenizer(model):
+    edit(model / "tokenizer_config.json", tokenizer_class="DistilBertTokenizer")
+
+
+@pytest.fixture(scope="module")
+def laid_out(folder, tmp_path_factory):
+    model = tmp_path_factory.mktemp("model")
+    SentenceTransformer(str(folder), prompts={"query": "help "}).save(str(model), create_model_card=False)
+    return model
+
+
+def error_against_the_library(laid_out, tmp_path, change):
+    model = shutil.copytree(laid_out, tmp_path / "model")
+    change(model)
+    texts = [*TEXTS[:8], *TEXTS[-3:], "REFUND my Párcel"]
+    found = Encoder(model=str(model), int8=True).vectors(texts)  # first, so that the library has loaded nothing for it
+    library = SentenceTransformer(str(model)).float()
+    return np.abs(found - library.encode_query(texts, normalize_embeddings=True)).max()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        first_subword,
+        pooling_elsewhere,
+        unlisted_pooling,
+        truncated,
+        lower_cased,
+        cased,
+        in_bfloat16,
+        with_a_language_models_head,
+    ],
+)
+def test_the_int8_form_equals_sentence_transformers(laid_out, tmp_path, capfd, change):
+    assert 1e-4 < error_against_the_library(laid_out, tmp_path, change) < 0.03
+    assert "onnxruntime" not in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("change", [transformer_elsewhere, lower_cased_by_the_library, another_tokenizer])
+def test_what_is_not_understood_runs_through_the_library(laid_out, tmp_path, capsys, change):
+    assert error_against_the_library(laid_out, tmp_path, change) < 1e-5
+    assert "has no int8 form" in capsys.readouterr().err
+
+
+def test_a_gpu_changes_no_vector(folder):
+    here = Encoder(model=str(folder), int8=True).vectors(TEXTS)
     shared.cache_clear()
-    on_gpu = bert.on_gpu
-    monkeypatch.setattr(bert, "on_gpu", lambda model, shape, device: on_gpu(model, shape, "cpu"))
-    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
-    monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
-    encoder.use_device("cuda")
-    assert encoder.vectors(TEXTS) == pytest.approx(expected, abs=1e-5)
+    with fake_gpu():
+        encoder = Encoder(model=str(folder), int8=True)
+        encoder.use_device("cuda")
+        assert np.array_equal(encoder.vectors(TEXTS), here)
+
+
+def test_an_old_run_and_a_new_reading_of_its_model_each_keep_their_own_embedder(folder, tmp_path):
+    """The old run's tokenizer has another casing, as earlier releases could give it."""
+    encoder = Encoder(model=str(folder), int8=True).for_labels(["a", "b"])
+    encoder.fit(TEXTS[:10], np.arange(10) % 2)
+    encoder.save(tmp_path)
+    edit(tmp_path / "encoder/tokenizer.json", normalizer={"type": "Lowercase"})
+    revision = json.loads((tmp_path / "source.json").read_text())["revision"]
+    (tmp_path / "source.json").write_text(json.dumps({"revision": revision, "prompt": None}))
+    old = Encoder.open(tmp_path, ["a", "b"], "cpu")
+    assert np.array_equal(*old.embed(["LATE", "late"]))
+    assert not np.allclose(*encoder.embed(["LATE", "late"]))
 
 
 def test_a_vector_depends_neither_on_its_batch_nor_on_the_threads(folder, monkeypatch):

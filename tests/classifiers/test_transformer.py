@@ -1,8 +1,7 @@
+import copy
 import pickle
 import shutil
-from contextlib import ExitStack
 from dataclasses import replace
-from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -11,12 +10,12 @@ import tiny
 import torch
 import toy
 from torch import nn
-from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedTokenizerFast
+from transformers import AutoModel, AutoTokenizer, PreTrainedTokenizerFast
 
 import secondguess
 from secondguess import SecondguessError
-from secondguess.classifiers import moments, pretrained
-from secondguess.classifiers.heads import Head
+from secondguess.classifiers import moments
+from secondguess.classifiers.heads import Cosine, Head
 from secondguess.classifiers.sampling import Sampling
 from secondguess.classifiers.transformer.ensemble import TransformerEnsemble
 from secondguess.classifiers.transformer.network import TransformerNetwork
@@ -27,7 +26,6 @@ from secondguess.experiment.compose import composed
 from secondguess.experiment.config import build_experiment
 from secondguess.experiment.training import plan_members
 from secondguess.store.cache import Cache
-from secondguess.store.files import read_json
 from secondguess.training.fit import train as train_member
 from secondguess.training.job import WEIGHTS
 from secondguess.training.module import Member
@@ -35,6 +33,11 @@ from secondguess.training.module import Member
 ROWS = pd.DataFrame(toy.tickets(48), columns=["text", "label"])
 TEXTS = ["refunds for my parcel please!", "", "password password locked", "why is the invoice still not paid today"]
 FAMILIES = {"bert": {}, "roberta": {}, "mpnet": {}, "distilbert": {"hidden_dim": 8}, "albert": {"embedding_size": 8}}
+OTHER_FAMILIES = {
+    "gpt2": {},  # Conv1D layers
+    "qwen3": {"num_key_value_heads": 2, "head_dim": 8},  # RMS norms
+    "deberta-v2": {"relative_attention": True, "share_att_key": True, "pos_att_type": ["p2c", "c2p"]},
+}
 PASSES = Sampling(passes=4)
 
 
@@ -88,22 +91,40 @@ def test_scores_are_cosines_with_the_class_means_of_the_librarys_own_vectors(ber
     assert outputs.typicality["similarity"] == pytest.approx(nearest.mean(1), abs=1e-5)
 
 
-def test_gradient_features_equal_a_plain_loop_in_float64(model):
-    found, network = model.classify_with_gradients(TEXTS).signals, model.networks[0]
-    network.double().requires_grad_(True)
-    linear = [one for layer in network.modules() if isinstance(layer, torch.nn.Linear) for one in layer.parameters()]
-    head, table = torch.nn.functional.normalize(network.output.weight), network.encoder.get_input_embeddings().weight
-    for row, ids in enumerate(model.examples(TEXTS, ["login"] * len(TEXTS)).columns["ids"]):
+def assert_gradients_equal_autograd(model, covered):
+    """In float64, a text at a time. `covered` picks the encoder's parameters."""
+    found = model.classify_with_gradients(TEXTS).signals
+    network = copy.deepcopy(model.networks[0]).double().requires_grad_()
+    head, table = nn.functional.normalize(network.output.weight), network.encoder.get_input_embeddings().weight
+    parameters = [parameter for parameter in covered(network.encoder) if parameter is not table]
+    for row, ids in enumerate(model.encode(TEXTS)):
         scores = 20 * network.unit_vectors(torch.tensor(ids)[None].long()) @ head.T
-        loss = torch.nn.functional.cross_entropy(scores, scores.argmax(1))
-        words, *others = torch.autograd.grad(loss, [table, head, *linear])
+        loss = nn.functional.cross_entropy(scores, scores.argmax(1))
+        words, *others = torch.autograd.grad(loss, [table, head, *parameters], materialize_grads=True)
         expected = [
             value.item()
-            for part in (torch.cat([one.flatten() for one in others]), words)
+            for part in (torch.cat([gradient.flatten() for gradient in others]), words)
             for value in (part.max(), part.min(), part.mean(), part.var(correction=0), part.abs().sum())
         ]
-        assert [found[name][row] for name in moments.NAMES] == pytest.approx(expected, rel=2e-3, abs=1e-7)
-    network.float().requires_grad_(False)
+        assert [found[name][row] for name in moments.NAMES] == pytest.approx(expected, rel=5e-4, abs=1e-7)
+
+
+def test_gradient_features_cover_every_parameter(model):
+    assert_gradients_equal_autograd(model, nn.Module.parameters)
+
+
+@pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")
+@pytest.mark.parametrize("family", OTHER_FAMILIES)
+def test_gradient_features_cover_other_kinds_of_layer(untuned, tmp_path, family):
+    folder = tiny.transformer(tmp_path, family, **OTHER_FAMILIES[family])
+    assert_gradients_equal_autograd(untuned(folder), nn.Module.parameters)
+
+
+def test_gradient_features_cover_only_the_linear_layers_on_request(model):
+    def linear(encoder):
+        return [weight for layer in encoder.modules() if isinstance(layer, nn.Linear) for weight in layer.parameters()]
+
+    assert_gradients_equal_autograd(model.model_copy(update={"gradients": "linear"}), linear)
 
 
 def test_a_texts_passes_depend_on_the_seed_and_not_on_its_batch(model):
@@ -124,7 +145,7 @@ def test_a_pass_drops_at_the_layers_rate_with_a_mask_for_each_layer():
 
 
 def test_pooling_and_bfloat16_sample_the_same_passes(bert, untuned):
-    one, other = untuned(bert), untuned(bert, scale=1e-9)
+    one, other = untuned(bert), untuned(bert, head=Cosine(scale=1e-9))
     both, alone = one.with_networks(one.networks + other.networks), one.sample(TEXTS, PASSES, 0).score
     assert torch.equal(both.sample(TEXTS, PASSES, 0).score, alone)
     assert torch.allclose(both.sample(TEXTS, Sampling(passes=4, pool=True), 0).score, alone / 2)
@@ -176,8 +197,9 @@ def test_a_head_of_ones_own_reads_the_mean_state_and_has_its_gradients_counted(b
     ids = torch.tensor(model.encode(TEXTS[:1])[0])[None].long()
     scores = network.output(network.encoder(ids - 1).last_hidden_state.mean(1))
     assert found.log_probabilities == pytest.approx(scores.log_softmax(1).detach().numpy(), abs=1e-5)
-    linear = [one for layer in network.modules() if isinstance(layer, nn.Linear) for one in layer.parameters()]
-    gradients = torch.autograd.grad(nn.functional.cross_entropy(scores, scores.argmax(1)), linear)
+    table = network.encoder.get_input_embeddings().weight
+    others = [parameter for parameter in network.parameters() if parameter is not table]
+    gradients = torch.autograd.grad(nn.functional.cross_entropy(scores, scores.argmax(1)), others)
     assert found.signals["grad_abs_sum"] == pytest.approx([sum(one.abs().sum().item() for one in gradients)], rel=1e-3)
 
 
@@ -203,19 +225,6 @@ def test_a_tokenizer_needs_no_padding_or_special_tokens(bert, untuned, tmp_path)
     together = model.classify(TEXTS).log_probabilities
     assert together == pytest.approx(np.vstack([model.classify([text]).log_probabilities for text in TEXTS]), abs=1e-4)
     assert model.sample_prefixes("", PASSES, 0)[1].probability.tolist() == [pytest.approx([1 / 3] * 3)]
-
-
-def test_a_hub_model_is_loaded_at_its_revision_and_the_run_records_it(bert, untuned, tmp_path, monkeypatch):
-    monkeypatch.setattr(pretrained, "revision", lambda name, pinned: f"commit of {pinned}")
-    with ExitStack() as stack:
-        loaders = [
-            stack.enter_context(mock.patch.object(one, "from_pretrained", wraps=one.from_pretrained))
-            for one in (AutoConfig, AutoTokenizer, AutoModel)
-        ]
-        model = untuned(bert, revision="v2")
-    assert [one.call_args_list[0].kwargs["revision"] for one in loaders] == ["commit of v2"] * 3
-    model.save_state(tmp_path)
-    assert read_json(tmp_path / "source.json") == {"revision": "commit of v2"}
 
 
 def test_a_special_token_in_a_text_is_text(bert, untuned):
@@ -253,13 +262,9 @@ def member(name, cache):
     return plan_members(experiment, experiment.model.for_labels(sorted(toy.TOPICS)), rows, rows, Cache(cache))[0]
 
 
-def test_other_weights_under_the_same_name_are_another_member(tmp_path, monkeypatch):
+def test_other_weights_under_the_same_name_are_another_member(tmp_path):
     keys = [member(tiny.transformer(tmp_path / "model", seed=seed), tmp_path).key for seed in (0, 0, 1)]
     assert keys[0] == keys[1] != keys[2]
-    for commit in "ab":
-        monkeypatch.setattr("huggingface_hub.snapshot_download", lambda *_, c=commit, **__: f"snapshots/{c}")
-        pretrained._commit.cache_clear()
-        assert TransformerEnsemble(name="somebody/model").fingerprint()[-1] == commit
 
 
 def test_a_member_that_resumes_ends_with_the_same_weights(bert, tmp_path, monkeypatch):

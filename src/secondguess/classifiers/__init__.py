@@ -1,5 +1,3 @@
-
-
 import os
 
 # Both libraries read their switch when they are imported. Without it, ONNX Runtime writes a device id and queues an

@@ -7,7 +7,8 @@ from secondguess.errors import SecondguessError
 
 def usable(device: str) -> str:
     """`device`, if this machine has it. Only a GPU needs torch."""
-    if not (named := re.fullmatch(r"cpu|cuda(?::(\d{1,4}))?", str(device))):
+    named = re.fullmatch(r"cpu|cuda(?::(\d{1,4}))?", str(device))
+    if not named:
         raise SecondguessError(f"The device must be cpu or cuda, not '{device}'.")
     if named[0] != "cpu":
         import torch

@@ -11,15 +11,18 @@ def class_gaussians(vectors: np.ndarray, classes: np.ndarray) -> tuple[np.ndarra
 
     present, classes = np.unique(classes, return_inverse=True)
     centres = np.stack([vectors[classes == index].mean(0) for index in range(len(present))])
-    variances, axes = np.linalg.eigh(ledoit_wolf(vectors - centres[classes], assume_centered=True)[0])
+    covariance, _ = ledoit_wolf(vectors - centres[classes], assume_centered=True)
+    variances, axes = np.linalg.eigh(covariance)
     whitening = np.ascontiguousarray(axes / np.sqrt(variances.clip(min=1e-8)), vectors.dtype)
     return whitening, centres @ whitening
 
 
 def mahalanobis(vectors: np.ndarray, whitening: np.ndarray, centres: np.ndarray) -> np.ndarray:
     """Each vector's distance from the nearest of the whitened `centres`, [N]."""
-    points, centres = (vectors @ whitening).astype(float), np.atleast_2d(centres).astype(float)
-    return np.sqrt((((centres**2).sum(1) - 2 * points @ centres.T).min(1) + (points**2).sum(1)).clip(min=0))
+    points = (vectors @ whitening).astype(float)  # [N, D]
+    centres = np.atleast_2d(centres).astype(float)  # [C, D]
+    squared = ((centres**2).sum(1) - 2 * points @ centres.T).min(1) + (points**2).sum(1)
+    return np.sqrt(squared.clip(min=0))
 
 
 def neighbours(
@@ -27,7 +30,9 @@ def neighbours(
 ) -> tuple[np.ndarray, np.ndarray]:
     """For unit vectors: the mean cosine with the `count` nearest rows of `index`, [N], and the highest cosine within
     each of the slices of `index` that begin at `starts`, [N, S]."""
-    count, means, highest = min(count, len(index)), [], []
+    count = min(count, len(index))
+    means = []
+    highest = []
     for start in range(0, len(vectors), 512):
         cosines = vectors[start : start + 512] @ index.T
         highest.append(np.maximum.reduceat(cosines, starts, axis=1))

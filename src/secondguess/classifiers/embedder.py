@@ -2,7 +2,7 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +14,13 @@ from secondguess.data.lengths import by_length
 from secondguess.errors import import_extra
 
 TOKENS_PER_BATCH = 1024
+SETTINGS = ["config.json", "modules.json", "sentence_bert_config.json", "config_sentence_transformers.json"]
 MOST_KEPT = 50_000  # vectors, besides those of the training texts
 
 
 class Embedder(ABC):
     def __init__(self, keep: str) -> None:
+        self.keep = keep
         self.truncation_side = "right" if keep == "first" else "left"
         self.model: Any = None
         self._kept: dict[tuple[str | None, str], np.ndarray] = {}  # by prompt and text
@@ -26,11 +28,12 @@ class Embedder(ABC):
         self._lock = threading.Lock()
 
     def __getstate__(self) -> dict[str, Any]:
-        """A lock cannot be pickled, and a `Predictor` can."""
-        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        """A `Predictor` can be pickled. Private attributes, such as the lock, start afresh."""
+        return {name: value for name, value in self.__dict__.items() if not name.startswith("_")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(vars(type(self)("first")) | state)
+        type(self).__init__(self, state["keep"])
+        self.__dict__.update(state)
 
     @abstractmethod
     def load(self, name: str, revision: str) -> None:
@@ -57,10 +60,9 @@ class Embedder(ABC):
         """Unit vectors, [N, D]."""
         new = [text for text in dict.fromkeys(texts) if (prompt, text) not in self._kept]
         batches = self.batches([pretrained.encodable(text) for text in new], prompt, device)
-        found: Iterable[tuple[int, np.ndarray]] = (pair for batch in batches for pair in zip(*batch, strict=True))
-        if training:
-            found = (pair for pair, _ in zip(found, track(new, "Embedding"), strict=True))
-        fresh = {new[row]: vector for row, vector in found}
+        found = (pair for rows, vectors in batches for pair in zip(rows, vectors, strict=True))
+        shown = track(new, "Embedding") if training else new
+        fresh = {new[row]: vector for (row, vector), _ in zip(found, shown, strict=True)}
         kept = new if training else new[: max(self._room, 0)]
         self._kept.update({(prompt, text): fresh[text] for text in kept})
         self._room = MOST_KEPT if training else self._room - len(kept)
@@ -77,8 +79,10 @@ class TorchEmbedder(Embedder):
 
     def load(self, name: str, revision: str) -> None:
         library = import_extra("sentence_transformers", "encoder")
+        pretrained.download(name, revision, SETTINGS)  # If a cache lacked these, the library would guess them.
+        source = pretrained.source(name, revision)
         with pretrained.loading(name):
-            self.model = library.SentenceTransformer(name, device="cpu", revision=revision).float()
+            self.model = library.SentenceTransformer(source, device="cpu", revision=revision).float()
         tokenizer: Any = getattr(self.model, "tokenizer", None)
         if hasattr(tokenizer, "pad_token"):
             tokenizer.truncation_side = self.truncation_side

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from safetensors.numpy import load_file, save
@@ -18,11 +18,23 @@ from secondguess.classifiers.int8_embedder import GRAPH, Int8Embedder, Unsupport
 from secondguess.classifiers.outputs import Columns, Outputs
 from secondguess.console import note
 from secondguess.data.tokens import Tokenizer
+from secondguess.messages import Message
 from secondguess.store.component import Count, Positive
-from secondguess.store.files import read_json, write_json
+from secondguess.store.files import write_json
+from secondguess.store.migrate import parts
 
 # Rows times classes. Below this the solver's three thread pools mostly wait for each other.
 THREADED_FROM = 5_000_000
+LOADER = 2  # Raise it when the same files would give another embedder, so that a saved run keeps its own.
+
+
+class Identity(NamedTuple):
+    """All that decides a text's vector, but for the prompt."""
+
+    revision: str
+    keep: str
+    int8: bool
+    loader: int
 
 
 class Encoder(Classifier):
@@ -34,7 +46,7 @@ class Encoder(Classifier):
 
     model: str = "sentence-transformers/all-MiniLM-L6-v2"  # a name on the Hugging Face hub, or a folder
     revision: str | None = None  # a branch, tag or commit on the hub; None takes the latest
-    int8: bool = False  # several times as fast on a CPU, and without torch, for BERT models
+    int8: bool = False  # for BERT models: several times as fast, without torch, and always on the CPU
     keep: Literal["first", "last"] = "first"  # the end of a long text that it reads
     prompt: str | None = None  # put before each text; None takes the model's own, if it names one
     fold_apostrophes: bool = False
@@ -43,12 +55,13 @@ class Encoder(Classifier):
     max_index: Count = 20_000  # A larger training set is sampled, so that a text's cost does not grow with it.
 
     _embedder: Embedder
-    _revision: str
+    _identity: Identity
     _prompt: str | None
     _device: str = "cpu"
 
     def check(self) -> None:
-        self._open(self.model, pretrained.revision(self.model, self.revision), self.int8)
+        revision = pretrained.revision(self.model, self.revision)
+        self._open(self.model, Identity(revision, self.keep, self.int8, LOADER))
 
     def use_device(self, device: str) -> None:
         self._device = usable(device)
@@ -62,7 +75,7 @@ class Encoder(Classifier):
         self._prompt = self._embedder.own_prompt() if self.prompt is None else self.prompt
         if cut := self._embedder.count_truncated(texts):
             reads = f"reads the {self.keep} {self._embedder.limit()} subwords of a text"
-            note(f"{self.model} {reads}, and {cut:,} training texts are longer.")
+            note(Message(f"{self.model} {reads}, and {cut:,} training texts are longer."))
         return self._embedder.embed(self._respelt(texts), self._prompt, self._device, training=True)
 
     def fit(self, texts: Sequence[str], classes: np.ndarray) -> None:
@@ -79,14 +92,16 @@ class Encoder(Classifier):
 
     def classify(self, texts: Sequence[str]) -> Outputs:
         """`relative_closeness` is the relative Mahalanobis distance, negated. Only novelty reads it."""
-        state, vectors, signals = self._state, self.embed(texts), {}
-        scores = (vectors @ state["weight"] + state["bias"]).astype(float)
+        state = self._state
+        vectors = self.embed(texts)  # [N, D]
+        scores = (vectors @ state["weight"] + state["bias"]).astype(float)  # [N, C]
         present, starts = np.unique(state["index_classes"], return_index=True)
         by_class = {"score": scores, "nearest": np.zeros_like(scores)}
         similarity, highest = neighbours(vectors, state["index"], self.neighbours, starts)
         by_class["nearest"][:, present] = highest.clip(min=0)
         distance = mahalanobis(vectors, state["whitening"], state["centres"])
         typicality = {"similarity": similarity, "closeness": -distance, "top_score": scores.max(1)}
+        signals = {}
         if "overall_centre" in state:
             overall = mahalanobis(vectors, state["overall_whitening"], state["overall_centre"])
             signals["relative_closeness"] = overall - distance
@@ -98,38 +113,41 @@ class Encoder(Classifier):
     def _respelt(self, texts: Sequence[str]) -> list[str]:
         return list(map(Tokenizer(fold_apostrophes=self.fold_apostrophes).respell, texts))
 
-    def _open(self, name: str, revision: str, int8: bool) -> None:
-        slot = shared(revision, self.keep, int8)
+    def _open(self, name: str, identity: Identity) -> None:
+        slot = shared(identity)
         if not slot:
-            slot.append(_loaded(name, revision, self.keep, int8))
-        self._revision, self._embedder = revision, slot[0]
+            slot.append(_loaded(name, identity))
+        self._identity = identity
+        self._embedder = slot[0]
 
     def save_state(self, folder: Path) -> None:
         self._embedder.save(folder / "encoder")
-        write_json(folder / "source.json", {"revision": self._revision, "prompt": self._prompt})
+        source = {"revision": self._identity.revision, "prompt": self._prompt, "loader": self._identity.loader}
+        write_json(folder / "source.json", source)
         (folder / "weights.safetensors").write_bytes(save(self._state))
 
     def load_state(self, folder: Path) -> None:
-        saved = str(folder / "encoder")
-        source = read_json(folder / "source.json") if (folder / "source.json").exists() else {}
-        int8 = (folder / "encoder" / GRAPH).exists()
-        self._open(saved, source.get("revision") or pretrained.revision(saved), int8)
-        self._prompt, self._state = source.get("prompt"), _by_class(load_file(folder / "weights.safetensors"))
+        saved = folder / "encoder"
+        source = parts.encoder_source(folder)
+        revision = source["revision"] or pretrained.revision(str(saved))
+        self._open(str(saved), Identity(revision, self.keep, (saved / GRAPH).exists(), source["loader"]))
+        self._prompt = source["prompt"]
+        self._state = _by_class(load_file(folder / "weights.safetensors"))
 
 
 @lru_cache(maxsize=4)
-def shared(revision: str, keep: str, int8: bool) -> list[Embedder]:
-    """The slot for the one embedder of a model's `revision`, whether it is read from the hub, the cache or a run."""
+def shared(identity: Identity) -> list[Embedder]:
+    """The slot for a model's one embedder, whether it is read from the hub, the cache or a run."""
     return []
 
 
-def _loaded(name: str, revision: str, keep: str, int8: bool) -> Embedder:
-    embedder = Int8Embedder(keep) if int8 else TorchEmbedder(keep)
+def _loaded(name: str, identity: Identity) -> Embedder:
+    embedder = Int8Embedder(identity.keep) if identity.int8 else TorchEmbedder(identity.keep)
     try:
-        embedder.load(name, revision)
+        embedder.load(name, identity.revision)
     except Unsupported as reason:
-        note(f"{name} has no int8 form, because {reason}. It runs through torch, which is slower.")
-        return _loaded(name, revision, keep, False)
+        embedder = _loaded(name, identity._replace(int8=False))
+        note(Message(f"{name} has no int8 form, because {reason}. It runs through torch, which is slower."))
     return embedder
 
 

@@ -67,17 +67,20 @@ class Ensemble(Architecture, Classifier):
     @property
     def networks(self) -> list[Any]:
         """The members as torch networks. A loaded ensemble builds them when they are first needed."""
-        self._networks = self._networks or [self.trained(weights, **self.sizes()) for weights in self._weights]
+        if not self._networks:
+            self._networks = [self.trained(weights, **self.sizes()) for weights in self._weights]
         return list(self._networks)
 
     def with_networks(self, networks: Sequence[Any]) -> Self:
         copy = self.model_copy()
-        copy._networks, copy._weights = networks, ()
+        copy._networks = networks
+        copy._weights = ()
         return copy
 
     def use_device(self, device: str) -> None:
         if usable(device) != "cpu" or self._networks:
-            self._networks, self._weights = [network.to(device) for network in self.networks], ()
+            self._networks = [network.to(device) for network in self.networks]
+            self._weights = ()
 
     def save_state(self, folder: Path) -> None:
         for index, network in enumerate(self.networks):
@@ -85,4 +88,5 @@ class Ensemble(Architecture, Classifier):
 
     def load_state(self, folder: Path) -> None:
         paths = takewhile(Path.exists, (folder / f"member-{index}.safetensors" for index in count()))
-        self._networks, self._weights = (), [load_file(path) for path in paths]
+        self._weights = [load_file(path) for path in paths]
+        self._networks = ()

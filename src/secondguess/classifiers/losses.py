@@ -20,7 +20,8 @@ class Loss(Component):
         """From the class scores [B, C] and the true classes [B] to each example's loss [B]."""
 
     def loss_and_correct(self, scores: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        if (losses := self.per_example(scores, labels)).shape != labels.shape:
+        losses = self.per_example(scores, labels)
+        if losses.shape != labels.shape:
             raise SecondguessError(
                 f"{type(self).__name__}.per_example gave the shape {list(losses.shape)} for {len(labels)} examples. "
                 'Return one loss for each, as with reduction="none".'
@@ -44,7 +45,8 @@ class Focal(Loss):
 
     def per_example(self, scores: Tensor, labels: Tensor) -> Tensor:
         loss = _cross_entropy(scores, labels)
-        return loss * (-(-loss).expm1()).clamp(min=1e-12) ** self.gamma  # The floor keeps the slope finite for γ < 1.
+        doubt = -(-loss).expm1()  # 1 - p
+        return loss * doubt.clamp(min=1e-12) ** self.gamma  # The floor keeps the slope finite for γ < 1.
 
 
 class Smoothed(Loss):

@@ -26,12 +26,23 @@ def of_entries(entries: Tensor) -> Moments:
     return Moments(entries.amax(1), entries.amin(1), entries.sum(1), entries.square().sum(1), entries.abs().sum(1))
 
 
+def of_zeros(like: Tensor) -> Moments:
+    """Of the entries that a gradient does not touch, for a batch as long as `like`."""
+    return of_entries(like.new_zeros(len(like), 1))
+
+
 def of_outer_product(left: Tensor, right: Tensor) -> Moments:
     """Of left_b right_bᵀ, from its factors [B, m] and [B, n]."""
-    a, b = of_entries(left), of_entries(right)
-    corners = torch.stack([x * y for x in (a.largest, a.smallest) for y in (b.largest, b.smallest)])
-    sums = a.total * b.total, a.squares * b.squares, a.magnitude * b.magnitude
-    return Moments(corners.amax(0), corners.amin(0), *sums)
+    a = of_entries(left)
+    b = of_entries(right)
+    corners = torch.stack([x * y for x in (a.largest, a.smallest) for y in (b.largest, b.smallest)])  # [4, B]
+    return Moments(
+        largest=corners.amax(0),
+        smallest=corners.amin(0),
+        total=a.total * b.total,
+        squares=a.squares * b.squares,
+        magnitude=a.magnitude * b.magnitude,
+    )
 
 
 def of_summed_products(delta: Tensor, z: Tensor) -> Moments:
@@ -39,19 +50,23 @@ def of_summed_products(delta: Tensor, z: Tensor) -> Moments:
 
     The total factorises. The other moments need the product itself, which is computed a few examples at a time.
     """
-    count, rows, columns = z.shape[1], z.shape[2], delta.shape[2]
+    _, count, rows = z.shape
+    columns = delta.shape[2]
     room = ENTRIES_IN_CACHE * (128 if z.is_cuda else torch.get_num_threads())
     chunk = min(count, max(1, round(room / (rows * columns))))
     buffer = z.new_empty(chunk, rows, columns)
-    found = z.new_empty(4, count)
-    parts = zip(z.permute(1, 2, 0).split(chunk), delta.transpose(0, 1).split(chunk), found.split(chunk, 1), strict=True)
-    for left, right, (largest, smallest, norm, magnitude) in parts:
-        entries = torch.bmm(left, right, out=buffer[: len(left)]).flatten(1)
-        torch.amax(entries, 1, out=largest)
-        torch.amin(entries, 1, out=smallest)
-        torch.linalg.vector_norm(entries, dim=1, out=norm)
-        torch.sum(entries.abs_(), 1, out=magnitude)
-    return Moments(found[0], found[1], (delta.sum(2) * z.sum(2)).sum(0), found[2].square(), found[3])
+    largest, smallest, norm, magnitude = z.new_empty(4, count)
+    left = z.permute(1, 2, 0)  # [B, n, T]
+    right = delta.transpose(0, 1)  # [B, T, m]
+    for start in range(0, count, chunk):
+        part = slice(start, start + chunk)
+        entries = torch.bmm(left[part], right[part], out=buffer[: count - start]).flatten(1)
+        torch.amax(entries, 1, out=largest[part])
+        torch.amin(entries, 1, out=smallest[part])
+        torch.linalg.vector_norm(entries, dim=1, out=norm[part])
+        torch.sum(entries.abs_(), 1, out=magnitude[part])
+    total = (delta.sum(2) * z.sum(2)).sum(0)
+    return Moments(largest, smallest, total, norm.square(), magnitude)
 
 
 def statistics(blocks: list[Moments], entries: int, scale: Tensor) -> Tensor:
@@ -68,9 +83,9 @@ def of_network(network: torch.nn.Module, blocks: list[Moments], touched: Moments
     """`NAMES`, [B, 10], from the moments of the other parameters' blocks and of the embedding's touched rows."""
     embedding_entries = network.get_parameter("embedding.weight").numel()
     other_entries = sum(parameter.numel() for parameter in network.parameters()) - embedding_entries
-    untouched = of_entries(touched.total.new_zeros(len(scale), 1))
-    parts = statistics(blocks, other_entries, scale), statistics([touched, untouched], embedding_entries, scale)
-    return torch.cat(parts, dim=1)
+    others = statistics(blocks, other_entries, scale)
+    embedding = statistics([touched, of_zeros(touched.total)], embedding_entries, scale)
+    return torch.cat([others, embedding], dim=1)
 
 
 def by_autograd(network: torch.nn.Module, weights: dict[str, Tensor], loss: Tensor, scale: Tensor) -> Tensor:
@@ -79,7 +94,7 @@ def by_autograd(network: torch.nn.Module, weights: dict[str, Tensor], loss: Tens
     gradients = dict(zip(weights, found, strict=True))
     embedding = gradients.pop("embedding.weight")
     touched = torch.nn.functional.pad(embedding[embedding.any(1)].view(1, -1), (0, 1))  # The zero keeps it non-empty.
-    blocks = [of_entries(one.reshape(1, -1)) for one in gradients.values()]
+    blocks = [of_entries(gradient.reshape(1, -1)) for gradient in gradients.values()]
     return of_network(network, blocks, of_entries(touched), scale)
 
 

@@ -15,14 +15,12 @@ from torch.nn.functional import linear, normalize
 
 from secondguess.data.batches import Batch, Examples, in_order, pad
 from secondguess.data.lengths import by_length
+from secondguess.data.vocabulary import PAD
+from secondguess.errors import SecondguessError
 
 
 class Network(nn.Module):
     tokens_per_batch: ClassVar[int] = 4096  # when scoring
-
-    def __init_subclass__(cls) -> None:
-        if "assess" in vars(cls):  # An earlier name, under which a plugin's loss would go unused.
-            cls.loss_and_correct = vars(cls)["assess"]  # type: ignore[method-assign]
 
     @abstractmethod
     def loss_and_correct(self, batch: Batch) -> tuple[Tensor, Tensor]:
@@ -52,6 +50,17 @@ class Network(nn.Module):
     def inherits(self, method: str, parent: type) -> bool:
         """Whether this network's `method` is still that of `parent`."""
         return getattr(getattr(self, method), "__func__", None) is getattr(parent, method)
+
+    @torch.no_grad()
+    def require_ignoring_padding(self, ids: np.ndarray) -> None:
+        """Otherwise a text's answer would depend on its batch, and a certificate would not hold for other batches."""
+        alone = pad([ids], self.device)
+        padded = nn.functional.pad(alone, (0, 8), value=PAD)
+        if not torch.allclose(self(alone), self(padded), rtol=1e-3, atol=1e-3):
+            raise SecondguessError(
+                f"{type(self).__name__}'s scores for a text change when it is padded, so they would depend on its "
+                f"batch. Its forward must ignore the id {PAD}."
+            )
 
     def batched(self, compute: Callable[[Tensor], Tensor], ids: Sequence[np.ndarray]) -> Tensor:
         """`compute` on padded batches [B, T] of similar length. The results are on the CPU, in the order of `ids`."""
@@ -91,8 +100,11 @@ def without_tf32(device: torch.device) -> Iterator[None]:
         return
     cudnn: Any = torch.backends.cudnn
     # Reading torch's older switch, allow_tf32, fails once anything has set the newer one.
-    newer = hasattr(cudnn, "fp32_precision")
-    owner, name, off = (cudnn.rnn, "fp32_precision", "ieee") if newer else (cudnn, "allow_tf32", False)
+    off: str | bool
+    if hasattr(cudnn, "fp32_precision"):
+        owner, name, off = cudnn.rnn, "fp32_precision", "ieee"
+    else:
+        owner, name, off = cudnn, "allow_tf32", False
     with _TF32_LOCK:
         before = getattr(owner, name)
         setattr(owner, name, off)

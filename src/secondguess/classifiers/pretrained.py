@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
-from safetensors import SafetensorError
-
-from secondguess.console import stderr
+from secondguess.console import note, stderr
 from secondguess.errors import SecondguessError, import_extra
+from secondguess.messages import Message
 from secondguess.store.files import checksums, digest
+
+PATIENCE = 10.0  # seconds for the hub to answer. Its client would wait for ever.
 
 
 def revision(name: str, pinned: str | None = None) -> str:
@@ -26,8 +27,20 @@ def revision(name: str, pinned: str | None = None) -> str:
 
 @cache
 def _commit(name: str, pinned: str | None) -> str:
-    """Without a connection, the commit that was last downloaded."""
-    return download(name, pinned, ["config.json"]).name
+    """Without the hub, the commit that was last downloaded."""
+    from huggingface_hub import constants
+
+    commit = download(name, pinned, ["config.json"]).name
+    if not (_on_the_hub(name) or constants.HF_HUB_OFFLINE):
+        note(Message(f"The hub does not serve {name} now, so this uses the copy in its cache, at commit {commit[:7]}."))
+    return commit
+
+
+def source(name: str, commit: str | None) -> str:
+    """What to give `from_pretrained`: the repository, or its folder in the cache if the hub does not serve it."""
+    if _is_folder(name):
+        return name
+    return _on_the_hub(name) or str(download(name, commit, ["config.json"]))
 
 
 def download(name: str, revision: str | None, files: list[str]) -> Path:
@@ -36,13 +49,38 @@ def download(name: str, revision: str | None, files: list[str]) -> Path:
         return Path(name)
     from huggingface_hub import snapshot_download, utils
 
-    fetch = partial(snapshot_download, revision=revision, allow_patterns=files)
-    shown = stderr.is_terminal and len(files) > 1
-    with explaining_failure(name), nullcontext() if shown else utils.disable_progress_bars():
-        if "/" not in name:  # sentence-transformers takes its own models by their short names.
-            with suppress(OSError):
-                return Path(fetch(f"sentence-transformers/{name}"))
-        return Path(fetch(name))
+    if repository := _on_the_hub(name):
+        shown = stderr.is_terminal and "model.safetensors" in files
+        patterns = [*files, "modules.json"]  # Every model has this or config.json, and no match would be warned of.
+        with explaining_failure(name), nullcontext() if shown else utils.disable_progress_bars():
+            return Path(snapshot_download(repository, revision=revision, allow_patterns=patterns))
+    for repository in _repositories(name):
+        with suppress(OSError, ValueError):
+            return Path(snapshot_download(repository, revision=revision, allow_patterns=files, local_files_only=True))
+    failure = _failure(name)
+    _failure.cache_clear()  # The next attempt asks again.
+    raise _cannot_load(name, failure)
+
+
+def _repositories(name: str) -> list[str]:
+    """sentence-transformers takes its own models by their short names."""
+    return [name] if "/" in name else [f"sentence-transformers/{name}", name]
+
+
+def _on_the_hub(name: str) -> str | None:
+    """The repository under which the hub serves the model now, if it does."""
+    return next((repository for repository in _repositories(name) if _failure(repository) is None), None)
+
+
+@cache
+def _failure(repository: str) -> Exception | None:
+    from huggingface_hub import model_info
+
+    try:
+        model_info(repository, timeout=PATIENCE)
+    except Exception as error:  # The classes of its transport errors differ between its releases.
+        return error
+    return None
 
 
 def _is_folder(name: str) -> bool:
@@ -54,12 +92,18 @@ def explaining_failure(name: str) -> Iterator[None]:
     """Turn a failure to load `name` into a message."""
     try:
         yield
-    except (OSError, ValueError, SafetensorError) as error:
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
-        raise SecondguessError(
-            f"Cannot load the model '{name}' ({cause}). Check the spelling, any revision and the connection: "
-            "it must be a text encoder on the Hugging Face hub, or a folder that holds one."
-        ) from error
+    except (SecondguessError, ImportError):
+        raise
+    except Exception as error:  # tokenizers raises this bare class, and a proxy's refusal has no narrower parent.
+        raise _cannot_load(name, error) from error
+
+
+def _cannot_load(name: str, error: Exception | None) -> SecondguessError:
+    cause = str(error).strip().partition("\n")[0].rstrip(".")
+    return SecondguessError(
+        f"Cannot load the model '{name}' ({cause}). Check the spelling, any revision and the connection: "
+        "it must be a text encoder on the Hugging Face hub, or a folder that holds one."
+    )
 
 
 @contextmanager
@@ -73,7 +117,8 @@ def loading(name: str) -> Iterator[None]:
 def quietly() -> Iterator[None]:
     """transformers draws a bar for each file, and lists every weight of a head that we leave out."""
     logging = import_extra("transformers", "encoder").logging
-    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    level = logging.get_verbosity()
+    bars = logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:

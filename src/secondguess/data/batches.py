@@ -3,19 +3,20 @@
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from secondguess.data.vocabulary import PAD
 
 if TYPE_CHECKING:
+    import torch
     from torch import Tensor
 
 Batch = dict[str, "Tensor"]
 
 
-def pad(rows: Sequence[np.ndarray], device: Any = "cpu") -> "Tensor":
+def pad(rows: Sequence[np.ndarray], device: "torch.device | str" = "cpu") -> "Tensor":
     """[B, T], with one column of padding even if every row is empty."""
     import torch
 

@@ -42,8 +42,11 @@ def join(words: list[str], source: list[Token]) -> str:
     """Write folded words as running text, with the spelling and spacing that they have in `source`, if any."""
     spelling = {fold(token.text): token.text for token in source}
     spaced = {(fold(left.text), fold(right.text)): left.end < right.start for left, right in pairwise(source)}
-    gaps = [" " * spaced.get(pair, not _GLUED.search(" ".join(pair))) for pair in pairwise(words)]
-    return "".join(gap + spelling.get(word, word) for gap, word in zip(["", *gaps], words, strict=False))
+    pieces = [spelling.get(word, word) for word in words]
+    for index, pair in enumerate(pairwise(words)):
+        if spaced.get(pair, not _GLUED.search(" ".join(pair))):
+            pieces[index] += " "
+    return "".join(pieces)
 
 
 class Tokenizer(Component):

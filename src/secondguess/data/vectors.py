@@ -76,8 +76,8 @@ def _binary_rows(file: BufferedIOBase, size: int) -> Iterator[tuple[str, bytes]]
 
 
 def _text_rows(file: BufferedIOBase, size: int) -> Iterator[tuple[str, str]]:
-    lines = (line for raw in file if (line := raw.decode("utf-8-sig").replace("\t", " ").strip(" \r\n")))
-    for number, line in enumerate(lines):
+    lines = (raw.decode("utf-8-sig").replace("\t", " ").strip(" \r\n") for raw in file)
+    for number, line in enumerate(filter(None, lines)):
         word, _, values = line.partition(" ")
         if number == 0:
             header = word.isdigit() and values.isdigit()

@@ -63,7 +63,9 @@ class Explanation:
     def _views(self) -> dict[View, str]:
         """The heatmaps that it has, with their titles."""
         views: dict[View, str] = {"support": "Support"}
-        return views | {"relevance": f"Relevance for '{self.label}'", "total": "Uncertainty"} if self.final else views
+        if self.final:
+            views |= {"relevance": f"Relevance for '{self.label}'", "total": "Uncertainty"}
+        return views
 
     def _reasons(self) -> list[str]:
         """The few words that the answer rests on most."""
@@ -77,12 +79,14 @@ class Explanation:
         doubts = np.zeros(len(self.words))
         if view == "total":
             doubts = (self.path("total")[1:] * percent_of_maximum(len(self.by_class)) / 100).clip(0, 1)
+        opacities = (1 - (1 - heatmap.FAINTEST) * doubts).tolist()
         spans = [
-            (word.start, word.end, Piece(word.text, word, False, strength, 1 - (1 - heatmap.FAINTEST) * float(doubt)))
-            for word, strength, doubt in zip(self.words, strengths, doubts, strict=True)
+            (word.start, word.end, Piece(word.text, word, strength=strength, opacity=opacity))
+            for word, strength, opacity in zip(self.words, strengths, opacities, strict=True)
         ]
         spans += [(start, end, Piece(self.text[start:end], unread=True)) for start, end in self.unread]
-        found, reached = [], 0
+        found = []
+        reached = 0
         for start, end, piece in sorted(spans, key=lambda span: span[0]):
             found += [Piece(self.text[reached:start]), piece]
             reached = end

@@ -1,12 +1,16 @@
 """Figure 3's colours, laid on the user's own text."""
 
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+if TYPE_CHECKING:
+    from secondguess.explain.explanation import Word
 
 Colour = tuple[int, int, int]
 View = Literal["support", "relevance", "total"]
 
 # For each view, the colours of the most negative and the most positive value.
-_RED_GREEN, _PURPLE_YELLOW = ((245, 90, 80), (70, 190, 95)), ((175, 130, 220), (240, 200, 40))
+_RED_GREEN = ((245, 90, 80), (70, 190, 95))
+_PURPLE_YELLOW = ((175, 130, 220), (240, 200, 40))
 PALETTES: dict[str, dict[str, tuple[Colour, Colour]]] = {
     "paper": {"support": _RED_GREEN, "relevance": _RED_GREEN, "total": ((90, 160, 240), (255, 160, 40))},
     "colorblind": {"support": _PURPLE_YELLOW, "relevance": _PURPLE_YELLOW, "total": ((86, 180, 233), (230, 159, 0))},
@@ -19,13 +23,14 @@ class Piece(NamedTuple):
     """A word, or what stands between words."""
 
     text: str
-    word: Any = None
+    word: "Word | None" = None
     unread: bool = False
     strength: float = 0.0  # from -1 to 1
     opacity: float = 1.0
 
     def background(self, view: View, palette: str) -> Colour:
-        return blend(PALETTES[palette][view][self.strength > 0], (255, 255, 255), abs(self.strength))
+        negative, positive = PALETTES[palette][view]
+        return blend(positive if self.strength > 0 else negative, (255, 255, 255), abs(self.strength))
 
     def ink(self, view: View, palette: str) -> Colour:
         return blend((0, 0, 0), self.background(view, palette), self.opacity)

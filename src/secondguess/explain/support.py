@@ -1,5 +1,6 @@
 """What an answer rests on, by deleting words. It needs only class probabilities, so it serves any classifier."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -17,9 +18,12 @@ def support(text: str, words: list[Word], answer: int, log_probabilities: Probab
     The cost is quadratic, so a long text loses a run of words at a time, and they share the fall equally.
     The last value is the length of those runs.
     """
-    step = max(1, -(-len(words) // max(1, CHARACTERS // max(1, len(text)))))
+    most_copies = max(1, CHARACTERS // max(1, len(text)))
+    step = max(1, math.ceil(len(words) / most_copies))
     runs = [words[start : start + step] for start in range(0, len(words), step)]
-    scores = log_probabilities([text, *(f"{text[: run[0].start]} {text[run[-1].end :]}" for run in runs)])
+    shortened = [f"{text[: run[0].start]} {text[run[-1].end :]}" for run in runs]
+    scores = log_probabilities([text, *shortened])  # [1 + runs, C]
     runner_up = int(np.where(np.arange(scores.shape[1]) == answer, -np.inf, scores[0]).argmax())
-    odds, sizes = scores[:, answer] - scores[:, runner_up], np.array([len(run) for run in runs], dtype=int)
+    odds = scores[:, answer] - scores[:, runner_up]
+    sizes = np.array([len(run) for run in runs], dtype=int)
     return runner_up, np.repeat((odds[0] - odds[1:]) / sizes, sizes), step

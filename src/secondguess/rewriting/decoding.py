@@ -13,16 +13,18 @@ from secondguess.rewriting.pointer import Memory, PointerNetwork
 @torch.no_grad()
 def beam_search(networks: Sequence[PointerNetwork], sources: Tensor, width: int) -> list[np.ndarray]:
     """The likeliest rewrite found for each of `sources` [B, S], ending in END."""
-    count, device = len(sources), sources.device
+    count = len(sources)
+    device = sources.device
     limits = (2 * (sources != PAD).sum(1) + 8).repeat_interleave(width)  # each row's own, whatever its batch
-    memories, states = [], []
+    memories = []
+    states = []
     for network in networks:
         memory, (hidden, cell) = network.encode(sources)
         memories.append(Memory(*(part.repeat_interleave(width, 0) for part in memory)))
         states.append((hidden.repeat_interleave(width, 1), cell.repeat_interleave(width, 1)))
 
     words = torch.full((count * width, 1), END, device=device)  # [B * K, steps so far + 1]
-    totals = torch.full((count, width), -torch.inf, device=device)
+    totals = torch.full((count, width), -torch.inf, device=device)  # [B, K], log probabilities
     totals[:, 0] = 0
     finished = torch.zeros(count * width, dtype=torch.bool, device=device)
     # Totals only fall, so a row is settled once its best hypothesis has ended.

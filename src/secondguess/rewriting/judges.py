@@ -45,8 +45,16 @@ class SameMeaning(SameWords):
             threads=1,
             processes=1,
         )
-        train, dev = self._examples(dataset.train), self._examples(dataset.dev)
-        job = Job("the NLU tagger", Tagger(hidden_size=96, dropout=0.2), sizes, own, train, dev, 0, cache)
+        job = Job(
+            name="the NLU tagger",
+            architecture=Tagger(hidden_size=96, dropout=0.2),
+            sizes=sizes,
+            trainer=own,
+            train=self._examples(dataset.train),
+            dev=self._examples(dataset.dev),
+            seed=0,
+            cache=cache,
+        )
         executor.train([job])
         self.network = job.trained()
 
@@ -74,7 +82,8 @@ class SameMeaning(SameWords):
 
     @torch.no_grad()
     def _parse(self, texts: Sequence[str]) -> list[tuple[str, list[tuple[str, int, int]]]]:
-        ids, parsed = self.vocabulary.encode(texts), {}
+        ids = self.vocabulary.encode(texts)
+        parsed = {}
         for rows in by_length([len(row) for row in ids], 4096):
             intents, tags = (scores.argmax(-1).tolist() for scores in self.network(pad([ids[row] for row in rows])))
             for row, intent, numbers in zip(rows, intents, tags, strict=True):
@@ -89,10 +98,8 @@ class SameMeaning(SameWords):
 
     def summary(self, predictions: pd.DataFrame, test: Rows) -> dict[str, Any]:
         intents, slots = zip(*self._parse(test.labels), strict=True)
-        found, gold = (
-            {(row, *span) for row, sentence in enumerate(sentences) for span in sentence}
-            for sentences in (slots, map(spans, self._gold_tags(test)))
-        )
+        found = {(row, *span) for row, sentence in enumerate(slots) for span in sentence}
+        gold = {(row, *span) for row, tags in enumerate(self._gold_tags(test)) for span in spans(tags)}
         tagger = {
             "intent_accuracy": float((test.columns["intent"] == list(intents)).mean()),
             "slot_f1": 2 * len(found & gold) / max(1, len(found) + len(gold)),

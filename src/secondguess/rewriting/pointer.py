@@ -41,9 +41,10 @@ class Steps(NamedTuple):
     gate: Tensor  # [B, T, 2]: p_gen and 1 - p_gen
 
     def distribution(self, source: Tensor) -> Tensor:
-        """[B, T, V + S]"""
+        """P(w) = p_gen P_vocab(w) + (1 − p_gen) Σ a_i over the source's positions i that hold w, [B, T, V + S]."""
         generated = nn.functional.pad(self.generated * self.gate[..., :1], (0, source.shape[1]))
-        return generated.scatter_add(2, source[:, None].expand_as(self.attention), self.attention * self.gate[..., 1:])
+        copied = self.attention * self.gate[..., 1:]  # [B, T, S]
+        return generated.scatter_add(2, source[:, None].expand_as(copied), copied)
 
     def probability(self, source: Tensor, target: Tensor) -> Tensor:
         """The distribution's value at `target` [B, T], without building it."""
@@ -57,7 +58,8 @@ class PointerNetwork(Network):
     def __init__(self, design: PointerGenerator, words: int) -> None:
         super().__init__()
         self.design = design
-        size, hidden = design.embedding_size, design.hidden_size
+        size = design.embedding_size
+        hidden = design.hidden_size
         self.embedding = embedding(words, size, design.embedding_scale)
         self.encoder = Recurrent(Lstm(), size, hidden, bidirectional=True)
         self.remember = nn.Linear(2 * hidden, hidden)
@@ -90,20 +92,26 @@ class PointerNetwork(Network):
         They tell where copying has got to, even among unknown words.
         """
         indices = (previous[..., None] == memory.ids[:, None]).to(memory.states.dtype)  # [B, T, S]
-        read = (indices / indices.sum(2, keepdim=True).clamp(min=1)) @ memory.states
+        read = (indices / indices.sum(2, keepdim=True).clamp(min=1)) @ memory.states  # [B, T, H]
         outputs, state = self.decoder(torch.cat([self.embed(previous), read], dim=2), state)
-        affinity = self.query(outputs) @ memory.states.mT
+        affinity = self.query(outputs) @ memory.states.mT  # [B, T, S]
         attention = affinity.masked_fill((memory.ids == PAD)[:, None], -torch.inf).softmax(2)
-        both = dropout(torch.cat([outputs, attention @ memory.states], dim=2), self.design.dropout, self.training)
-        return Steps(self.generate(self.combine(both)).softmax(2), attention, self.gate(both).softmax(2)), state
+        context = attention @ memory.states  # [B, T, H]
+        both = dropout(torch.cat([outputs, context], dim=2), self.design.dropout, self.training)
+        generated = self.generate(self.combine(both)).softmax(2)
+        return Steps(generated, attention, self.gate(both).softmax(2)), state
 
     def forward(self, ids: Tensor, target: Tensor) -> Steps:
         """The steps that lead to `target` [B, T]. END also serves as the word before the first."""
-        return self.decode(nn.functional.pad(target[:, :-1], (1, 0), value=END), *self.encode(ids))[0]
+        previous = nn.functional.pad(target[:, :-1], (1, 0), value=END)
+        steps, _ = self.decode(previous, *self.encode(ids))
+        return steps
 
     def loss_and_correct(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        ids, target = batch["ids"], batch["target"]
-        steps, real = self(ids, target), target != PAD
+        ids = batch["ids"]  # [B, S]
+        target = batch["target"]  # [B, T]
+        steps = self(ids, target)
+        real = target != PAD
         loss = -((steps.probability(ids, target) + 1e-12).log() * real).sum(1)
         if self.training:  # Nothing reads which training examples were right, and that needs the whole distribution.
             return loss, torch.zeros_like(loss)

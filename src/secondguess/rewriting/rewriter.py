@@ -45,11 +45,13 @@ class Rewriter(PointerGenerator, WordEnsemble):
 
     def examples(self, texts: Sequence[str], targets: Sequence[str]) -> Examples:
         vocabulary = self.vocabulary
-        sources, wanted = ([vocabulary.tokenizer.words(text) for text in side] for side in (texts, targets))
-        ids = [number_words(vocabulary, source, source) for source in sources]
-        return Examples(
-            {"ids": ids, "target": [number_words(vocabulary, *pair) for pair in zip(sources, wanted, strict=True)]}
-        )
+        ids = []
+        wanted = []
+        for text, target in zip(texts, targets, strict=True):
+            source = vocabulary.tokenizer.words(text)
+            ids.append(number_words(vocabulary, source, source))
+            wanted.append(number_words(vocabulary, source, vocabulary.tokenizer.words(target)))
+        return Examples({"ids": ids, "target": wanted})
 
     def classify(self, texts: Sequence[str]) -> Outputs:
         return outputs_of(self.rewrite(texts))
@@ -57,7 +59,7 @@ class Rewriter(PointerGenerator, WordEnsemble):
     def classify_with_gradients(self, texts: Sequence[str]) -> Outputs:
         rewrites = self.rewrite(texts)
         statistics = [
-            torch.cat([rewriter_statistics(network, one.source, one.target) for one in rewrites])
+            torch.cat([rewriter_statistics(network, rewrite.source, rewrite.target) for rewrite in rewrites])
             for network in self.networks
         ]
         outputs = outputs_of(rewrites)
@@ -78,11 +80,11 @@ class Rewriter(PointerGenerator, WordEnsemble):
         p_gen = torch.stack([step.gate[..., 0] for step in steps]).mean(0).cpu().numpy()
         return [
             Rewrite(
-                join(self._words(target, folded[row]), tokens[row]),
-                source,
-                target,
-                distributions[row, :, : len(target), : len(self.vocabulary) + len(source)],
-                p_gen[row, : len(target)],
+                text=join(self._words(target, folded[row]), tokens[row]),
+                source=source,
+                target=target,
+                distributions=distributions[row, :, : len(target), : len(self.vocabulary) + len(source)],
+                p_gen=p_gen[row, : len(target)],
             )
             for row, (source, target) in enumerate(zip(sources, targets, strict=True))
         ]
@@ -94,17 +96,24 @@ class Rewriter(PointerGenerator, WordEnsemble):
 
 def outputs_of(rewrites: list[Rewrite]) -> Outputs:
     """The sequence's probability, and each step's values pooled over the sequence."""
-    chosen = [one.distributions[:, np.arange(len(one.target)), one.target].astype(float).mean(0) for one in rewrites]
+    chosen = [_probabilities(rewrite) for rewrite in rewrites]
     total = np.array([np.log(steps.clip(1e-300, 1)).sum() for steps in chosen])
-    kl = [divergences(np.log(one.distributions.clip(min=1e-37), dtype=float)) for one in rewrites]
+    kl = [divergences(np.log(rewrite.distributions.clip(min=1e-37), dtype=float)) for rewrite in rewrites]
     signals = (
-        _pooled("max_prob", [one.distributions.mean(0).max(1) for one in rewrites])
-        | _pooled("p_gen", [one.p_gen for one in rewrites])
+        _pooled("max_prob", [rewrite.distributions.mean(0).max(1) for rewrite in rewrites])
+        | _pooled("p_gen", [rewrite.p_gen for rewrite in rewrites])
         | _pooled("mean_kl", [mean for mean, _ in kl])
         | _pooled("var_kl", [variance for _, variance in kl])
         | {"length_normalised": np.exp(total / [len(steps) for steps in chosen])}
     )
-    return Outputs([one.text for one in rewrites], [], signals=signals, own_probability=np.exp(total))
+    answers = [rewrite.text for rewrite in rewrites]
+    return Outputs(answers=answers, labels=[], signals=signals, own_probability=np.exp(total))
+
+
+def _probabilities(rewrite: Rewrite) -> np.ndarray:
+    """The members' mean probability of each decoded word, [T]."""
+    steps = np.arange(len(rewrite.target))
+    return rewrite.distributions[:, steps, rewrite.target].astype(float).mean(0)
 
 
 def _pooled(name: str, sequences: Sequence[np.ndarray]) -> Columns:

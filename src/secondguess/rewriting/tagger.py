@@ -39,7 +39,8 @@ class TaggerNetwork(Network):
 
     def loss_and_correct(self, batch: Batch) -> tuple[Tensor, Tensor]:
         intents, tags = self(batch["ids"])
-        intent, real = batch["intent"][:, 0], batch["ids"] != PAD
+        intent = batch["intent"][:, 0]
+        real = batch["ids"] != PAD
         loss = nn.functional.cross_entropy(intents, intent, reduction="none")
         loss = loss + (nn.functional.cross_entropy(tags.mT, batch["tags"], reduction="none") * real).sum(1)
         return loss, (intents.argmax(1) == intent) & ((tags.argmax(2) == batch["tags"]) | ~real).all(1)

@@ -53,7 +53,8 @@ class Member(LightningModule):
         return _loader(self.job.dev, by_length(self.job.dev.lengths, 4096))
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
-        config, groups = self.job.trainer, self.network.parameter_groups()
+        config = self.job.trainer
+        groups = self.network.parameter_groups()
         optimizer = torch.optim.AdamW(groups, config.learning_rate, weight_decay=config.weight_decay, fused=True)
         steps = config.max_epochs * len(self.epoch_batches())
         schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: config.rate_factor(step, steps))
@@ -84,7 +85,8 @@ class Member(LightningModule):
         self.history.append(
             {"epoch": self.current_epoch + 1, "train_loss": train_loss, "dev_loss": loss, "dev_accuracy": accuracy}
         )
-        patience, stale = self.job.trainer.patience, self._epochs_since_best()
+        patience = self.job.trainer.patience
+        stale = self._epochs_since_best()
         if patience is None or stale == 0:
             self.best = {name: value.cpu().clone() for name, value in self.network.state_dict().items()}
         self.trainer.should_stop = self.trainer.strategy.broadcast(patience is not None and stale >= patience)
@@ -105,8 +107,10 @@ class Member(LightningModule):
 
     def _epochs_since_best(self) -> int:
         """Equal accuracies, which a small dev split often gives, are ranked by their loss."""
-        by_accuracy = self.job.trainer.monitor == "accuracy"
-        best = min(self.history, key=lambda row: (-row["dev_accuracy"] * by_accuracy, row["dev_loss"]))
+        if self.job.trainer.monitor == "accuracy":
+            best = min(self.history, key=lambda row: (-row["dev_accuracy"], row["dev_loss"]))
+        else:
+            best = min(self.history, key=lambda row: row["dev_loss"])
         return len(self.history) - int(best["epoch"])
 
     def _require_finite(self, loss: float) -> None:

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 import toy
@@ -35,10 +36,17 @@ def test_each_dropout_acts_in_training_only(kind):
     assert not torch.allclose(still, network.train()(batch))
 
 
-def test_focal_loss():
-    batch = {"ids": pad(toy.MIXED), "label": torch.ones(6, 1, dtype=torch.long)}
-    p = toy.network("lstm")(batch["ids"]).softmax(1)[:, 1]
-    torch.testing.assert_close(toy.network("lstm", focal_gamma=2).loss_and_correct(batch)[0], -((1 - p) ** 2) * p.log())
+@pytest.mark.parametrize("scale", [1, 1000])
+@torch.no_grad()
+def test_the_numpy_step_equals_torchs_cell_even_where_the_gates_saturate(scale):
+    torch.manual_seed(0)
+    cell, state = torch.nn.LSTMCell(1, 64, bias=False), None
+    w_ih, w_hh = (stack.by_gate(weight.T.numpy()) for weight in cell.parameters())
+    output, memory = np.zeros((2, 1, 3, 64), np.float32)
+    for x in scale * torch.randn(40, 3, 1):
+        state = cell(x, state)
+        stack.lstm_step(x.numpy() @ w_ih + output[:, None] @ w_hh, memory, output)
+        assert output[0] == pytest.approx(state[0].numpy(), abs=1e-5)
 
 
 @pytest.mark.parametrize("name", ["lstm", "bilstm"])

@@ -84,3 +84,17 @@ def test_a_forward_that_no_mask_reaches_is_refused():
 
     with pytest.raises(SecondguessError, match=r"mc\.passes=0"):
         Sampler([Bag(toy.network("lstm").design, 20, 4).eval()], PASSES, 0).whole(toy.MIXED)
+
+
+def test_a_forward_that_reads_the_padding_is_refused():
+    class Careless(ClassifierNetwork):
+        def forward(self, ids):
+            return self.output(self.recurrent(self.embedding(ids.T), (ids != 0).sum(1))[0].mean(0))
+
+    class CarelessEnsemble(toy.PooledEnsemble):
+        def build(self, **sizes):
+            return Careless(self, **sizes)
+
+    toy.PooledEnsemble(cell=Lstm()).check()
+    with pytest.raises(SecondguessError, match="change when it is padded"):
+        CarelessEnsemble(cell=Lstm()).check()

@@ -6,7 +6,6 @@ import torch
 import toy
 
 from secondguess import SecondguessError
-from secondguess.classifiers.recurrent import blocks, wide
 from secondguess.classifiers.recurrent.sampler import Sampler
 from secondguess.classifiers.sampling import Sampling
 from secondguess.classifiers.variance import RunningMeans
@@ -66,17 +65,13 @@ def test_a_trajectory_runs_from_the_bias_to_the_whole_text_whatever_the_batch(na
 
 
 @EVERY
-@pytest.mark.parametrize(("hidden_size", "avx512"), [(5, False), (64, True)])
-def test_a_wide_batch_agrees_with_the_fused_kernel(name, hidden_size, avx512, monkeypatch):
-    for module in (blocks, wide):
-        monkeypatch.setattr(module, "AVX512", avx512)
-    random, one = np.random.default_rng(0), sampler(name, hidden_size=hidden_size, passes=2, pool=True)
+def test_many_texts_together_agree_with_a_few_at_a_time(name):
+    """Many take the wide loop, and a few the fused kernel."""
+    random, one = np.random.default_rng(0), sampler(name, passes=2, pool=True)
     ids = [random.integers(1, 20, length) for length in (0, 1, *random.integers(40, 70, 300))]
-    assert all(stacked for _, stacked in one._batches([len(row) for row in ids], 4))
     together = dict(one.trajectories(ids))
     assert sorted(together) == list(range(len(ids)))
     for start in range(0, len(ids), 60):
-        assert not any(stacked for _, stacked in one._batches([len(row) for row in ids[start : start + 8]], 4))
         for row, means in one.trajectories(ids[start : start + 8]):
             assert_same(together[start + row], means)
 

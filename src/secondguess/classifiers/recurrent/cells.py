@@ -49,13 +49,16 @@ class _Fused(Cell):
     def sweep(self, x: Tensor, w_ih: Tensor, w_hh: Tensor, b_ih: Tensor, b_hh: Tensor) -> Tensor:
         import torch
 
-        zero, weights = x.new_zeros(1, x.shape[1], w_hh.shape[1]), [w_ih, w_hh, b_ih, b_hh]
+        weights = [w_ih, w_hh, b_ih, b_hh]
         if x.is_cuda:  # cuDNN wants the weights in one buffer.
-            parts = torch.cat([one.flatten() for one in weights]).split([one.numel() for one in weights])
-            weights = [part.view_as(one) for part, one in zip(parts, weights, strict=True)]
+            buffer = torch.cat([weight.flatten() for weight in weights])
+            parts = buffer.split([weight.numel() for weight in weights])
+            weights = [part.view_as(weight) for part, weight in zip(parts, weights, strict=True)]
+        zero = x.new_zeros(1, x.shape[1], w_hh.shape[1])  # [1, B, H]
         state = (zero, zero) if self.states == 2 else zero
+        layout = {"has_biases": True, "num_layers": 1, "dropout": 0.0, "bidirectional": False, "batch_first": False}
         # cuDNN keeps what a backward pass needs only if told that it is training.
-        return getattr(torch, self.kernel)(x, state, weights, True, 1, 0.0, torch.is_grad_enabled(), False, False)[0]
+        return getattr(torch, self.kernel)(x, state, weights, train=torch.is_grad_enabled(), **layout)[0]
 
     def initialise(self, b_hh: Tensor) -> None:
         b_hh[1] += self.memory_bias
@@ -63,7 +66,10 @@ class _Fused(Cell):
 
 class Lstm(_Fused):
     kind = "classifiers.recurrent.cells.lstm"
-    kernel, gates, states, adds_sides = "lstm", 4, 2, True
+    kernel = "lstm"
+    gates = 4
+    states = 2
+    adds_sides = True
 
     def step(self, input_side: Tensor, hidden_side: Tensor, state: State) -> State:
         input_gate, forget_gate, candidate, output_gate = (input_side + hidden_side).chunk(4, dim=1)
@@ -73,10 +79,13 @@ class Lstm(_Fused):
 
 class Gru(_Fused):
     kind = "classifiers.recurrent.cells.gru"
-    kernel, gates = "gru", 3
+    kernel = "gru"
+    gates = 3
 
     def step(self, input_side: Tensor, hidden_side: Tensor, state: State) -> State:
         reset_x, update_x, candidate_x = input_side.chunk(3, 1)
         reset_h, update_h, candidate_h = hidden_side.chunk(3, 1)
-        candidate = (candidate_x + (reset_x + reset_h).sigmoid() * candidate_h).tanh()
-        return (candidate.lerp(state[0], (update_x + update_h).sigmoid()),)
+        reset_gate = (reset_x + reset_h).sigmoid()
+        update_gate = (update_x + update_h).sigmoid()
+        candidate = (candidate_x + reset_gate * candidate_h).tanh()
+        return (candidate.lerp(state[0], update_gate),)

@@ -26,6 +26,10 @@ class RecurrentEnsemble(RecurrentArchitecture, WordEnsemble):
 
     _stack: Stack
 
+    def check(self) -> None:
+        if type(self).build is not RecurrentEnsemble.build:
+            self.build(words=10, classes=3).eval().require_ignoring_padding(np.arange(3, 10))
+
     def build(self, **sizes: int) -> "Network":
         from secondguess.classifiers.recurrent.network import ClassifierNetwork
 
@@ -71,5 +75,7 @@ class RecurrentEnsemble(RecurrentArchitecture, WordEnsemble):
     def sample_prefixes(self, text: str, settings: Sampling, seed: int) -> tuple[list[Token], "PassMeans"]:
         from secondguess.classifiers.recurrent.sampler import cached_sampler
 
-        tokenizer, sampler = self.vocabulary.tokenizer, cached_sampler(tuple(self.networks), settings, seed)
-        return tokenizer.split(text)[tokenizer.window()], next(sampler.trajectories(self.encode([text])))[1]
+        tokenizer = self.vocabulary.tokenizer
+        sampler = cached_sampler(tuple(self.networks), settings, seed)
+        _, means = next(sampler.trajectories(self.encode([text])))
+        return tokenizer.split(text)[tokenizer.window()], means

@@ -35,17 +35,18 @@ def _by_autograd(network: ClassifierNetwork, ids: Tensor) -> Tensor:
 
 def _batch_statistics(network: ClassifierNetwork, ids: Tensor) -> Tensor:
     """An example's gradient for a block of recurrent weights is Σ_t δ_t z_tᵀ, with z the block's input and a 1."""
-    lengths = (ids != PAD).sum(0)  # ids is [T, B]
-    sweeps = [_Unrolled(one, network.embedding.weight, ids, lengths) for one in network.recurrent.directions]
-    final = torch.cat([sweep.final for sweep in sweeps], dim=1)
+    lengths = (ids != PAD).sum(0)  # ids is [T, B].
+    sweeps = [_Unrolled(side, network.embedding.weight, ids, lengths) for side in network.recurrent.directions]
+    final = torch.cat([sweep.final for sweep in sweeps], dim=1)  # [B, directions * H]
     error, scale = output_error(network.output(final))
 
-    blocks = [moments.of_outer_product(error, _with_one(final))]
+    blocks = [moments.of_outer_product(error, with_one(final))]
     embedded = torch.zeros((), device=ids.device)  # becomes [T, B, E], the gradient at each word's vector
     for sweep, final_error in zip(sweeps, (error @ network.output.weight).chunk(len(sweeps), dim=1), strict=True):
         pairs = sweep.backward(final_error)
         blocks += [moments.of_summed_products(delta, z) for delta, z in pairs]
-        embedded = embedded + sweep.direction.orient(pairs[0][0] @ sweep.direction.w_ih, lengths)
+        input_delta, _ = pairs[0]
+        embedded = embedded + sweep.direction.orient(input_delta @ sweep.direction.w_ih, lengths)
     return moments.of_network(network, blocks, by_word(embedded, ids), scale)
 
 
@@ -58,7 +59,8 @@ def output_error(scores: Tensor) -> tuple[Tensor, Tensor]:
     predicted = exact.argmax(1, keepdim=True)
     others = exact.scatter(1, predicted, -torch.inf)
     scale = (others.logsumexp(1) - exact.logsumexp(1)).exp()
-    return others.softmax(1).scatter(1, predicted, -1.0).to(scores.dtype).to(scores.device), scale
+    direction = others.softmax(1).scatter(1, predicted, -1.0)
+    return direction.to(scores.dtype).to(scores.device), scale
 
 
 class _Unrolled:
@@ -87,14 +89,17 @@ class _Unrolled:
     def backward(self, final_error: Tensor) -> list[tuple[Tensor, Tensor]]:
         """The pairs (δ, z), the input side's first. δ is zero on padding, which comes after the final state."""
         deltas = torch.autograd.grad(self.final, self.input_sides + self.hidden_sides, final_error)
-        steps, previous = len(self.x), self.states[:-1]
+        steps = len(self.x)
+        input_delta = torch.stack(deltas[:steps])  # [T, B, gates * H]
+        previous = self.states[:-1]  # [T, B, H]
         if self.direction.cell.adds_sides:  # One δ serves both blocks.
             ones = self.x.new_ones(*self.x.shape[:2], 2)
-            return [(torch.stack(deltas[:steps]), torch.cat([self.x, previous, ones], dim=2))]
-        return [(torch.stack(deltas[:steps]), _with_one(self.x)), (torch.stack(deltas[steps:]), _with_one(previous))]
+            return [(input_delta, torch.cat([self.x, previous, ones], dim=2))]
+        return [(input_delta, with_one(self.x)), (torch.stack(deltas[steps:]), with_one(previous))]
 
 
-def _with_one(z: Tensor) -> Tensor:
+def with_one(z: Tensor) -> Tensor:
+    """The 1 is the input that a bias sees."""
     return pad(z, (0, 1), value=1.0)
 
 

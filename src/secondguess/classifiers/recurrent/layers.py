@@ -53,7 +53,10 @@ class Direction(nn.Module):
         def drawn(*columns: int) -> nn.Parameter:
             return nn.Parameter(torch.empty(cell.gates * hidden, *columns).uniform_(-(hidden**-0.5), hidden**-0.5))
 
-        self.w_ih, self.w_hh, self.b_ih, self.b_hh = drawn(inputs), drawn(hidden), drawn(), drawn()
+        self.w_ih = drawn(inputs)  # [gates * H, E]
+        self.w_hh = drawn(hidden)  # [gates * H, H]
+        self.b_ih = drawn()
+        self.b_hh = drawn()
         cell.initialise(self.b_hh.data.view(cell.gates, hidden))
 
     def orient(self, x: Tensor, lengths: Tensor) -> Tensor:
@@ -62,18 +65,21 @@ class Direction(nn.Module):
 
     def forward(self, x: Tensor, lengths: Tensor, input_dropout: float = 0, recurrent_dropout: float = 0) -> Tensor:
         """[T, B, E] to the states [T, B, H] in reading order. Dropout masks weight columns, once for the batch."""
-        w_ih, w_hh = (
-            weight * dropout_mask(weight[0], rate) if self.training and rate else weight
-            for weight, rate in ((self.w_ih, input_dropout), (self.w_hh, recurrent_dropout))
-        )
+        w_ih = self._thinned(self.w_ih, input_dropout)
+        w_hh = self._thinned(self.w_hh, recurrent_dropout)
         return self.cell.sweep(self.orient(x, lengths), w_ih, w_hh, self.b_ih, self.b_hh)
+
+    def _thinned(self, weight: Tensor, rate: float) -> Tensor:
+        return weight * dropout_mask(weight[0], rate) if self.training and rate else weight
 
 
 class Recurrent(nn.ModuleList):
     """One direction or both."""
 
     def __init__(self, cell: Cell, inputs: int, hidden: int, bidirectional: bool) -> None:
-        super().__init__(Direction(cell, inputs, hidden, bool(index)) for index in range(1 + bidirectional))
+        super().__init__([Direction(cell, inputs, hidden, backwards=False)])
+        if bidirectional:
+            self.append(Direction(cell, inputs, hidden, backwards=True))
 
     @property
     def directions(self) -> list[Direction]:

@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from secondguess.classifiers.losses import Focal
 from secondguess.classifiers.network import Network, without_tf32
 from secondguess.classifiers.recurrent.cells import Cell
 from secondguess.classifiers.recurrent.layers import Recurrent, dropout, embedding, forget_words, last
@@ -29,7 +28,8 @@ class ClassifierNetwork(Network):
 
     def final_state(self, ids: Tensor) -> Tensor:
         """[B, T] to h, [B, directions * H]."""
-        design, lengths = self.design, (ids != PAD).sum(1)
+        design = self.design
+        lengths = (ids != PAD).sum(1)
         x = self.embedding(forget_words(ids, design.word_dropout, self.training).T)  # [T, B, E]
         x = dropout(x, design.dropout, self.training)
         final = [
@@ -39,8 +39,7 @@ class ClassifierNetwork(Network):
         return torch.cat(final, dim=1)
 
     def loss_and_correct(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        loss = Focal(gamma=self.design.focal_gamma) if self.design.focal_gamma else self.design.loss
-        return loss.loss_and_correct(self(batch["ids"]), batch["label"][:, 0])
+        return self.design.loss.loss_and_correct(self(batch["ids"]), batch["label"][:, 0])
 
     @cached_property
     def is_standard(self) -> bool:
@@ -58,9 +57,9 @@ class ClassifierNetwork(Network):
         ids = torch.arange(24, device=self.device).view(6, 4) % (self.embedding.num_embeddings - 1) + 1  # [T, B]
         with torch.no_grad(), without_tf32(self.device):
             x = self.embedding.weight[ids]
-            final = [
-                Cell.sweep(one.cell, x.flip(0) if one.backwards else x, *one.parameters())[-1]
-                for one in self.recurrent.directions
-            ]
+            final = []
+            for direction in self.recurrent.directions:
+                read = x.flip(0) if direction.backwards else x
+                final.append(Cell.sweep(direction.cell, read, *direction.parameters())[-1])
             expected = torch.cat(final, dim=1) @ self.output.weight.T + self.output.bias
             return torch.allclose(self(ids.T), expected, rtol=1e-4, atol=1e-4)

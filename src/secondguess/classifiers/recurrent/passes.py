@@ -1,5 +1,6 @@
 """A dropout pass is one sample of the network: its masks follow from a seed, and serve every text."""
 
+import math
 from copy import deepcopy
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
@@ -40,16 +41,17 @@ class Pass:
     def __init__(self, network: ClassifierNetwork, seed: int) -> None:
         self.network = network
         self.seed = seed
-        design, random = network.design, generator(seed, _COLUMNS)
+        design = network.design
+        random = generator(seed, _COLUMNS)
 
         def mask(size: int, rate: float) -> Tensor:
             return torch.from_numpy((random.random(size) >= rate) / (1 - rate)).float().to(network.embedding.weight)
 
         self.masks = [
             Masks(
-                mask(design.embedding_size, design.input_dropout),
-                mask(design.hidden_size, design.recurrent_dropout),
-                mask(design.hidden_size, design.output_dropout),
+                inputs=mask(design.embedding_size, design.input_dropout),
+                hidden=mask(design.hidden_size, design.recurrent_dropout),
+                output=mask(design.hidden_size, design.output_dropout),
             )
             for _ in network.recurrent
         ]
@@ -57,8 +59,9 @@ class Pass:
     def kept(self, positions: int) -> np.ndarray:
         """Which entries of the word vectors survive, [positions, E]. They do not depend on how long the text is."""
         design = self.network.design
-        size, rate, blocks = design.embedding_size, design.dropout, range(-(-positions // BLOCK))
-        return np.concatenate([_kept_by_position(self.seed, block, size, rate) for block in blocks])[:positions]
+        blocks = range(math.ceil(positions / BLOCK))
+        kept = [_kept_by_position(self.seed, block, design.embedding_size, design.dropout) for block in blocks]
+        return np.concatenate(kept)[:positions]
 
     def embedding_mask(self, positions: int) -> Tensor:
         """[positions, E]"""
@@ -74,7 +77,8 @@ class Pass:
     def scores(self, ids: Tensor, indices: Tensor | None = None) -> Tensor:
         """[T, B] to [B, C] by the plain path: the network's own `forward`, with masks around its recurrent layer."""
         shared = (self.network.design, *self.network.parameters(), *self.network.buffers())
-        thinned, called = deepcopy(self.network, {id(one): one for one in shared}), []
+        thinned = deepcopy(self.network, {id(part): part for part in shared})
+        called = []
 
         def forward(direction: Direction, masks: Masks, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
             called.append(direction)
@@ -99,13 +103,16 @@ class Pass:
         """One for each direction. `x` [T, B, E] is already masked, and its type sets the recurrence's precision."""
         swept = []
         for side, direction in enumerate(self.network.recurrent.directions):
-            (inputs, hidden, _), output_weight = self.masks[side], self.output_weight(side)
-            read, w_ih = direction.orient(x, lengths), direction.w_ih * inputs
-            if self.network.design.input_dropout and inputs.any():  # Leaving columns out beats multiplying by zero.
-                # Padded with zero columns to a multiple of 16, so that passes share a compiled kernel.
-                kept = inputs.argsort(descending=True, stable=True)[: -(-int(inputs.count_nonzero()) // 16) * 16]
-                read, w_ih = read.gather(2, kept.expand(*read.shape[:2], -1)), w_ih[:, kept]
-            weights = (w_ih, direction.w_hh * hidden, direction.b_ih, direction.b_hh)
+            masks = self.masks[side]
+            read = direction.orient(x, lengths)
+            w_ih = direction.w_ih * masks.inputs
+            if self.network.design.input_dropout and masks.inputs.any():  # Leaving columns out beats multiplying by 0.
+                width = 16 * math.ceil(int(masks.inputs.count_nonzero()) / 16)  # Passes then share a compiled kernel.
+                kept = masks.inputs.argsort(descending=True, stable=True)[:width]
+                read = read.gather(2, kept.expand(*read.shape[:2], -1))
+                w_ih = w_ih[:, kept]
+            output_weight = self.output_weight(side)
+            weights = (w_ih, direction.w_hh * masks.hidden, direction.b_ih, direction.b_hh)
             states = direction.cell.sweep(read, *(weight.to(x.dtype) for weight in weights))
             swept.append(Sweep(direction, states.to(output_weight.dtype), output_weight))
         return swept

@@ -1,5 +1,6 @@
 """Monte Carlo dropout for whole texts and for each of their prefixes."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
 
@@ -9,10 +10,10 @@ from torch import Tensor
 
 from secondguess.classifiers.network import without_tf32
 from secondguess.classifiers.recurrent import wide
-from secondguess.classifiers.recurrent.blocks import MOST_ROWS
 from secondguess.classifiers.recurrent.layers import Direction, last
 from secondguess.classifiers.recurrent.network import ClassifierNetwork
 from secondguess.classifiers.recurrent.passes import Pass
+from secondguess.classifiers.recurrent.stack import MOST_ROWS
 from secondguess.classifiers.sampling import MAX_PREFIX_WORDS, Sampling
 from secondguess.classifiers.variance import PassMeans, RunningMeans
 from secondguess.data.batches import in_order, pad
@@ -48,10 +49,11 @@ class Sampler:
 
     def whole(self, ids: Sequence[np.ndarray], positions: Sequence[np.ndarray] | None = None) -> PassMeans:
         """[N, C]. Given the words' `positions` in a longer text, they keep the masks of those positions."""
-        batches, sampled = [], []
-        for rows, stacked in self._batches([len(row) for row in ids], 2, may_be_wide=not positions):
+        batches = []
+        sampled = []
+        for rows, stacked in self._batches([len(row) for row in ids], classes=2, may_be_wide=not positions):
             batches.append(rows)
-            moved = positions and [positions[row] for row in rows]
+            moved = [positions[row] for row in rows] if positions else None
             sampled.append(self._means([ids[row] for row in rows], stacked, by_word=False, positions=moved))
         return PassMeans(*(in_order(batches, field) for field in zip(*sampled, strict=True)))
 
@@ -81,13 +83,14 @@ class Sampler:
             found = {row: means.at(torch.tensor(stops[row])) for row, means in self.trajectories(ids)}
             return [found[row] for row in range(len(ids))]
         means = self.whole([text[:length] for text, lengths in zip(ids, stops, strict=True) for length in lengths])
-        return [means.at(rows) for rows in torch.arange(len(means.score)).split([len(one) for one in stops])]
+        by_text = torch.arange(len(means.score)).split([len(lengths) for lengths in stops])
+        return [means.at(rows) for rows in by_text]
 
     def _batches(self, lengths: list[int], classes: int, may_be_wide: bool = True) -> Iterator[tuple[list[int], int]]:
         """Row numbers, and how many passes to stack if they make a wide batch (longest text first); else 0."""
         may_be_wide &= self.standard and self.networks[0].device.type == "cpu" and self.settings.precision == "float32"
         for similar in by_length(lengths, SCORES_PER_BATCH // classes):
-            for rows in np.array_split(similar, -(-len(similar) // MOST_ROWS)):
+            for rows in np.array_split(similar, math.ceil(len(similar) / MOST_ROWS)):
                 width = sum(lengths[row] for row in rows) // max(1, lengths[rows[-1]])
                 if may_be_wide and width >= FEWEST_WIDE:
                     yield rows[::-1].tolist(), min(MOST_STACKED, WIDEST_STACK // width)
@@ -100,9 +103,13 @@ class Sampler:
         self, ids: Sequence[np.ndarray], stacked: int, by_word: bool, positions: Sequence[np.ndarray] | None = None
     ) -> PassMeans:
         """One batch under every pass: [B, C], or `by_word` after each word, [T + 1, B, C]."""
-        running, device, step = RunningMeans(), self.networks[0].device, stacked or 1
-        batch, indices = pad(ids, device).T.contiguous(), pad(positions, device).T if positions else None  # [T, B]
-        lengths, dtype = (batch != PAD).sum(0), getattr(torch, self.settings.precision)
+        device = self.networks[0].device
+        batch = pad(ids, device).T.contiguous()  # [T, B]
+        indices = pad(positions, device).T if positions else None  # [T, B]
+        lengths = (batch != PAD).sum(0)
+        dtype = getattr(torch, self.settings.precision)
+        step = stacked or 1
+        running = RunningMeans()
         workers = pool_size() if device.type == "cpu" and batch.numel() > FEW_TOKENS else 1
         with without_tf32(device), thread_pool(workers) as each:
             for network, passes in zip(self.networks, self.passes, strict=True):
@@ -112,8 +119,9 @@ class Sampler:
                     read = partial(_wide, wide.positions(network.embedding.weight, batch, lengths), len(ids), by_word)
                 else:
                     read = partial(_fused, network.embedding(batch).to(dtype), lengths, indices, by_word)
-                for parts in each(read, [passes[start : start + step] for start in range(0, len(passes), step)]):
-                    for scores in sum(parts, network.output.bias) if self.standard else parts:
+                groups = [passes[start : start + step] for start in range(0, len(passes), step)]
+                for group_scores in each(read, groups):
+                    for scores in group_scores:
                         running.add(scores)
         return running.result()
 
@@ -122,28 +130,38 @@ cached_sampler = lru_cache(maxsize=2)(Sampler)  # Drawing the masks takes longer
 
 
 @torch.no_grad()
-def _plain(batch: Tensor, indices: Tensor | None, samples: Sequence[Pass]) -> list[Tensor]:
-    """Each pass's scores, [B, C]."""
-    return [sample.scores(batch, indices) for sample in samples]
+def _plain(batch: Tensor, indices: Tensor | None, samples: Sequence[Pass]) -> Tensor:
+    """Each pass's scores, [F, B, C], by the network's own `forward`."""
+    return torch.stack([sample.scores(batch, indices) for sample in samples])
 
 
 @torch.inference_mode()
-def _fused(x: Tensor, lengths: Tensor, indices: Tensor | None, by_word: bool, samples: Sequence[Pass]) -> list[Tensor]:
-    """Each direction's part of one pass's scores, [1, ..., C], from the word vectors `x` [T, B, E]."""
-    sweeps = samples[0].sweeps(samples[0].masked(x, indices), lengths)
-    if not by_word:
-        return [last(states, lengths)[None] @ weight for _, states, weight in sweeps]
-    real = (torch.arange(len(x), device=x.device)[:, None] < lengths)[..., None]
-    return [_running_sums(one, one.orient(states @ weight, lengths)[None] * real) for one, states, weight in sweeps]
+def _fused(x: Tensor, lengths: Tensor, indices: Tensor | None, by_word: bool, samples: Sequence[Pass]) -> Tensor:
+    """One pass's scores, [1, ..., C], from the word vectors `x` [T, B, E], by the cell's fused kernel."""
+    (sample,) = samples
+    scores = sample.network.output.bias
+    for direction, states, weight in sample.sweeps(sample.masked(x, indices), lengths):
+        if by_word:
+            real = torch.arange(len(x), device=x.device)[:, None] < lengths  # [T, B]
+            at_words = direction.orient(states @ weight, lengths) * real[..., None]  # [T, B, C]
+            scores = scores + _running_sums(direction, at_words[None])
+        else:
+            scores = scores + last(states, lengths)[None] @ weight
+    return scores
 
 
 @torch.inference_mode()
-def _wide(columns: list[wide.Position], texts: int, by_word: bool, samples: Sequence[Pass]) -> list[Tensor]:
-    """Each direction's part of several passes' scores, [F, ..., C]."""
-    sides = enumerate(samples[0].network.recurrent.directions)
-    if not by_word:
-        return [wide.final_scores(samples, side, columns, texts) for side, _ in sides]
-    return [_running_sums(one, wide.word_scores(samples, side, columns, texts)) for side, one in sides]
+def _wide(columns: list[wide.Position], texts: int, by_word: bool, samples: Sequence[Pass]) -> Tensor:
+    """Several passes' scores, [F, ..., C], a position at a time."""
+    network = samples[0].network
+    scores = network.output.bias
+    for side, direction in enumerate(network.recurrent.directions):
+        passes = wide.Passes(samples, side)
+        if by_word:
+            scores = scores + _running_sums(direction, passes.word_scores(columns, texts))
+        else:
+            scores = scores + passes.final_scores(columns, texts)
+    return scores
 
 
 def _running_sums(direction: Direction, scores: Tensor) -> Tensor:
@@ -152,4 +170,6 @@ def _running_sums(direction: Direction, scores: Tensor) -> Tensor:
     Forwards, the first i words add up to W h→_i. Backwards they add up to W (h←_1 − h←_{i+1}).
     """
     zero = torch.zeros_like(scores[:, :1])
-    return scores[:, :1] - torch.cat([scores, zero], 1) if direction.backwards else torch.cat([zero, scores], 1)
+    if direction.backwards:
+        return scores[:, :1] - torch.cat([scores, zero], 1)
+    return torch.cat([zero, scores], 1)

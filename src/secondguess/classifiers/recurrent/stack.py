@@ -4,25 +4,47 @@ torch's kernel is set up anew for each member, which for one text takes longer t
 every word, where this projects each distinct one. It rounds differently, so a run is fitted and tested without it.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from secondguess.classifiers.recurrent.blocks import MOST_ROWS, lstm_blocks, lstm_step, split
 from secondguess.data.lengths import by_length
-from secondguess.threads import pool_size, thread_pool
+from secondguess.threads import Map, pool_size, thread_pool
 
+MOST_ROWS = 240  # texts in a step, so that its gates stay in the processor's cache
 WORDS = 32  # Texts up to this long come in chunks of MOST_ROWS, and longer ones in smaller chunks.
 
 
-class _Weights(NamedTuple):
-    """One direction's weights of all members, laid out by `lstm_blocks`."""
+def by_gate(matrix: np.ndarray) -> np.ndarray:
+    """An LSTM's weights [..., K, 4 H] as `lstm_step` needs them, [..., 4, K, H].
 
-    inputs: np.ndarray  # [M, G, E, w]
-    hidden: np.ndarray  # [M, G, H, w]
-    bias: np.ndarray  # [M, G, 1, w]
+    2σ(x) = 1 + tanh(x / 2), so the three sigmoid gates are halved and put first, and one tanh serves all four.
+    """
+    input_gate, forget_gate, candidate, output_gate = np.split(matrix, 4, axis=-1)
+    return np.ascontiguousarray(np.stack([input_gate / 2, forget_gate / 2, output_gate / 2, candidate], axis=-3))
+
+
+def lstm_step(gates: np.ndarray, memory: np.ndarray, output: np.ndarray) -> None:
+    """`Lstm.step` in place. From `gates` [M, 4, n, H], advance `memory` and fill `output`, both [M, n, H]."""
+    gates = np.tanh(gates, out=gates).swapaxes(0, 1)
+    gates[:3] += 1  # Each of these is now twice its gate.
+    input_gate, forget_gate, output_gate, candidate = gates
+    candidate *= input_gate
+    memory *= forget_gate
+    memory += candidate
+    memory *= 0.5
+    output_gate *= np.tanh(memory, out=candidate)
+    np.multiply(output_gate, 0.5, out=output)
+
+
+class _Weights(NamedTuple):
+    """One direction's weights of all members."""
+
+    inputs: np.ndarray  # [M, 4, E, H]
+    hidden: np.ndarray  # [M, 4, H, H]
+    bias: np.ndarray  # [M, 4, 1, H]
 
 
 class _Reading(NamedTuple):
@@ -36,48 +58,62 @@ class _Reading(NamedTuple):
 class Stack:
     def __init__(self, members: Sequence[dict[str, np.ndarray]], bidirectional: bool) -> None:
         """Each member is the state dict of a `ClassifierNetwork`."""
-        self.embeddings = [one["embedding.weight"] for one in members]
-        self.sides = [_weights(members, f"recurrent.{side}.") for side in range(1 + bidirectional)]
-        self.weight = np.stack([one["output.weight"].T for one in members])  # [M, directions * H, C]
-        self.bias = np.stack([one["output.bias"][None] for one in members])
+        self.embeddings = [member["embedding.weight"] for member in members]
+        self.sides = [_weights(members, side) for side in range(2 if bidirectional else 1)]
+        self.weight = np.stack([member["output.weight"].T for member in members])  # [M, directions * H, C]
+        self.bias = np.stack([member["output.bias"][None] for member in members])  # [M, 1, C]
 
     def logits(self, ids: Sequence[np.ndarray]) -> np.ndarray:
         """[M, N, C]"""
         lengths = np.array([len(row) for row in ids])
+        ends = lengths.cumsum()
         words, which = np.unique(np.concatenate(ids), return_inverse=True)
-        order, ends = lengths.argsort(kind="stable"), lengths.cumsum()
-        chunks = [order[rows[::-1]] for rows in by_length(lengths[order].clip(WORDS).tolist(), MOST_ROWS * WORDS)]
-        readings = [_readings(which, ends[rows], lengths[rows]) for rows in chunks]
+        order = lengths.argsort(kind="stable")
+        similar = by_length(lengths[order].clip(WORDS).tolist(), MOST_ROWS * WORDS)
+        chunks = [order[rows[::-1]] for rows in similar]  # each with its longest text first
+        readings = [
+            [_reading(which, ends[rows], lengths[rows], backwards=side == 1) for rows in chunks]
+            for side in range(len(self.sides))
+        ]
         if len(chunks) == 1:
             final = self._final_states(slice(None), words, readings, map)
         else:  # One member at a time, so that a step's gates stay in the processor's cache.
             with thread_pool(pool_size()) as each:
-                members = (slice(one, one + 1) for one in range(len(self.embeddings)))
-                final = np.concatenate([self._final_states(one, words, readings, each) for one in members])
-        return (final[:, np.argsort(np.concatenate(chunks))] @ self.weight + self.bias).astype(float)
+                members = (slice(index, index + 1) for index in range(len(self.embeddings)))
+                final = np.concatenate([self._final_states(member, words, readings, each) for member in members])
+        final = final[:, np.argsort(np.concatenate(chunks))]
+        return (final @ self.weight + self.bias).astype(float)
 
-    def _final_states(
-        self, members: slice, words: np.ndarray, readings: list[tuple[_Reading, _Reading]], each: Callable[..., Any]
-    ) -> np.ndarray:
+    def _final_states(self, members: slice, words: np.ndarray, readings: list[list[_Reading]], each: Map) -> np.ndarray:
         """[M, N, directions * H], in the order of the chunks."""
-        x, final = np.stack([table[words] for table in self.embeddings[members]]), []
+        x = np.stack([table[words] for table in self.embeddings[members]])  # [M, U, E]
         parts = [x[:, None, start : start + MOST_ROWS] for start in range(0, len(words) or 1, MOST_ROWS)]
-        for side, chunks in zip(self.sides, zip(*readings, strict=True), strict=False):
-            projected = np.concatenate([*each(partial(_project, side, members), parts)], axis=2)
-            final.append(np.concatenate([*each(partial(_sweep, projected, side.hidden[members]), chunks)], axis=1))
+        final = []
+        for side, chunks in zip(self.sides, readings, strict=True):
+            projected = np.concatenate(list(each(partial(_project, side, members), parts)), axis=2)  # [M, 4, U, H]
+            states = each(partial(_sweep, projected, side.hidden[members]), chunks)
+            final.append(np.concatenate(list(states), axis=1))
         return np.concatenate(final, axis=2)
 
 
-def _readings(which: np.ndarray, ends: np.ndarray, lengths: np.ndarray) -> tuple[_Reading, _Reading]:
-    """Forwards and backwards, for texts that come longest first and have these `ends` in `which`."""
+def _weights(members: Sequence[dict[str, np.ndarray]], side: int) -> _Weights:
+    def stacked(name: str) -> np.ndarray:
+        return np.stack([member[f"recurrent.{side}.{name}"] for member in members])
+
+    bias = stacked("b_ih") + stacked("b_hh")
+    return _Weights(by_gate(stacked("w_ih").mT), by_gate(stacked("w_hh").mT), by_gate(bias[:, None]))
+
+
+def _reading(which: np.ndarray, ends: np.ndarray, lengths: np.ndarray, backwards: bool) -> _Reading:
+    """For texts that come longest first, and have these `ends` in `which`."""
     steps = np.arange(lengths[0])[:, None]
     real = steps < lengths  # [T, B]
-    shared = real.sum(1).tolist(), len(lengths)
-    return _Reading(which[(ends - lengths + steps)[real]], *shared), _Reading(which[(ends - 1 - steps)[real]], *shared)
+    places = ends - 1 - steps if backwards else ends - lengths + steps
+    return _Reading(which[places[real]], real.sum(1).tolist(), len(lengths))
 
 
 def _project(side: _Weights, members: slice, x: np.ndarray) -> np.ndarray:
-    """[M, 1, U, E] to [M, G, U, w]"""
+    """[M, 1, U, E] to [M, 4, U, H]"""
     projected = x @ side.inputs[members]
     projected += side.bias[members]
     return projected
@@ -85,19 +121,13 @@ def _project(side: _Weights, members: slice, x: np.ndarray) -> np.ndarray:
 
 def _sweep(projected: np.ndarray, hidden: np.ndarray, reading: _Reading) -> np.ndarray:
     """The final states, [M, B, H]."""
-    (members, _, size, _), (words, counts, texts), start = hidden.shape, reading, 0
-    states = np.zeros((members, texts, size), np.float32)
-    by_block = split(states, size)
-    memory = np.zeros(by_block.shape, np.float32)
-    for count in counts:
-        gates = projected.take(words[start : start + count], axis=2)  # [M, G, n, w]
+    states = np.zeros((len(hidden), reading.texts, hidden.shape[-1]), np.float32)
+    memory = np.zeros_like(states)
+    start = 0
+    for count in reading.counts:
+        gates = projected.take(reading.words[start : start + count], axis=2)  # [M, 4, n, H]
         if start:
             gates += states[:, None, :count] @ hidden
-        start, memory = start + count, np.ascontiguousarray(memory[:, :, :count])
-        lstm_step(gates, memory, by_block[:, :, :count])
+        lstm_step(gates, memory[:, :count], states[:, :count])
+        start += count
     return states
-
-
-def _weights(members: Sequence[dict[str, np.ndarray]], prefix: str) -> _Weights:
-    w_ih, w_hh, b_ih, b_hh = (np.stack([one[prefix + k] for one in members]) for k in ("w_ih", "w_hh", "b_ih", "b_hh"))
-    return _Weights(lstm_blocks(w_ih.mT), lstm_blocks(w_hh.mT), lstm_blocks((b_ih + b_hh)[:, None]))

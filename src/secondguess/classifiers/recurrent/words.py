@@ -5,15 +5,14 @@ from pathlib import Path
 from typing import Annotated
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat
+from pydantic import Field
 
 from secondguess.classifiers.ensemble import Architecture, Ensemble
 from secondguess.classifiers.heads import Head, Linear
-from secondguess.classifiers.losses import CrossEntropy, Focal, Loss
+from secondguess.classifiers.losses import CrossEntropy, Loss
 from secondguess.classifiers.recurrent.cells import Cell
 from secondguess.data.tokens import Tokenizer
 from secondguess.data.vocabulary import Vocabulary
-from secondguess.errors import SecondguessError
 from secondguess.store.component import Positive, Rate
 
 Width = Annotated[int, Field(ge=1, le=4096)]
@@ -35,13 +34,6 @@ class RecurrentArchitecture(WordArchitecture):
     output_dropout: Rate = 0.0
     head: Head = Linear()
     loss: Loss = CrossEntropy()
-    focal_gamma: NonNegativeFloat = 0.0  # Above 0, the loss is focal with this γ.
-
-    def check(self) -> None:
-        if self.focal_gamma and type(self.loss) not in (CrossEntropy, Focal):
-            raise SecondguessError(
-                "model.focal_gamma selects the focal loss, and loss= names another. Drop one of them."
-            )
 
     def has_dropout(self) -> bool:
         return any((self.dropout, self.input_dropout, self.recurrent_dropout, self.output_dropout))

@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import torch
@@ -15,12 +14,14 @@ from secondguess.classifiers.ensemble import Ensemble
 from secondguess.classifiers.linear_kernel import OneDnnLinear
 from secondguess.classifiers.outputs import Outputs
 from secondguess.classifiers.sampling import Sampling
-from secondguess.classifiers.transformer import gradients, passes
+from secondguess.classifiers.transformer import passes
+from secondguess.classifiers.transformer.gradients import transformer_statistics
 from secondguess.classifiers.transformer.network import TransformerArchitecture, TransformerNetwork
 from secondguess.classifiers.variance import PassMeans
 from secondguess.data.tokens import Token, Tokenizer
 from secondguess.errors import SecondguessError, import_extra
 from secondguess.store.files import write_json
+from secondguess.store.migrate import parts
 
 
 class TransformerEnsemble(TransformerArchitecture, Ensemble):
@@ -31,6 +32,7 @@ class TransformerEnsemble(TransformerArchitecture, Ensemble):
     name: str = "sentence-transformers/all-MiniLM-L6-v2"  # on the Hugging Face hub, or a folder
     revision: str | None = None  # a branch, tag or commit on the hub
     max_length: Annotated[int, Field(ge=4, le=32_768)] = 128  # subwords
+    gradients: Literal["all", "linear"] = "all"  # the parameters that `grad_…` covers; linear is torch's nn.Linear
 
     _words: Tokenizer  # It splits a text for explanations.
     _subwords: Any  # the encoder's own tokenizer
@@ -48,6 +50,8 @@ class TransformerEnsemble(TransformerArchitecture, Ensemble):
             raise SecondguessError(
                 f"'{self.name}' cannot read {self.max_length} subwords ({error}). Lower model.max_length."
             ) from error
+        if type(network) is not TransformerNetwork:
+            network.require_ignoring_padding(trial.encode(["a"])[0])
         if self.dropout and not passes.drops_anything(network, trial.encode(["a"])):
             raise SecondguessError(f"'{self.name}' has no place for dropout. Set model.dropout=0 and mc.passes=0.")
 
@@ -57,9 +61,10 @@ class TransformerEnsemble(TransformerArchitecture, Ensemble):
     def prepare(self, tokenizer: Tokenizer, texts: Sequence[str], targets: Sequence[str]) -> None:
         library = import_extra("transformers", "encoder")
         self._commit = pretrained.revision(self.name, self.revision)
+        source = pretrained.source(self.name, self._commit)
         with pretrained.loading(self.name):
-            self._config = library.AutoConfig.from_pretrained(self.name, revision=self._commit, trust_remote_code=False)
-            subwords = library.AutoTokenizer.from_pretrained(self.name, revision=self._commit, trust_remote_code=False)
+            self._config = library.AutoConfig.from_pretrained(source, revision=self._commit, trust_remote_code=False)
+            subwords = library.AutoTokenizer.from_pretrained(source, revision=self._commit, trust_remote_code=False)
             if self._config.is_encoder_decoder:
                 raise ValueError("it has a decoder")
             if not subwords.is_fast or len(subwords) <= len(subwords.all_special_ids):
@@ -70,7 +75,8 @@ class TransformerEnsemble(TransformerArchitecture, Ensemble):
         subwords.no_padding()
         subwords.enable_truncation(self.max_length, direction="right" if words.keep == "first" else "left")
         subwords.encode_special_tokens = True  # A "[SEP]" in a text is text.
-        self._words, self._subwords = words, subwords
+        self._words = words
+        self._subwords = subwords
 
     def build(self, **sizes: int) -> TransformerNetwork:
         return TransformerNetwork(self, self.new_encoder(), **sizes)
@@ -80,9 +86,10 @@ class TransformerEnsemble(TransformerArchitecture, Ensemble):
         model = import_extra("transformers", "encoder").AutoModel
         if not self._pretrained:
             return model.from_config(self._config, dtype=torch.float32)
+        source = pretrained.source(self.name, self._commit)
         with pretrained.loading(self.name):  # With use_kernels, a GPU would fetch code from the hub.
             return model.from_pretrained(
-                self.name, revision=self._commit, dtype=torch.float32, trust_remote_code=False, use_kernels=False
+                source, revision=self._commit, dtype=torch.float32, trust_remote_code=False, use_kernels=False
             )
 
     def trained(self, weights: Mapping[str, Any], **sizes: int) -> TransformerNetwork:
@@ -90,14 +97,15 @@ class TransformerEnsemble(TransformerArchitecture, Ensemble):
         blank._pretrained = False
         network = blank.build(**sizes)
         network.register_buffer("index", torch.empty(weights["index"].shape))
-        # Runs from before the `head` group have the cosine head's weight under the name "head".
-        return network.frozen_with({"output.weight" if name == "head" else name: one for name, one in weights.items()})
+        return network.frozen_with(parts.transformer_weights(weights))
 
     def classify(self, texts: Sequence[str]) -> Outputs:
-        ids, classes, logits, similarity = self.encode(texts), len(self.labels), [], []
+        ids = self.encode(texts)
+        logits = []
+        similarity = []
         for network in self.networks:
             with OneDnnLinear():
-                scores, vectors = np.hsplit(network.infer(network.scores_and_vectors, ids), [classes])
+                scores, vectors = np.hsplit(network.infer(network.scores_and_vectors, ids), [len(self.labels)])
             logits.append(scores)
             similarity.append(distances.neighbours(vectors.astype(np.float32), network.index.cpu().numpy())[0])
         outputs = Outputs.of_logits(self.labels, np.stack(logits))
@@ -105,7 +113,7 @@ class TransformerEnsemble(TransformerArchitecture, Ensemble):
 
     def classify_with_gradients(self, texts: Sequence[str]) -> Outputs:
         ids = self.encode(texts)
-        statistics = [network.batched(partial(gradients.statistics, network), ids) for network in self.networks]
+        statistics = [transformer_statistics(network, ids, self.gradients == "linear") for network in self.networks]
         return replace(self.classify(texts), signals=moments.member_mean(statistics))
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
@@ -123,9 +131,11 @@ class TransformerEnsemble(TransformerArchitecture, Ensemble):
     def sample_prefixes(self, text: str, settings: Sampling, seed: int) -> tuple[list[Token], PassMeans]:
         """Evaluate each prefix: the subwords that begin before a word's end, with the special tokens around them."""
         encoding = self._subwords.encode(self._readable(text))
-        ids, special = np.array(encoding.ids, dtype=int) + 1, np.array(encoding.special_tokens_mask, dtype=bool)
+        ids = np.array(encoding.ids, dtype=int) + 1
+        special = np.array(encoding.special_tokens_mask, dtype=bool)
         starts, ends = np.array(encoding.offsets, dtype=int).reshape(-1, 2).T
-        first, last = starts[~special].min(initial=len(text)), ends[~special].max(initial=0)
+        first = starts[~special].min(initial=len(text))
+        last = ends[~special].max(initial=0)
         words = [word for word in self._words.split(text) if word.end > first and word.start < last]
         stops = [0, *(word.end for word in words)]
         prefixes = [ids[special | (starts < stop)] for stop in stops[:-1]]
@@ -146,9 +156,8 @@ class TransformerEnsemble(TransformerArchitecture, Ensemble):
 
     def load_state(self, folder: Path) -> None:
         saved = folder / "transformer"
-        self._config = import_extra("transformers", "encoder").AutoConfig.from_pretrained(
-            saved, trust_remote_code=False
-        )
+        library = import_extra("transformers", "encoder")
+        self._config = library.AutoConfig.from_pretrained(saved, trust_remote_code=False)
         subwords = import_extra("tokenizers", "encoder").Tokenizer.from_file(str(saved / "tokenizer.json"))
         self._use(Tokenizer.load(folder / "words"), subwords)
         super().load_state(folder)

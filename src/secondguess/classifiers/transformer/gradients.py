@@ -1,63 +1,132 @@
 """Algorithm 2 for a transformer, from one backward pass for a whole batch.
 
-`grad` covers the weights and biases of the linear layers in the encoder (attention and feed-forward) and in the head,
-where a cosine head's are its unit class vectors. It leaves out the layer norms and the position embeddings. `emb_grad`
-covers the word embedding, which training leaves frozen.
+`grad` covers every parameter but the word embedding, which `emb_grad` covers. A cosine head's parameters are taken to
+be its unit class vectors.
 """
 
 from collections import defaultdict
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding, linear, pad
+from torch.nn.functional import embedding, layer_norm, linear
 from torch.overrides import TorchFunctionMode
 
 from secondguess.classifiers import moments
-from secondguess.classifiers.recurrent.gradients import by_word, output_error
+from secondguess.classifiers.network import CosineLayer
+from secondguess.classifiers.recurrent.gradients import by_word, output_error, with_one
 from secondguess.classifiers.transformer.network import TransformerNetwork
+from secondguess.data.vocabulary import PAD
+
+
+class _Call(NamedTuple):
+    z: Tensor  # a layer's input, or an embedding's ids
+    output: Tensor  # δ is the gradient here.
 
 
 class _Recorder(TorchFunctionMode):
-    """Keeps the word vectors, and the input and output of each linear layer that they flow through."""
+    """Keeps each call of the layers whose gradient for one text follows from z and δ.
 
-    def __init__(self, table: Tensor) -> None:
+    Any other parameter, such as an RMS norm's, is swapped for a leaf that asks for its gradient. That gradient is the
+    whole batch's, so such a network needs batches of one text.
+    """
+
+    def __init__(self, network: TransformerNetwork, shape: torch.Size, linear_only: bool) -> None:
         super().__init__()
-        self.table = table
-        self.layers: dict[Tensor, list[tuple[Tensor, Tensor]]] = defaultdict(list)  # by weight, which some share
+        self.table = network.encoder.get_input_embeddings().weight
+        self.shape = shape  # [B, T]
+        self.linear_only = linear_only
+        self.parameters = set(network.parameters())
+        if isinstance(network.output, CosineLayer):
+            self.parameters.remove(network.output.weight)
+        self.calls: dict[tuple[Callable[..., Any], Tensor], list[_Call]] = defaultdict(list)  # ALBERT shares weights.
+        self.leaves: dict[Tensor, Tensor] = {}
 
     def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        result = func(*args, **kwargs or {})
-        if func is embedding and args[1] is self.table:
-            self.vectors = result.requires_grad_()  # [B, T, E]
-            return result.clone()  # Some encoders add to it in place.
+        kwargs = kwargs or {}
+        if func is embedding and self._embeds_each_position(*args[:2]):
+            ids = args[0].expand(len(args[0]) if args[1] is self.table else self.shape[0], -1)
+            return self._keep(embedding, args[1], ids, func(ids, *args[1:], **kwargs).requires_grad_())
         if func is linear and args[0].requires_grad:
             z = args[0].detach()
             has_bias = len(args) > 2 and args[2] is not None
-            self.layers[args[1]].append((pad(z, (0, int(has_bias)), value=1.0), result))
-            return result.clone()  # An activation may follow in place.
+            return self._keep(linear, args[1], with_one(z) if has_bias else z, func(*args, **kwargs))
+        if self.linear_only:
+            return func(*args, **kwargs)
+        if func is torch.addmm and args[1].requires_grad and args[0] in self.parameters:  # GPT-2's Conv1D
+            return self._keep(linear, args[2], with_one(args[1].detach()), func(*args, **kwargs))
+        if func is layer_norm and args[0].requires_grad and {kwargs["weight"], kwargs["bias"]} <= self.parameters:
+            z = layer_norm(args[0].detach(), args[1], eps=kwargs["eps"])
+            return self._keep(layer_norm, kwargs["weight"], z, func(*args, **kwargs))
+        return self._with_leaves(func, args, kwargs)
+
+    def _embeds_each_position(self, ids: Tensor, table: Tensor) -> bool:
+        """Words, positions and token types do. A table of relative distances does not."""
+        if table is self.table or self.linear_only:
+            return table is self.table
+        return ids.shape in (self.shape, (1, self.shape[1])) and table.shape[1] == self.table.shape[1]
+
+    def _keep(self, layer: Callable[..., Any], weight: Tensor, z: Tensor, output: Tensor) -> Tensor:
+        self.calls[layer, weight].append(_Call(z, output))
+        return output.clone()  # What follows may change it in place.
+
+    def _with_leaves(self, func: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
+        leaves = {}
+
+        def swapped(value: Any) -> Any:
+            if not (isinstance(value, Tensor) and value in self.parameters):
+                return value
+            return leaves.setdefault(value, self.leaves.get(value, value.detach().requires_grad_()))
+
+        result = func(*map(swapped, args), **{name: swapped(value) for name, value in kwargs.items()})
+        if isinstance(result, Tensor):  # Asking for a parameter's type or shape is no use of it.
+            self.leaves |= leaves
         return result
 
 
-def statistics(network: TransformerNetwork, ids: Tensor) -> Tensor:
-    """[B, T] to `moments.NAMES`, [B, 10]. A text's gradient for a layer is Σ_t δ_t z_tᵀ, and δ is 0 on padding."""
-    table = network.encoder.get_input_embeddings().weight
+def transformer_statistics(network: TransformerNetwork, ids: Sequence[np.ndarray], linear_only: bool) -> Tensor:
+    """`moments.NAMES` for each text, [N, 10]."""
     with torch.inference_mode(False), torch.enable_grad():
-        with _Recorder(table) as recorded:
-            scores = network(ids.clone())
-        error, scale = output_error(scores.detach())
-        outputs = [output for calls in recorded.layers.values() for _, output in calls]
-        embedded, *found = torch.autograd.grad(scores, [recorded.vectors, *outputs], error, materialize_grads=True)
-    blocks, entries, deltas = [], 0, iter(found)
-    for calls in recorded.layers.values():
-        z, delta = _by_position([z for z, _ in calls]), _by_position([next(deltas) for _ in calls])
-        blocks.append(moments.of_summed_products(delta, z))
-        entries += z.shape[2] * delta.shape[2]
-    rows = [by_word(embedded.transpose(0, 1), ids.T), moments.of_entries(error.new_zeros(len(ids), 1))]  # and a zero
-    return torch.cat([moments.statistics(blocks, entries, scale), moments.statistics(rows, table.numel(), scale)], 1)
+        return network.batched(partial(_batch_statistics, network, linear_only), ids)
 
 
-def _by_position(calls: list[Tensor]) -> Tensor:
-    """Each [B, T, D] or [B, D], one after another as [T, B, D]."""
-    return torch.cat([one.reshape(len(one), -1, one.shape[-1]) for one in calls], dim=1).transpose(0, 1)
+def _batch_statistics(network: TransformerNetwork, linear_only: bool, ids: Tensor) -> Tensor:
+    """[B, T] to [B, 10]. δ is 0 on padding."""
+    with _Recorder(network, ids.shape, linear_only) as recorded:
+        scores = network(ids)
+    if recorded.leaves and len(ids) > 1:
+        texts = [row[None, : max(1, int((row != PAD).sum()))] for row in ids]
+        return torch.cat([_batch_statistics(network, linear_only, text) for text in texts])
+
+    error, scale = output_error(scores.detach())
+    outputs = [call.output for calls in recorded.calls.values() for call in calls]
+    gradients = iter(torch.autograd.grad(scores, [*outputs, *recorded.leaves.values()], error, materialize_grads=True))
+    words = [moments.of_zeros(error)]
+    others = []
+    linear_entries = 0
+    for (layer, weight), calls in recorded.calls.items():
+        delta = _by_position([next(gradients) for _ in calls], len(ids))  # [T, B, m]
+        if layer is embedding:
+            rows = by_word(delta, torch.cat([call.z for call in calls], dim=1).T)
+            (words if weight is recorded.table else others).append(rows)
+            continue
+        z = _by_position([call.z for call in calls], len(ids))  # [T, B, n]
+        if layer is linear:  # Σ_t δ_t z_tᵀ
+            others.append(moments.of_summed_products(delta, z))
+            linear_entries += z.shape[2] * delta.shape[2]
+        else:  # A layer norm's gain has Σ_t δ_t z_t, and its bias Σ_t δ_t.
+            others += [moments.of_entries((delta * z).sum(0)), moments.of_entries(delta.sum(0))]
+    others += [moments.of_entries(gradient.reshape(1, -1)) for gradient in gradients]  # of the leaves
+
+    word_entries = recorded.table.numel()
+    other_entries = sum(parameter.numel() for parameter in network.parameters()) - word_entries
+    found = moments.statistics(others, linear_entries if linear_only else other_entries, scale)
+    return torch.cat([found, moments.statistics(words, word_entries, scale)], dim=1)
+
+
+def _by_position(calls: list[Tensor], texts: int) -> Tensor:
+    """Each [B, T, D], [B * T, D] or [B, D], one after another as [T, B, D]."""
+    return torch.cat([call.reshape(texts, -1, call.shape[-1]) for call in calls], dim=1).transpose(0, 1)

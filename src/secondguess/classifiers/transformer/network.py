@@ -22,8 +22,7 @@ INDEXED = 20_000  # A larger training set is sampled, so that a text's cost does
 
 class TransformerArchitecture(Architecture):
     dropout: Rate = 0.1
-    head: Head | None = None  # None is a cosine head with `scale`.
-    scale: Positive = 20.0
+    head: Head = Cosine()
     head_learning_rate: Positive = 1e-3
     loss: Loss = CrossEntropy()
 
@@ -38,7 +37,7 @@ class TransformerNetwork(Network):
     def __init__(self, design: TransformerArchitecture, encoder: Any, classes: int) -> None:
         super().__init__()
         self.design = design
-        self.output = (design.head or Cosine(scale=design.scale)).build(encoder.config.hidden_size, classes)
+        self.output = design.head.build(encoder.config.hidden_size, classes)
         self.encoder = encoder
         encoder.pooler = None  # It would get no gradient, which DDP refuses.
         encoder.get_input_embeddings().requires_grad_(False)
@@ -78,7 +77,8 @@ class TransformerNetwork(Network):
         """A cosine head starts at each class's mean vector, so that a random one does not undo the pretraining."""
         if not isinstance(self.output, CosineLayer):
             return
-        ids, classes = examples.columns["ids"], np.concatenate(examples.columns["label"])
+        ids = examples.columns["ids"]
+        classes = np.concatenate(examples.columns["label"])
         self.eval()
         for label in np.unique(classes):
             rows = random.permutation(np.flatnonzero(classes == label))[:TEXTS_PER_CLASS]
@@ -98,7 +98,9 @@ def _set_dropout(encoder: nn.Module, rate: float) -> None:
     layers = [module for module in encoder.modules() if isinstance(module, nn.Dropout)]
     for layer in layers:
         layer.p = rate
-    for name, block in [] if layers else list(encoder.named_modules()):
+    if layers:
+        return
+    for name, block in encoder.named_modules():
         if name.endswith(".mlp"):
             block.register_forward_hook(partial(_dropped, rate))  # DDP cannot pickle a lambda.
 

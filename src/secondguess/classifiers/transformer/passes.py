@@ -32,7 +32,8 @@ class SeededDropout(TorchFunctionMode):
     def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func is not torch.nn.functional.dropout or args[0].dim() != 3:
             return func(*args, **kwargs or {})
-        states, rate = args[0], kwargs["p"]  # [B, T, D]
+        states = args[0]  # [B, T, D]
+        rate = kwargs["p"]
         # Rows are drawn in order, so a longer batch's mask begins with a shorter one's.
         kept = generator(self.seed, next(self.layers)).random(states.shape[1:], np.float32) >= rate
         return states * (torch.from_numpy(kept).to(states) / (1 - rate))

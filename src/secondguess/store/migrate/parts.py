@@ -1,5 +1,6 @@
-"""Saved parts: their kinds and their settings."""
+"""Saved parts: their kinds, their settings and their weights."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,12 @@ RENAMED = {
     "evaluation.callbacks.Routing": "papers.routing_callback.Routing",
     "tracking": "experiment.tracking",
 }
+_CLASSES = {
+    "classifiers.heads.linear": "classifiers.heads.Linear",
+    "classifiers.heads.cosine": "classifiers.heads.Cosine",
+    "classifiers.losses.cross_entropy": "classifiers.losses.CrossEntropy",
+    "classifiers.losses.focal": "classifiers.losses.Focal",
+}
 
 
 def kind(name: str) -> str:
@@ -42,5 +49,53 @@ def kind(name: str) -> str:
 def description(folder: Path) -> dict[str, Any]:
     """The kind and the settings of the part in `folder`."""
     if (folder / "ensemble.json").exists():
-        return read_json(folder / "ensemble.json")["architecture"]
-    return read_json(folder / "component.json")
+        saved = read_json(folder / "ensemble.json")["architecture"]
+    else:
+        saved = read_json(folder / "component.json")
+    if _is_transformer(saved):  # Its calibrator was fitted on the gradients of the linear layers alone.
+        saved.setdefault("gradients", "linear")
+    return _with_head_and_loss(saved, "kind")
+
+
+def model_node(saved: dict[str, Any]) -> dict[str, Any]:
+    """The `model` node of a config of any release, with today's keys."""
+    return _with_head_and_loss(saved, "_target_")
+
+
+def _with_head_and_loss(saved: dict[str, Any], key: str) -> dict[str, Any]:
+    """An RNN had `focal_gamma`, and a transformer `scale`. Before format 3, neither had a `head` or a `loss`.
+
+    `key` says how a nested part is named: by its `kind`, or by its class as `_target_`.
+    """
+
+    def part(name: str, **settings: float) -> dict[str, Any]:
+        return {key: name if key == "kind" else f"secondguess.{_CLASSES[name]}", **settings}
+
+    model = dict(saved)
+    if "focal_gamma" in model and "cell" in model:
+        head = part("classifiers.heads.linear")
+        if gamma := model.pop("focal_gamma"):
+            model["loss"] = part("classifiers.losses.focal", gamma=gamma)
+    elif "scale" in model and _is_transformer(model):
+        head = part("classifiers.heads.cosine", scale=model.pop("scale"))
+    else:
+        return model
+    model["head"] = model.get("head") or head
+    model.setdefault("loss", part("classifiers.losses.cross_entropy"))
+    return model
+
+
+def _is_transformer(settings: dict[str, Any]) -> bool:
+    """By its keys, since a plugin's subclass has a kind of its own."""
+    return {"name", "max_length", "head_learning_rate"} <= settings.keys()
+
+
+def transformer_weights(saved: Mapping[str, Any]) -> dict[str, Any]:
+    """Format 2 has the cosine head's weight under the name "head"."""
+    return {"output.weight" if name == "head" else name: weight for name, weight in saved.items()}
+
+
+def encoder_source(folder: Path) -> dict[str, Any]:
+    """Format 1 recorded no revision and used no prompt. Up to format 3, a model's files were read by loader 1."""
+    saved = read_json(folder / "source.json") if (folder / "source.json").exists() else {}
+    return {"revision": None, "prompt": None, "loader": 1} | saved
