@@ -1,3 +1,5 @@
+"""Everything that turns texts into `Outputs`."""
+
 import os
 
 # Both libraries read their switch when they are imported. Without it, ONNX Runtime writes a device id and queues an

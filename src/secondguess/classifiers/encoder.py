@@ -142,7 +142,7 @@ def shared(identity: Identity) -> list[Embedder]:
 
 
 def _loaded(name: str, identity: Identity) -> Embedder:
-    embedder = Int8Embedder(identity.keep) if identity.int8 else TorchEmbedder(identity.keep)
+    embedder: Embedder = Int8Embedder(identity.keep) if identity.int8 else TorchEmbedder(identity.keep)
     try:
         embedder.load(name, identity.revision)
     except Unsupported as reason:

@@ -74,7 +74,7 @@ class _Recorder(TorchFunctionMode):
         return output.clone()  # What follows may change it in place.
 
     def _with_leaves(self, func: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
-        leaves = {}
+        leaves: dict[Tensor, Tensor] = {}
 
         def swapped(value: Any) -> Any:
             if not (isinstance(value, Tensor) and value in self.parameters):
@@ -105,7 +105,7 @@ def _batch_statistics(network: TransformerNetwork, linear_only: bool, ids: Tenso
     outputs = [call.output for calls in recorded.calls.values() for call in calls]
     gradients = iter(torch.autograd.grad(scores, [*outputs, *recorded.leaves.values()], error, materialize_grads=True))
     words = [moments.of_zeros(error)]
-    others = []
+    others: list[moments.Moments] = []
     linear_entries = 0
     for (layer, weight), calls in recorded.calls.items():
         delta = _by_position([next(gradients) for _ in calls], len(ids))  # [T, B, m]
