@@ -6,7 +6,6 @@ A run's test rows stand for all new rows. The foreign texts for drift are the ot
 """
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +15,12 @@ from benchmarking import report
 from simulated_files import KINDS, simulate
 
 import secondguess
-from secondguess.confidence.certification import CertificationSet
-from secondguess.confidence.drift import drift, estimated_accuracy
-from secondguess.confidence.guarantee import Guarantee
-from secondguess.confidence.label_sets import LabelSets
 from secondguess.confidence.scored import Scored
-from secondguess.guarantee.search import ThresholdGrid
+from secondguess.data.copies import text_hashes
+from secondguess.guarantee.certificate import Certificate
+from secondguess.guarantee.drift import drift, estimated_accuracy
+from secondguess.guarantee.forecast import Forecast
+from secondguess.guarantee.held_out import HeldOut
 
 FILE, DEV, TEST, BATCH = 3000, 319, 450, 500  # rows; as many as dev's are set aside to certify
 ASKS = [(rate, assurance) for assurance in (0.95, 0.5) for rate in (0.05, 0.02, 0.01)]
@@ -30,7 +29,7 @@ ASKS = [(rate, assurance) for assurance in (0.95, 0.5) for rate in (0.05, 0.02, 
 def resample(rows: Scored, count: int, random: np.random.Generator) -> Scored:
     """Independent rows, each a text of its own."""
     drawn = rows.take(random.integers(len(rows), size=count))
-    return replace(drawn, hashes=random.integers(2**63, size=count, dtype=np.uint64), groups=None)
+    return drawn.assign(hashes=random.integers(2**63, size=count, dtype=np.uint64), groups=None)
 
 
 def at_accuracy(rows: Scored, accuracy: float) -> Scored:
@@ -39,35 +38,37 @@ def at_accuracy(rows: Scored, accuracy: float) -> Scored:
     return rows.take(np.concatenate([np.resize(np.flatnonzero(rows.correct == y), n) for y, n in counts.items()]))
 
 
-def evidence(rows: Scored) -> CertificationSet:
-    return CertificationSet.gather(rows, Scored.join([]), FILE)
+def certified(rows: Scored, random: np.random.Generator) -> Certificate:
+    """On a file that is drawn from the rows."""
+    dev, held_out = resample(rows, DEV, random), resample(rows, DEV + TEST, random)
+    return Certificate(HeldOut.gather(held_out, Scored.of([]), FILE), Forecast.fit(dev), 0.95)
 
 
 def power(rows: Scored, draws: int) -> dict[str, Any]:
-    """Beside a search that starts where each rate is likeliest to pass, which a laxer rate can make accept less."""
     random, outcomes = np.random.default_rng(0), []
     for _ in range(draws):
-        dev, held_out = resample(rows, DEV, random), resample(rows, DEV + TEST, random)
-        guarantee = Guarantee.fit(ThresholdGrid.fit(dev.views()), evidence(held_out), 0.95)
+        certificate = certified(rows, random)
         for rate, assurance in ASKS:
-            ours, other = (
-                one.rule(rate, assurance).accepts(rows) for one in (guarantee, replace(guarantee, start=None))
-            )
-            outcomes.append([ours.mean(), other.mean(), ours.any() and 1 - rows.correct[ours].mean() > rate])
-    means = np.reshape(outcomes, (draws, len(ASKS), 3)).mean(0).tolist()
-    names = "accepted", "accepted_with_a_start_for_each_rate", "broken"
-    return {f"{r} at {p}": dict(zip(names, one, strict=True)) for (r, p), one in zip(ASKS, means, strict=True)}
+            accepted = certificate.at(rate, assurance).accepts(rows)
+            outcomes.append([accepted.mean(), accepted.any() and rows.wrong[accepted].mean() > rate])
+    means = np.reshape(outcomes, (draws, len(ASKS), 2)).mean(0).tolist()
+    return {
+        f"{rate} at {assurance}": {"accepted": accepted, "broken": broken}
+        for (rate, assurance), (accepted, broken) in zip(ASKS, means, strict=True)
+    }
 
 
 def label_sets(predictor: secondguess.Predictor, test: pd.DataFrame, draws: int) -> dict[str, Any]:
     texts, random = test["text"].tolist(), np.random.default_rng(0)
     probabilities = np.asarray(predictor.predict_proba(texts))
     true = test["label"].to_numpy(dtype=object)[:, None] == np.array(predictor.labels, dtype=object)  # [N, C]
-    rows = Scored.of(texts, test["confidence"], label_probability=(probabilities * true).sum(1))
-    fitted = [LabelSets.fit(evidence(resample(rows, DEV + TEST, random))) for _ in range(draws)]
+    rows = Scored.of(text_hashes(texts), confidence=test["confidence"], label_probability=(probabilities * true).sum(1))
+    fitted = [certified(rows, random) for _ in range(draws)]
     figures = {}
     for cover in (0.9, 0.95, 0.99):
-        members = (sets.members(rows.hashes, probabilities, cover) for sets in fitted)
+        members = (
+            one.label_sets(cover, None).members(rows, probabilities, np.zeros(len(rows), bool)) for one in fitted
+        )
         covered, size = np.mean([((one & true).sum(), one.sum()) for one in members], axis=0) / len(texts)
         figures[str(cover)] = {"covered": covered, "size": size}
     return figures
@@ -85,7 +86,7 @@ def monitoring(rows: Scored, foreign: Scored, draws: int) -> dict[str, Any]:
         misses.append([abs(estimate - batch.correct.mean()), low <= batch.correct.mean() <= high])
         for count in (round(share * BATCH) for share in shares):
             parts = batch.take(np.arange(count, BATCH)), foreign.take(random.permutation(len(foreign))[:count])
-            alarms.append(drift(reference, Scored.join(parts))["found"])
+            alarms.append(drift(reference, Scored.join(parts)).found(0.05))
     error, inside = np.mean(misses, axis=0)
     found = np.reshape(alarms, (draws, -1)).mean(0)
     return {
@@ -97,14 +98,18 @@ def monitoring(rows: Scored, foreign: Scored, draws: int) -> dict[str, Any]:
 
 def measure(run: Path, others: list[Path], draws: int) -> dict[str, Any]:
     test, predictor = pd.read_parquet(run / "predictions.parquet"), secondguess.load(run)
-    rows = Scored.of(test["text"], test["confidence"], test["correct"], novelty=test.get("novelty"))
+    rows = Scored.of(
+        text_hashes(test["text"]), **{name: test.get(name) for name in ("confidence", "correct", "novelty")}
+    )
     figures: dict[str, Any] = {"rows": len(rows), "accuracy": rows.correct.mean(), "power": power(rows, draws)}
     figures["power_at_87_percent"] = power(at_accuracy(rows, 0.87), draws)
     if not predictor.labels:
         return figures
     texts = [text for other in others for text in pd.read_parquet(other / "predictions.parquet")["text"]]
     answers = predictor.predict(texts)
-    foreign = Scored.of(texts, [one.confidence for one in answers], novelty=[one.novelty for one in answers])
+    foreign = Scored.of(
+        text_hashes(texts), confidence=[one.confidence for one in answers], novelty=[one.novelty for one in answers]
+    )
     figures["label_sets"] = label_sets(predictor, test, draws)
     return figures | (monitoring(rows, foreign, draws) if len(rows) >= 2 * BATCH else {})
 

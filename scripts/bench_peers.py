@@ -15,11 +15,11 @@ import os
 import subprocess
 import sys
 import warnings
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import bert_logs
 import numpy as np
@@ -33,16 +33,17 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_union
 from sklearn.svm import LinearSVC
 
-from secondguess.confidence.certification import Reference
-from secondguess.confidence.guarantee import Guarantee
 from secondguess.confidence.scored import Scored
+from secondguess.data.copies import text_hashes
 from secondguess.data.dataset import Dataset
 from secondguess.data.splits import split
 from secondguess.errors import import_extra
 from secondguess.evaluation.metrics import aurc
 from secondguess.experiment.compose import composed
 from secondguess.experiment.config import build_experiment
-from secondguess.guarantee.search import ThresholdGrid
+from secondguess.guarantee.held_out import HeldOut
+from secondguess.serving.recertifying import recertified
+from secondguess.serving.scored_file import ScoredFile
 
 SentenceTransformer = import_extra("sentence_transformers", "encoder").SentenceTransformer  # It keeps stdout clean.
 
@@ -114,8 +115,17 @@ def with_mapie(answers: Answers, rows: np.ndarray, rate: float) -> float | None:
 
 def with_ours(test: Scored, rows: np.ndarray, rate: float) -> float | None:
     half = test.take(rows)
-    grid = replace(ThresholdGrid.from_scores(half.views()), error_multipliers=(0.5, 1, 2, 4, 8))
-    return Guarantee.fit(grid, Reference(half, None).certification_set(half), 0.95).threshold(rate)
+    rule = recertified(ScoredFile(HeldOut(half, None), half, []), None, 0.95).at(rate)
+    return rule.thresholds[0] if rule.certified[0] else None
+
+
+def scored(texts: Iterable[str], confidence: np.ndarray, correct: np.ndarray, eligible: Any = True) -> Scored:
+    return Scored.of(text_hashes(texts), confidence=confidence, correct=correct, eligible=eligible)
+
+
+def ranking(rows: Scored) -> np.ndarray:
+    """A row that is never accepted comes last."""
+    return np.where(rows.eligible, rows.confidence, -np.inf)
 
 
 def measured(confidence: np.ndarray, correct: np.ndarray, threshold: Threshold, draws: int) -> dict[str, object]:
@@ -129,7 +139,7 @@ def measured(confidence: np.ndarray, correct: np.ndarray, threshold: Threshold, 
 
 def peer(build: Callable[[Dataset], Answers], data: Dataset, draws: int) -> dict[str, object]:
     started, answers, ended = processor_seconds(), build(data), processor_seconds()
-    own = measured(*answers["test"], partial(with_ours, Scored.of(data.test.texts, *answers["test"])), draws)
+    own = measured(*answers["test"], partial(with_ours, scored(data.test.texts, *answers["test"])), draws)
     further = {"certified_by_ours": own["certified"], "seconds": ended - started}
     return measured(*answers["test"], partial(with_mapie, answers), draws) | further
 
@@ -145,8 +155,8 @@ def ours(words: list[str], draws: int) -> dict[str, object]:
             subprocess.run(command, env=environment, check=True, stdout=subprocess.DEVNULL)
             seconds += processor_seconds() - started
             rows = pd.read_parquet(Path(scratch, name, "predictions.parquet"))
-            test = Scored.of(rows["text"], rows["confidence"], rows["correct"], rows["eligible"])
-            found[name] = measured(test.score, test.correct, partial(with_ours, test), draws) | {"seconds": seconds}
+            test = scored(rows["text"], rows["confidence"], rows["correct"], rows["eligible"])
+            found[name] = measured(ranking(test), test.correct, partial(with_ours, test), draws) | {"seconds": seconds}
     return found
 
 

@@ -14,10 +14,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
-from bench_peers import measured, with_ours
+from bench_peers import measured, ranking, scored, with_ours
 from benchmarking import arguments, ratio, report, timed_process
 
-from secondguess.confidence.scored import Scored
 from secondguess.evaluation.bootstrap import interval
 from secondguess.evaluation.metrics import aurc
 from secondguess.experiment.compose import composed
@@ -25,18 +24,18 @@ from secondguess.experiment.config import build_experiment
 
 
 def quality(answers: dict[str, pd.DataFrame], draws: int) -> dict[str, dict]:
-    ours, theirs = scored = [
-        Scored.of(rows["text"], rows["confidence"], rows["correct"], rows.get("eligible", rows["text"].notna()))
+    ours, theirs = both = [
+        scored(rows["text"], rows["confidence"], rows["correct"], rows.get("eligible", rows["text"].notna()))
         for rows in answers.values()
     ]
     found = {
-        name: measured(test.score, test.correct, partial(with_ours, test), draws)
+        name: measured(ranking(test), test.correct, partial(with_ours, test), draws)
         | {"brier": ((test.confidence - test.correct) ** 2).mean()}
-        for name, test in zip(answers, scored, strict=True)
+        for name, test in zip(answers, both, strict=True)
     }
     gains = {
         "accuracy": lambda at: ours.correct[at].mean() - theirs.correct[at].mean(),
-        "aurc": lambda at: aurc(ours.score[at], ours.correct[at]) - aurc(theirs.score[at], theirs.correct[at]),
+        "aurc": lambda at: aurc(ranking(ours)[at], ours.correct[at]) - aurc(ranking(theirs)[at], theirs.correct[at]),
     }
     return found | {"gain": {name: interval(gain, len(ours)) for name, gain in gains.items()}}
 

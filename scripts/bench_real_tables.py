@@ -14,8 +14,8 @@ import bert_logs
 import numpy as np
 import pandas as pd
 from benchmarking import arguments, report
-
 from secondguess.confidence.guarantee import UNRATED
+
 from secondguess.confidence.pipeline import Pipeline
 from secondguess.confidence.scored import Scored
 from secondguess.console import stderr

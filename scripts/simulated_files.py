@@ -8,19 +8,19 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import islice, product
 from string import ascii_lowercase
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from secondguess.confidence.pipeline import Pipeline
 from secondguess.confidence.scored import Scored
 from secondguess.data.copies import text_hashes
 from secondguess.data.dataset import Dataset
 from secondguess.data.rows import Rows
-from secondguess.experiment.certify import certify
-from secondguess.serving.promises import Promises
+from secondguess.guarantee.certificate import Certificate
+from secondguess.guarantee.certifying import certify
+from secondguess.guarantee.promises import Rule
+from secondguess.serving.promises import promises_asked
 
 SIZE = 20_000
 TEXTS = np.array(["".join(letters) for letters in islice(product(ascii_lowercase, repeat=4), SIZE)], dtype=object)
@@ -28,7 +28,7 @@ CONFIDENCE = np.random.default_rng(0).beta(3, 0.35, SIZE)
 RISK = 1 - 0.995 * CONFIDENCE**1.3  # The model is overconfident, and about 87% accurate.
 ANSWER = np.arange(SIZE) % 5  # Where it is wrong, the label is the next class.
 NEXT = (1 - CONFIDENCE) * np.random.default_rng(1).uniform(0.2, 1, SIZE)  # the model's probability of that class
-MODEL: Any = SimpleNamespace(labels=list("012345"), fixed_answers=False, learns=True)
+LABELS = list("012345")
 Random = np.random.Generator
 
 
@@ -36,7 +36,7 @@ def scores(source: np.ndarray, hashes: np.ndarray, **others: Any) -> Scored:
     """What the model makes of the texts at `source`."""
     confidence, answers = CONFIDENCE[source], ANSWER[source]
     top = {"top_classes": np.c_[answers, answers + 1], "top_probabilities": np.c_[confidence, NEXT[source]]}
-    return Scored(hashes, **{"confidence": confidence, "baseline": confidence, "answers": answers} | top | others)
+    return Scored.of(hashes, **{"confidence": confidence, "baseline": confidence, "answers": answers} | top | others)
 
 
 NEW = scores(np.arange(SIZE), text_hashes(TEXTS))
@@ -58,21 +58,20 @@ class File:
         dataset = Dataset.from_files(parts, 0.15, 0.25, stratify=True).set_aside(0.5)
         return dataset if self.unlabelled is None else replace(dataset, unlabelled=_rows(self.unlabelled))
 
-    def scored(self, rows: Rows) -> Scored:
+    def scored(self, rows: Rows, split: str = "") -> Scored:
         source = rows.columns["source"]
         known = self.memorised & np.isin(source, self.dataset.train.columns["source"])
         correct, confidence = known | rows.columns["correct"], np.where(known, 1, CONFIDENCE[source])
         labels = np.where(np.less(rows.labels, 6), ANSWER[source] + ~correct, -1)
         return scores(source, rows.hashes, confidence=confidence, correct=correct, labels=labels, groups=rows.groups)
 
-    def certified(self) -> Pipeline:
-        pipeline = Pipeline(MODEL, [], MODEL, None, MODEL, MODEL, 0)
-        return certify(pipeline, self.dataset, self.scored(self.dataset.dev), self.scored, 0.95)[0]
+    def certified(self) -> Certificate:
+        return certify(self.dataset, self.scored(self.dataset.dev), self.scored, len(LABELS), 0.95)[0]
 
-    def outcome(self, promises: Promises) -> tuple[bool, float]:
+    def outcome(self, rule: Rule) -> tuple[bool, float]:
         """Whether any promise is broken on new rows, and the share of them that is accepted."""
-        accepted, broken = self.weights * promises.rule.accepts(NEW), False
-        for kind, label, rate in promises.asks:
+        accepted, broken = self.weights * rule.accepts(NEW), False
+        for kind, rate, label, _ in rule.promises:
             if kind == "recall":
                 before, own = self.known & (label == ANSWER + 1), label == ANSWER
                 whole = self.weights @ (before * self.risk + own * (1 - self.risk))
@@ -258,6 +257,14 @@ KINDS: dict[str, Callable[[Random, int], File]] = {
 }
 
 
+def rule(
+    certificate: Certificate, max_error: float | None = None, assurance: float | None = None, **by_class: Any
+) -> Rule:
+    """For the arguments of `predict`."""
+    promises = promises_asked(LABELS, max_error, by_class.get("precision"), by_class.get("recall"))
+    return certificate.rule(promises, assurance)
+
+
 def simulate(kind: str, rows: int, draws: int, asks: Sequence[dict[str, Any]]) -> list[dict[str, float]]:
     """For each set of arguments of `predict`, how often a promise broke and the mean share accepted.
 
@@ -266,10 +273,10 @@ def simulate(kind: str, rows: int, draws: int, asks: Sequence[dict[str, Any]]) -
     random, outcomes = np.random.default_rng(0), []
     for _ in range(draws):
         file = KINDS[kind](random, rows)
-        pipeline = file.certified()
+        certificate = file.certified()
         for ask in asks:
-            if ask.get("max_error", 1) is None and pipeline.guarantee:
-                ask = ask | {"max_error": min(pipeline.guarantee.lowest_rate(), 0.999)}
-            outcomes.append(file.outcome(Promises(pipeline, **ask)))
+            if ask.get("max_error", 1) is None:
+                ask = ask | {"max_error": min(certificate.lowest_rate(), 0.999)}
+            outcomes.append(file.outcome(rule(certificate, **ask)))
     means = np.reshape(outcomes, (draws, len(asks), 2)).mean(0)
     return [{"broken": broken, "accepted": share} for broken, share in means.tolist()]

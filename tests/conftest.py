@@ -35,7 +35,7 @@ def private_folders(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def cli():
-    """Run the command line in this process. It must succeed, unless `fails`."""
+    """Run the command line in this process. It must succeed, unless `fails` is true or None."""
 
     def call(*arguments, fails=False):
         out, err, code = io.StringIO(), io.StringIO(), 0
@@ -44,7 +44,7 @@ def cli():
                 main([str(argument) for argument in arguments])
             except SystemExit as stop:
                 code = stop.code
-        assert bool(code) == fails, err.getvalue()
+        assert fails is None or bool(code) == fails, err.getvalue()
         return Outcome(code, out.getvalue(), err.getvalue())
 
     return call

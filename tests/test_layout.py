@@ -11,7 +11,7 @@ MODULES = {
     ".".join(path.relative_to(PACKAGE).with_suffix("").parts).removesuffix(".__init__"): path
     for path in PACKAGE.rglob("*.py")
 }
-LAYERS = [
+LAYERS = [  # The longest name that a module starts with decides.
     "messages",
     "console",
     "errors seeds threads pages",
@@ -19,10 +19,9 @@ LAYERS = [
     "files",
     "data",
     "classifiers",
-    "guarantee",
     "training confidence",
-    "evaluation explain",
-    "rewriting",
+    "guarantee evaluation explain",
+    "store.guarantees store.migrate.guarantees store.migrate.schemas rewriting",
     "report",
     "serving",
     "experiment labelling api",
@@ -53,9 +52,12 @@ def test_there_is_no_import_cycle():
 
 
 def test_no_layer_imports_a_higher_one():
-    depth = {name: place for place, names in enumerate(LAYERS) for name in names.split()}
-    pairs = [(module, other) for module, others in GRAPH.items() for other in others]
-    assert not [(a, b) for a, b in pairs if depth[a.split(".")[0]] < depth[b.split(".")[0]]]
+    places = {name: place for place, names in enumerate(LAYERS) for name in names.split()}
+
+    def depth(module):
+        return places[max((name for name in places if f"{module}.".startswith(f"{name}.")), key=len)]
+
+    assert not [(module, other) for module, others in GRAPH.items() for other in others if depth(module) < depth(other)]
 
 
 def test_few_files_lie_at_the_top():

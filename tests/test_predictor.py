@@ -1,3 +1,4 @@
+import dataclasses
 import math
 import shutil
 import subprocess
@@ -5,6 +6,7 @@ import sys
 
 import pandas as pd
 import pytest
+import toy
 
 import secondguess
 from secondguess import SecondguessError
@@ -82,3 +84,27 @@ def test_mistakes_get_a_message(run, train, few_tickets):
     ]:
         with pytest.raises(SecondguessError, match=message):
             call()
+
+
+def test_python_warns_of_all_that_the_command_line_prints(run, cli, tmp_path):
+    file = toy.write_csv(tmp_path / "new.csv", [[f"zzz {text}"[:12]] for text, _ in toy.tickets(300, seed=5)], ["text"])
+    printed = cli("predict", run, file, "--precision", "billing=0.9", "login=0.9999").err.splitlines()
+    assert any("may be wrong at any rate" in line for line in printed)
+    model, asked = secondguess.load(run), {"precision": {"billing": 0.9, "login": 0.9999}}
+    for call in (
+        lambda: model.predict(pd.read_csv(file)["text"], **asked),
+        lambda: model.predict_frame(pd.read_csv(file), **asked),
+        lambda: model.predict_file(file, tmp_path / "decided.csv", **asked),
+    ):
+        with pytest.warns(UserWarning, match=".") as caught:
+            call()
+        assert [str(warning.message) for warning in caught] == printed
+        assert {warning.filename for warning in caught} == {__file__}
+
+
+def test_a_prediction_always_has_the_same_fields(run):
+    model = secondguess.load(run)
+    plain, full = model.predict("refund")[0], model.predict("refund", max_error=0.05, top=2, cover=0.9)[0]
+    fields = ["text", "prediction", "confidence", "novelty", "decision", "suggestion", "top", "candidates"]
+    assert list(dataclasses.asdict(plain)) == list(dataclasses.asdict(full)) == fields
+    assert (plain.top, len(full.top)) == (None, 2)

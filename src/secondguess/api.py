@@ -1,11 +1,12 @@
 """The Python interface. Training and pandas are imported only when they are used, so that loading a run is quick."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from pydantic import ValidationError
@@ -18,14 +19,20 @@ from secondguess.errors import SecondguessError, explaining_imports
 from secondguess.explain.explainer import explain
 from secondguess.explain.explanation import Explanation
 from secondguess.files.table import MAX_CHARACTERS, literal, truncate_list
-from secondguess.report.guarantee_text import answers, percent
-from secondguess.serving.predicting import Request, predict_table
-from secondguess.serving.promises import Promises
+from secondguess.files.writing import Chunks, output_format, write_file
+from secondguess.guarantee.held_out import HeldOut
+from secondguess.messages import Message, SecondguessWarning
+from secondguess.report.guarantee_text import answers, contradictions, percent
+from secondguess.serving.predicting import Request
+from secondguess.serving.promises import Certifier, Shares, Terms
 from secondguess.serving.reading import Reader
-from secondguess.store.runs import Run
+from secondguess.store.guarantees import load_certificate, load_held_out
+from secondguess.store.runs import Run, check_output
 
 if TYPE_CHECKING:
     import pandas as pd
+
+FileName = str | PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -36,31 +43,26 @@ class Prediction:
     novelty: float | None = None  # the share of dev texts that look more typical; None for a rewriter
     decision: Literal["accept", "review"] | None = None  # None without `max_error`
 
-    # Fields only where they apply, so that `astuple` and `asdict` of a plain prediction keep their five values.
-    suggestion: ClassVar[str | None] = None  # an audit's own label
-    top: ClassVar[list[dict[str, Any]] | None] = None
-    candidates: ClassVar[list[str] | None] = None
+    suggestion: str | None = None  # an audit's own label
+    top: list[dict[str, Any]] | None = None
+    candidates: list[str] | None = None
 
     @property
     def label(self) -> str:
         return self.prediction
 
 
-@dataclass(frozen=True)
-class FullPrediction(Prediction):
-    suggestion: str | None = None  # type: ignore[misc]
-    top: list[dict[str, Any]] | None = None  # type: ignore[misc]
-    candidates: list[str] | None = None  # type: ignore[misc]
-
-
 class Predictor:
     """What `load`, `fit` and `audit` return.
 
-    Its methods take texts as a list, an array or a Series, or a DataFrame with a column of them.
+    Its methods take texts as a list, an array or a Series, or a DataFrame with a column of them. What the command line
+    prints beside a result, they raise as a warning.
     """
 
     def __init__(self, run: Run, pipeline: Pipeline) -> None:
-        self._run, self._pipeline = run, pipeline
+        self._run = run
+        self._pipeline = pipeline
+        self._certifier = Certifier(load_certificate(run), pipeline.labels)
         self._reader = Reader(run, pipeline.classifier)
 
     @property
@@ -77,8 +79,8 @@ class Predictor:
         assurance: float | None = None,
         top: int | None = None,
         cover: float | None = None,
-        precision: Mapping[Any, float] | None = None,
-        recall: Mapping[Any, float] | None = None,
+        precision: Shares | None = None,
+        recall: Shares | None = None,
     ) -> list[Prediction]:
         """A prediction for each text.
 
@@ -91,13 +93,13 @@ class Predictor:
         >>> clear.prediction, clear.decision, mixed.decision
         ('billing', 'accept', 'review')
         """
-        request = self._request(Promises(self._pipeline, max_error, assurance, precision, recall), top, cover)
-        batches, notes = self._batches(texts)
-        found = []
-        for columns in map(request.answer, batches):
-            record = Prediction if columns.keys() <= set(Prediction.__match_args__) else FullPrediction
-            found += [record(**dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True)]
-        _warn([*notes, *request.closing_warnings(self._run)])
+        request = self._request(self._certifier.terms(max_error, assurance, precision, recall, cover), top)
+        found: list[Prediction] = []
+        for rows in self._batches(texts):
+            columns = request.answer(rows)
+            values = [columns.get(name, [None] * len(rows)) for name in Prediction.__match_args__]
+            found += map(Prediction, *values)
+        _warn(request.closing_messages())
         return found
 
     @explaining_imports()
@@ -109,8 +111,8 @@ class Predictor:
         assurance: float | None = None,
         top: int | None = None,
         cover: float | None = None,
-        precision: Mapping[Any, float] | None = None,
-        recall: Mapping[Any, float] | None = None,
+        precision: Shares | None = None,
+        recall: Shares | None = None,
     ) -> "pd.DataFrame":
         """The columns of `secondguess predict`, under the index of `data`. It takes the arguments of `predict`.
 
@@ -123,15 +125,49 @@ class Predictor:
 
         from secondguess.serving.frames import as_frame
 
-        request = self._request(Promises(self._pipeline, max_error, assurance, precision, recall), top, cover)
+        request = self._request(self._certifier.terms(max_error, assurance, precision, recall, cover), top)
         frame = as_frame(data)
         with self._reader.open(frame) as reader:
-            types, chunks = predict_table(request, reader)
+            types, chunks = request.answer_table(reader)
             result = pd.DataFrame([row for chunk in chunks for row in chunk], index=frame.index, columns=list(types))
         for new, old in enumerate(index for index in range(frame.shape[1]) if [index] != reader.texts):
             result.isetitem(new, frame.iloc[:, old].array)  # with its own type
-        _warn([*reader.table.notes, *request.closing_warnings(self._run)])
+        _warn([*reader.table.notes, *request.closing_messages()])
         return result
+
+    @explaining_imports()
+    def predict_file(
+        self,
+        file: FileName,
+        output: FileName | Callable[[dict[str, Any], Chunks], None],
+        *,
+        max_error: float | None = None,
+        assurance: float | None = None,
+        top: int | None = None,
+        cover: float | None = None,
+        precision: Shares | None = None,
+        recall: Shares | None = None,
+        **reading: str | None,
+    ) -> None:
+        """`secondguess predict`: the rows stream through, so the file may be of any size.
+
+        `output` is a file to write, or a function that gets the columns' types and the rows in chunks. `reading` takes
+        `text`, `format`, `encoding` and `separator`, as the command's flags do.
+
+        >>> model.predict_file("tickets.csv", "decided.csv", max_error=0.05)
+        """
+        if not callable(output):
+            output = Path(output).expanduser()
+            output_format(output)
+            check_output(output, Path(file))
+        request = self._request(self._certifier.terms(max_error, assurance, precision, recall, cover), top)
+        with self._reader.open(file, labelled=False, **reading) as reader:
+            types, chunks = request.answer_table(reader)
+            if callable(output):
+                output(types, chunks)
+            else:
+                write_file(output, list(types), chunks, list(types.values()))
+        _warn([*reader.table.notes, *request.closing_messages()])
 
     @explaining_imports()
     def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
@@ -142,7 +178,7 @@ class Predictor:
         """
         if not self.labels:
             raise SecondguessError("Class probabilities need a classifier, and this run is a rewriter.")
-        chunks = [self._pipeline.score(rows).probabilities for rows in self._batches(texts)[0]]
+        chunks = [self._pipeline.classify(rows).probabilities for rows in self._batches(texts)]
         return np.concatenate([np.empty((0, len(self.labels))), *chunks])
 
     @explaining_imports()
@@ -153,21 +189,27 @@ class Predictor:
         *,
         max_error: float | None = None,
         assurance: float | None = None,
-        precision: Mapping[Any, float] | None = None,
-        recall: Mapping[Any, float] | None = None,
+        precision: Shares | None = None,
+        recall: Shares | None = None,
+        html: FileName | None = None,
+        certify: FileName | None = None,
+        **reading: str | None,
     ) -> dict[str, Any]:
         """What `secondguess evaluate --json` prints, for texts with or without their labels.
 
-        With labels, it also checks any promises that are named as in `predict`.
+        With labels, it also checks any promises that are named as in `predict`. `html` also writes a page, and
+        `certify` a copy of the run that is certified on these rows. `reading` is as in `predict_file`, with `label`.
 
         >>> model.evaluate(["refund my invoice", "the courier is late"], ["billing", "login"])["accuracy"]
         0.5
         """
-        from secondguess.serving.evaluating import evaluate_table
+        from secondguess.serving.evaluating import Evaluation
 
-        promises = Promises(self._pipeline, max_error, assurance, precision, recall)
-        with self._reader.open(data, labels, labelled=True) as reader:
-            return evaluate_table(self._run, promises, reader).summary
+        rule = self._certifier.terms(max_error, assurance, precision, recall).rule
+        evaluation = Evaluation(self._run, self._pipeline, self._certifier.certificate, _path(html), _path(certify))
+        evaluation.check_outputs(data)
+        with self._reader.open(data, labels, labelled=True, **reading) as reader:
+            return evaluation.of(reader, self._held_out, rule)
 
     @explaining_imports()
     def explain(
@@ -196,7 +238,8 @@ class Predictor:
         return explain(self._pipeline, _checked(text), label, sampling)
 
     def __repr__(self) -> str:
-        metrics, labels = self._run.metrics, self._pipeline.labels
+        metrics = self._run.metrics
+        labels = self._pipeline.labels
         lines = [
             f"Predictor({self._run.folder})",
             f"{len(labels)} labels: {truncate_list(labels, 10)}" if labels else "A rewriter",
@@ -204,22 +247,33 @@ class Predictor:
         ]
         return printable("\n".join([*lines, *answers(metrics.get("guarantee"))]))
 
-    def _request(self, promises: Promises, top: int | None, cover: float | None) -> Request:
-        request = Request(self._pipeline, promises, top, cover)
-        _warn(request.opening_warnings(self._run), depth=1)
+    @cached_property
+    def _held_out(self) -> HeldOut:
+        return load_held_out(self._run)
+
+    def _request(self, terms: Terms, top: int | None) -> Request:
+        request = Request(self._pipeline, self._certifier.certificate, terms.rule, terms.label_sets, top)
+        doubts = contradictions(self._run.metrics.get("guarantee")) if request.promising else []
+        _warn([*terms.messages, *doubts], depth=1)
         return request
 
-    def _batches(self, data: Any) -> tuple[Iterator[Rows], list[str]]:
+    def _batches(self, data: Any) -> Iterator[Rows]:
         if hasattr(data, "columns") or hasattr(data, "to_pandas") or isinstance(data, dict):
             with self._reader.open(data) as reader:
-                return iter([rows for rows, _ in reader.batches()]), reader.table.notes
-        texts = [*map(_checked, [data] if isinstance(data, str) or not isinstance(data, Iterable) else data)]
-        return self._reader.texts(texts), []
+                yield from (rows for rows, _ in reader.batches())
+            _warn(reader.table.notes, depth=1)
+        else:
+            texts = [data] if isinstance(data, str) or not isinstance(data, Iterable) else data
+            yield from self._reader.texts([_checked(text) for text in texts])
 
 
-def _warn(messages: Iterable[str], depth: int = 0) -> None:
+def _warn(messages: Iterable[Message | str], depth: int = 0) -> None:
     for message in messages:
-        warnings.warn(printable(message), stacklevel=4 + depth)  # at the user's call
+        warnings.warn(printable(str(message)), SecondguessWarning, stacklevel=4 + depth)  # at the user's call
+
+
+def _path(name: FileName | None) -> Path | None:
+    return None if name is None else Path(name).expanduser()
 
 
 def _checked(text: object) -> str:
@@ -231,7 +285,7 @@ def _checked(text: object) -> str:
 
 
 @explaining_imports()
-def load(run: str | PathLike[str], *, device: Literal["cpu", "cuda"] = "cpu", classifier: Any = None) -> Predictor:
+def load(run: FileName, *, device: Literal["cpu", "cuda"] = "cpu", classifier: Any = None) -> Predictor:
     """Open a finished run's folder. It needs neither the cache nor the data. An audit's may get its `classifier`.
 
     >>> load("outputs/tickets").labels
@@ -246,7 +300,7 @@ def load(run: str | PathLike[str], *, device: Literal["cpu", "cuda"] = "cpu", cl
 
 @explaining_imports()
 def fit(
-    data: Any, labels: Any = None, *, output: str | PathLike[str] | None = None, overrides: Sequence[str] | None = None
+    data: Any, labels: Any = None, *, output: FileName | None = None, overrides: Sequence[str] | None = None
 ) -> Predictor:
     """`secondguess run` on a DataFrame, a file, or texts and their `labels`. The run is written to `output`.
 
@@ -255,7 +309,7 @@ def fit(
     """
     from secondguess.experiment.from_python import run_on
 
-    return load(run_on(data, labels, output, overrides).folder)
+    return _opened(run_on(data, labels, output, overrides))
 
 
 @explaining_imports()
@@ -264,7 +318,7 @@ def audit(
     labels: Any = None,
     *,
     classifier: Any = None,
-    output: str | PathLike[str] | None = None,
+    output: FileName | None = None,
     overrides: Sequence[str] | None = None,
 ) -> Predictor:
     """`secondguess audit` on labelled rows that hold a model's answers, or whose texts `classifier` will answer.
@@ -279,4 +333,12 @@ def audit(
     """
     from secondguess.experiment.from_python import run_on
 
-    return load(run_on(data, labels, output, overrides, True, classifier).folder, classifier=classifier)
+    return _opened(run_on(data, labels, output, overrides, True, classifier), classifier)
+
+
+def _opened(run: Run, classifier: Any = None) -> Predictor:
+    """A run that has just been made, with the doubts that its report opens with."""
+    from secondguess.report.findings import doubts
+
+    _warn(doubts(run), depth=1)
+    return load(run.folder, classifier=classifier)

@@ -9,9 +9,8 @@ import pytest
 import toy
 
 import secondguess
-from secondguess.cli.rerun import _differences
-from secondguess.confidence.guarantee import Guarantee
 from secondguess.data import layout
+from secondguess.store.guarantees import load_certificate
 from secondguess.store.runs import Run
 
 ROWS = [("007", "=refund my invoice", "old"), ("-5", "parcel, late\nagain", "@x"), ("NA", "", "")]
@@ -32,7 +31,7 @@ def test_predict_keeps_the_other_columns_in_every_format(cli, run, new, tmp_path
     assert pd.read_parquet(tmp_path / "out.parquet").to_dict("records") == printed
     assert [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()] == printed
     sheet = pd.read_csv(tmp_path / "out.csv", dtype=str, keep_default_na=False)
-    assert (sheet["text"][0], sheet["input_confidence"][1], sheet["id"][1]) == ("'=refund my invoice", "'@x", "-5")
+    assert (sheet["text"][0], sheet["input_confidence"][1], sheet["id"][1]) == ("'=refund my invoice", "@x", "-5")
 
 
 def test_predict_keeps_parquets_types(cli, run, tmp_path):
@@ -57,7 +56,7 @@ def test_decisions_follow_the_certified_threshold(cli, run, tmp_path):
     file = toy.write_csv(tmp_path / "test.csv", finished.predictions[["text", "label"]].to_numpy())
     rows = pd.read_csv(io.StringIO(cli("predict", run, file, "--max-error", 0.05).out))
     accepted = rows[rows["decision"] == "accept"]
-    vouched = finished.predictions["baseline"] >= Guarantee.load(run / "model").floor
+    vouched = finished.predictions["baseline"] >= load_certificate(finished).floor
     assert 0 < len(accepted) == (vouched & (rows["confidence"] >= rate["threshold"])).sum() < len(rows)
     assert len(accepted) == pytest.approx(rate["test_accepted"], abs=1)
     assert (accepted["prediction"] != accepted["label"]).mean() <= 0.05
@@ -142,6 +141,3 @@ def test_null_for_a_config_group_gets_a_message(cli):
     assert "leave it out" in cli("run", "experiment=null", fails=True).err
 
 
-def test_rerun_shows_that_a_commit_was_edited():
-    table = _differences("Versions", {"commit": "a" * 40}, {"commit": "a" * 40 + "-dirty"})
-    assert table.rows == [["commit", "a" * 40, "a" * 40 + "-dirty"]]

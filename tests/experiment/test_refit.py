@@ -30,11 +30,12 @@ def rows(pairs):
 def test_the_final_model_is_one_trained_on_train_and_dev_and_nothing_else(tmp_path):
     train, dev, test = toy.tickets(200), [*toy.tickets(100, seed=1), RARE], rows([*toy.tickets(50, seed=2), RARE])
     dataset = Dataset(rows(train), rows([*dev, ("a class of its own", "other")]), test)
-    first, final = (fitted(tmp_path, dataset, f"refit={refit}").pipeline.score(test) for refit in (False, True))
-    joined = fitted(tmp_path, Dataset(rows(train + dev), rows(dev), test)).pipeline.score(test)
-    ((ours,), (theirs,)) = (one.outputs.parts.values() for one in (final, joined))
+    first, final = (fitted(tmp_path, dataset, f"refit={refit}").pipeline for refit in (False, True))
+    joined = fitted(tmp_path, Dataset(rows(train + dev), rows(dev), test)).pipeline
+    ((ours,), (theirs,)) = (one.classify(test).parts.values() for one in (final, joined))
     assert (ours.class_scores["score"] == theirs.class_scores["score"]).all()
-    assert (first.eligible[-1], final.eligible[-1], final.outputs.answers[-1]) == (False, True, "login")
+    assert (first.score(test).eligible[-1], final.score(test).eligible[-1]) == (False, True)
+    assert final.classify(test).answers[-1] == "login"
 
 
 def test_dev_is_measured_as_without_a_refit_and_the_saved_model_is_the_tested_one(train, few_tickets):
@@ -75,8 +76,8 @@ def test_a_frequent_duplicate_in_dev_no_longer_vouches_for_itself(tmp_path):
     dataset = Dataset(rows(toy.tickets(400)), rows(toy.tickets(200, seed=1) + frequent), held_out, certify=held_out)
     new, accepted = rows(frequent[:1]), []
     for refit in (False, True):
-        pipeline = fitted(tmp_path, dataset, f"refit={refit}").pipeline
-        accepted += pipeline.guarantee.rule(0.2).accepts(pipeline.score(new).scored(new)).tolist()
+        found = fitted(tmp_path, dataset, f"refit={refit}")
+        accepted += found.certificate.at(0.2).accepts(found.pipeline.score(new)).tolist()
     assert accepted == [True, False]
 
 

@@ -7,7 +7,6 @@ import toy
 
 from secondguess import SecondguessError
 from secondguess.classifiers.lexical import Lexical
-from secondguess.confidence.certification import Reference
 from secondguess.confidence.scored import Scored
 from secondguess.data.copies import copy_key, text_hashes
 from secondguess.data.rows import Rows
@@ -15,6 +14,7 @@ from secondguess.experiment.compose import composed
 from secondguess.experiment.config import build_experiment
 from secondguess.experiment.fit import fit
 from secondguess.guarantee.bounds import upper_bound
+from secondguess.guarantee.outcomes import group_count
 from secondguess.store.cache import Cache
 from secondguess.store.runs import Run
 
@@ -63,35 +63,34 @@ def test_an_audits_opinions_never_train_on_what_certifies(fitting, tmp_path, own
     more = toy.write_csv(tmp_path / "more.csv", [*toy.tickets(50, seed=7), *log[["text", "label"]].to_numpy()])
     overrides = [f"dataset.train={more}", *[f"dataset.test={tmp_path / 'test.csv'}"] * own_test]
     dataset, fitted, models = fitting(log, *overrides)
-    assert fitted.pipeline.guarantee.rows == 150
+    assert fitted.certificate.size == 150
     assert models[0][0] == {*dataset.train.texts, *dict(toy.tickets(50, seed=7))}
-    assert not np.isin(fitted.certified_on.hashes, text_hashes(text for one, _ in models for text in one)).any()
+    assert not np.isin(fitted.certificate.rows.hashes, text_hashes(text for one, _ in models for text in one)).any()
 
 
 def test_the_guarantee_counts_the_held_out_rows_and_nothing_else(fitting):
     dataset, fitted, _ = fitting(toy.tickets(1200))
-    rows, guarantee = Rows.join([dataset.certify, dataset.test]), fitted.pipeline.guarantee
-    found = fitted.pipeline.score(rows)
-    accepted = (found.confidence >= np.array(guarantee.thresholds)[:, None]) & (
-        found.outputs.posterior >= guarantee.floor
-    )
-    errors = accepted @ (np.array(found.outputs.answers) != rows.labels).astype(int)
-    assert guarantee.bounds == pytest.approx(upper_bound(errors, accepted.sum(1), 0.95))
+    rows, guarantee = Rows.join([dataset.certify, dataset.test]), fitted.certificate
+    found = Scored.join([fitted.pipeline.score(split) for split in (dataset.certify, dataset.test)])
+    accepted = (found.confidence >= np.array(guarantee.thresholds)[:, None]) & (found.baseline >= guarantee.floor)
+    errors = accepted @ (np.array(fitted.pipeline.classify(rows).answers) != rows.labels).astype(int)
+    assert guarantee.counts.bounds(0.95) == pytest.approx(upper_bound(errors, accepted.sum(1), 0.95))
     assert len(fitted.targets.correct) == len(dataset.dev)
-    assert np.isin(guarantee.grid.thresholds, fitted.pipeline.score(dataset.dev).confidence).all()
+    assert np.isin(guarantee.forecast.thresholds, fitted.pipeline.score(dataset.dev).confidence).all()
 
 
 def test_singleton_classes_count_as_errors_at_every_threshold(fitting):
     names = [first + second for first in "abcdef" for second in "abcdefghij"]
-    pipeline = fitting(toy.tickets(600) + [(f"about {name}", name) for name in names])[1].pipeline
-    assert 8 < pipeline.guarantee.singletons < 25
-    assert pipeline.guarantee.counts.errors.min() >= pipeline.guarantee.singletons
-    assert pipeline.guarantee.threshold(0.05) is None
+    certificate = fitting(toy.tickets(600) + [(f"about {name}", name) for name in names])[1].certificate
+    singletons = len(certificate.sample) - certificate.size
+    assert 8 < singletons < 25
+    assert certificate.counts.errors.min() >= singletons
+    assert certificate.at(0.05).certified == [False]
 
 
 def test_an_unknown_label_has_no_probability(fitting):
     pipeline, rows = fitting(toy.tickets(200))[1].pipeline, Rows(["password reset"] * 2, ["login", "brand new"])
-    found = pipeline.score(rows).scored(rows, np.array([1, 0])).label_probability
+    found = pipeline.score(rows, correct=np.array([1, 0])).label_probability
     assert (found[0] > 0.5, found[1]) == (True, 0)
 
 
@@ -103,7 +102,7 @@ def test_a_wrong_novelty_signal_fails_before_training(overrides, right):
 
 
 def doubts(fitted):
-    return " ".join([*fitted.pipeline.guarantee.warnings, fitted.pipeline.guarantee.refusal or ""]).strip()
+    return " ".join([*fitted.certificate.warnings, fitted.certificate.withheld or ""]).strip()
 
 
 def calibrated_log(count):
@@ -143,22 +142,22 @@ SURE = LOG["confidence"] > 0.8
 def test_a_file_that_breaks_an_assumption_gets_its_warning(fitting, rows, overrides, warning):
     fitted = fitting(rows, "calibration.folds=2", *overrides)[1]
     assert warning in doubts(fitted) if warning else not doubts(fitted)
-    assert (fitted.pipeline.guarantee.lowest_rate() == 1) == (warning == "`secondguess label`")
+    assert (fitted.certificate.lowest_rate() == 1) == (warning == "`secondguess label`")
 
 
 def test_the_bound_counts_groups_and_evaluate_leaves_out_the_fitted_ones(fitting):
     dataset, fitted, _ = fitting(LOG.assign(customer=LOG.index // 10), "calibration.folds=2", "dataset.group=customer")
-    guarantee = fitted.pipeline.guarantee
-    assert (guarantee.groups, guarantee.counts.rows.min(0).max()) == (30, pytest.approx(30, abs=1))
-    new_texts = Scored.of(["a", "b"], 1, groups=[dataset.train.groups[0], dataset.test.groups[0]])
-    assert Reference(new_texts, dataset.fitted).is_new(new_texts).tolist() == [False, True]
+    guarantee = fitted.certificate
+    assert (group_count(guarantee.rows), guarantee.counts.rows.min(0).max()) == (30, pytest.approx(30, abs=1))
+    new_texts = Scored.of([1, 2], groups=[dataset.train.groups[0], dataset.test.groups[0]])
+    assert guarantee.held_out.is_new(new_texts).tolist() == [False, True]
 
 
 def test_a_models_own_confidence_is_certified_on_every_row_by_a_grid_that_saw_no_label(fitting):
     first, second = (
-        fitting(rows, "calibration.folds=2", "calibrator=softmax")[1].pipeline.guarantee for rows in (LOG, CHANGED)
+        fitting(rows, "calibration.folds=2", "calibrator=softmax")[1].certificate for rows in (LOG, CHANGED)
     )
-    assert (first.rows, first.grid.rates, first.start) == (900, second.grid.rates, second.start)
+    assert (first.size, first.forecast.rates) == (900, second.forecast.rates)
 
 
 def test_a_template_that_was_trained_on_goes_to_review(fitting):
@@ -167,7 +166,7 @@ def test_a_template_that_was_trained_on_goes_to_review(fitting):
         dataset, fitted, _ = fitting(toy.tickets(600) + orders)
         if orders[0][0] in dataset.train.texts:
             rows = Rows.unlabelled([f"{start} order 7", "parcel courier"])
-            assert fitted.pipeline.guarantee.rule(0.2).accepts(fitted.pipeline.score(rows).scored(rows)).tolist() == [
+            assert fitted.certificate.at(0.2).accepts(fitted.pipeline.score(rows)).tolist() == [
                 False,
                 True,
             ]
@@ -195,4 +194,4 @@ def test_an_audits_frequent_duplicate_is_certified_by_all_its_copies(fitting):
         pd.concat([LOG[300:], *(usual.assign(text=one) for one in texts)]), "calibration.folds=2"
     )
     assert set(texts) & set(dataset.train.texts)
-    assert [text.copies for text in fitted.pipeline.guarantee.duplicates] == [150] * 4
+    assert [text.copies for text in fitted.certificate.held_out.duplicates] == [150] * 4

@@ -1,10 +1,15 @@
 from html.parser import HTMLParser
 
+import numpy as np
+import pandas as pd
 import pytest
 import toy
+from made_up import FILES
 
 import secondguess
 from secondguess.explain.heatmap import PALETTES
+from secondguess.guarantee.outcomes import summary
+from secondguess.report.confidence_figures import acceptance_figure
 from secondguess.report.guarantee_text import certified_sentences, percent
 from secondguess.store.runs import Run
 
@@ -74,3 +79,14 @@ def test_no_win_is_claimed_over_a_confidence_that_is_worse_than_chance(cli, tmp_
         assert ("probably misread" in text, "Ours is better" in text) == (True, False)
         assert "test rows of later.csv" in text
     assert "The 300 test rows came from later.csv" in text
+
+
+def test_the_acceptance_figure_shows_the_shares_that_the_text_gives():
+    """Its axis reaches 20%, and a grid of rates for that would miss 2% and 1%."""
+    certificate = FILES["clean"](np.random.default_rng(0), 12_000).certified()
+    rows = pd.DataFrame({"confidence": certificate.rows.confidence, "correct": certificate.rows.correct})
+    (line,) = [line for line in acceptance_figure(rows, certificate).axes[0].lines if line.get_label() == "certified"]
+    for rate in summary(certificate, certificate.rows, True, FILES["LABELS"])["rates"]:
+        drawn = line.get_ydata()[np.searchsorted(line.get_xdata(), rate["max_error"], side="right") - 1]
+        assert (line.get_drawstyle(), drawn) == ("steps-post", rate.get("certified_share", 0))
+    assert drawn > 0.5

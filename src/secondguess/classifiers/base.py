@@ -87,7 +87,8 @@ class Classifier(Component):
             classify = self.classify_with_gradients
         if len(texts) == 1:
             return classify(texts)
-        (most, usual), distinct = self.chunk, sorted(dict.fromkeys(texts), key=len)
+        most, usual = self.chunk
+        distinct = sorted(dict.fromkeys(texts), key=len)
         chunks = by_length([max(len(text), usual) for text in distinct], most * usual)
         shown = track(chunks, description) if description else chunks
         found = [classify([distinct[row] for row in chunk]) for chunk in shown]

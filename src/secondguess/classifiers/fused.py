@@ -1,7 +1,7 @@
 """A classifier with its second opinions. Their consensus is a softmax over a weighted sum of all class scores."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,27 +17,6 @@ Parts = dict[str, Outputs]  # the main classifier's first
 Weights = dict[tuple[str, ...], dict[str, float]]  # for each set of parts that may be fused, a weight for each score
 
 
-@dataclass(frozen=True)
-class FusedOutputs(Outputs):
-    """`members` and the unprefixed signals are the main classifier's, and `posterior` is its own, for this answer."""
-
-    parts: Parts = field(default_factory=dict)
-    consensus: np.ndarray | None = None  # [N, C] log probabilities
-
-    @property
-    def suggestions(self) -> list[str]:
-        """The likeliest labels, which fixed answers need not be."""
-        assert self.log_probabilities is not None
-        return [self.labels[index] for index in self.log_probabilities.argmax(1).tolist()]
-
-    @property
-    def probability(self) -> np.ndarray:
-        """[N], the best uncalibrated probability of the answer."""
-        if self.consensus is None:
-            return self.posterior
-        return np.exp(self.of_answer(self.consensus)) * (self.predicted >= 0)
-
-
 class Fused(Classifier):
     """A main classifier, with any second opinions."""
 
@@ -50,7 +29,9 @@ class Fused(Classifier):
     @classmethod
     def of(cls, parts: dict[str, Classifier], weights: Weights, decides: bool = False) -> Self:
         fused = cls.model_validate({"decides": decides and len(parts) > 1})
-        fused._parts, fused._weights, fused._labels = parts, weights, next(iter(parts.values())).labels
+        fused._parts = parts
+        fused._weights = weights
+        fused._labels = fused.main.labels
         return fused
 
     @property
@@ -79,37 +60,29 @@ class Fused(Classifier):
         weights = self._weights.get(tuple(self._parts))
         return self.main.summary() | ({"consensus_weights": weights} if weights else {})
 
-    def classify(self, texts: Sequence[str]) -> FusedOutputs:
+    def classify(self, texts: Sequence[str]) -> Outputs:
         return self.classify_rows(Rows.unlabelled(texts))
 
-    def classify_rows(self, rows: Rows, gradients: bool = False, description: str = "") -> FusedOutputs:
+    def classify_rows(self, rows: Rows, gradients: bool = False, description: str = "") -> Outputs:
         return self.combine({name: part.classify_rows(rows, gradients) for name, part in self._parts.items()})
 
-    def combine(self, parts: Parts) -> FusedOutputs:
+    def combine(self, parts: Parts) -> Outputs:
         (role, main), *opinions = parts.items()
         signals, typicality = dict(main.signals), dict(main.typicality)
         for name, opinion in opinions:
             signals |= _prefixed(name, opinion.signals)
             typicality |= _prefixed(name, opinion.typicality)
-        own, consensus = self.alone(role, main).log_probabilities, self._consensus(parts)
-        answers, posterior = main.answers, main.own_probability
-        if self.decides and consensus is not None:
-            top = consensus.argmax(1)
-            answers = [main.labels[index] for index in top.tolist()]
-            posterior = None if own is None else np.exp(own[np.arange(len(top)), top])
-        final = consensus if self.decides or own is None else own
-        return FusedOutputs(
-            answers,
-            main.labels,
-            final,
-            main.members,
-            signals,
-            typicality,
-            {},
-            posterior,
-            main.verbatim,
-            parts,
-            consensus,
+        own = self.alone(role, main).log_probabilities
+        consensus = self._consensus(parts)
+        fused = replace(main, signals=signals, typicality=typicality, class_scores={}, parts=parts, consensus=consensus)
+        if not self.decides or consensus is None:
+            return replace(fused, log_probabilities=consensus if own is None else own)
+        top = consensus.argmax(1)
+        return replace(
+            fused,
+            answers=[main.labels[index] for index in top.tolist()],
+            log_probabilities=consensus,
+            own_probability=None if own is None else np.exp(own[np.arange(len(top)), top]),
         )
 
     def alone(self, name: str, outputs: Outputs) -> Outputs:
@@ -129,16 +102,18 @@ class Fused(Classifier):
     def save(self, folder: Path) -> None:
         """The main classifier's files lie in `folder` itself."""
         self.main.save(folder)
-        for name in (opinions := list(self._parts)[1:]):
+        opinions = list(self._parts)[1:]
+        for name in opinions:
             self._parts[name].save(folder / "opinions" / name)
         weights = list(self._weights.items())
         write_json(folder / "fusion.json", {"opinions": opinions, "decides": self.decides, "weights": weights})
 
     @classmethod
     def open(cls, folder: Path, labels: list[str], device: str) -> Self:
-        saved, main = results.read(folder / "fusion.json"), Classifier.open(folder, labels, device)
+        main = Classifier.open(folder, labels, device)
+        saved = results.fusion(folder, main.role)
         opinions = {name: Classifier.open(folder / "opinions" / name, labels, device) for name in saved["opinions"]}
-        weights = {tuple(name or main.role for name in names): values for names, values in saved["weights"]}
+        weights = {tuple(names): values for names, values in saved["weights"]}
         return cls.of({main.role: main} | opinions, weights, saved["decides"])
 
 

@@ -1,7 +1,7 @@
 """What any classifier returns. All that comes after it is NumPy."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -12,6 +12,8 @@ from safetensors.numpy import load_file, save
 from secondguess.store.files import read_json, write_json
 
 Columns = dict[str, np.ndarray]  # each has a row for each text
+_ARRAYS = ("log_probabilities", "members", "own_probability", "verbatim")
+_COLUMNS = ("signals", "typicality", "class_scores")
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,10 @@ class Outputs:
     typicality: Columns = field(default_factory=dict)  # each [N]: in-distribution scores, low for unfamiliar text
     class_scores: Columns = field(default_factory=dict)  # each [N, C]: what a fusion weighs, if not log_probabilities
     own_probability: np.ndarray | None = None  # [N], of the answer, if log_probabilities does not give it
-    verbatim: np.ndarray | None = None  # [N], fixed answers as they were given, before they took our spelling
+    verbatim: np.ndarray | None = None  # [N], an audited model's answers, before they took our spelling
+    # A fusion adds these two. Its `members`, `posterior` and unprefixed signals are the main classifier's.
+    parts: dict[str, "Outputs"] = field(default_factory=dict)  # the main classifier's first
+    consensus: np.ndarray | None = None  # [N, C] log probabilities
 
     @classmethod
     def of_scores(cls, labels: list[str], scores: np.ndarray, **others: Any) -> Self:
@@ -55,6 +60,39 @@ class Outputs:
             return np.ones(len(self.answers))
         return np.exp(self.of_answer(self.log_probabilities))
 
+    @property
+    def probability(self) -> np.ndarray:
+        """[N], the best uncalibrated probability of the answer."""
+        if self.consensus is None:
+            return self.posterior
+        return np.exp(self.of_answer(self.consensus)) * (self.predicted >= 0)
+
+    @cached_property
+    def probabilities(self) -> np.ndarray:
+        """[N, C]: those behind the answer, or behind an audit's suggestion."""
+        assert self.log_probabilities is not None
+        return np.exp(self.log_probabilities)
+
+    @property
+    def audited(self) -> bool:
+        """Whether the answers are someone else's, which nothing of ours changes."""
+        return self.verbatim is not None
+
+    @property
+    def shown(self) -> list[str]:
+        """The answers. An audited model's stay as it gave them."""
+        return self.answers if self.verbatim is None else self.verbatim.tolist()
+
+    @property
+    def suggestions(self) -> list[str]:
+        """The likeliest labels, which an audited model's answers need not be."""
+        return [self.labels[index] for index in self.probabilities.argmax(1).tolist()]
+
+    def likeliest(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """[N, count] each: the likeliest classes, and their probabilities."""
+        classes = np.argsort(-self.probabilities, kind="stable")[:, :count]
+        return classes, np.take_along_axis(self.probabilities, classes, 1)
+
     def of_answer(self, scores: np.ndarray) -> np.ndarray:
         """[N, C] to the answer's score, [N]. An answer that is no label gets the lowest."""
         found = scores[np.arange(len(scores)), self.predicted]
@@ -70,7 +108,7 @@ class Outputs:
         """The chunks' rows one after another, and of those the ones at `order`."""
         answers = np.array([answer for chunk in chunks for answer in chunk.answers], dtype=object)[order].tolist()
         arrays = [chunk._arrays() for chunk in chunks]
-        joined = {name: np.concatenate([one[name] for one in arrays])[order] for name in arrays[0]}
+        joined = {name: np.concatenate([chunk[name] for chunk in arrays])[order] for name in arrays[0]}
         return cls._from_arrays(answers, chunks[0].labels, joined)
 
     def save(self, folder: Path) -> None:
@@ -80,17 +118,17 @@ class Outputs:
 
     @classmethod
     def load(cls, folder: Path) -> "Outputs":
-        (answers, labels, names), arrays = read_json(folder / "outputs.json"), load_file(folder / "outputs.safetensors")
+        answers, labels, names = read_json(folder / "outputs.json")
+        arrays = load_file(folder / "outputs.safetensors")
         return cls._from_arrays(answers, labels, {name: arrays[name] for name in names})
 
     def _arrays(self) -> Columns:
         """Every array under a flat name, with the texts along its first axis."""
-        arrays: Columns = {}
-        for name in (one.name for one in fields(Outputs)[2:]):
-            if isinstance(value := getattr(self, name), dict):
-                arrays |= {f"{name}/{key}": np.asarray(array) for key, array in value.items()}
-            elif value is not None:
-                arrays[name] = value.swapaxes(0, 1) if name == "members" else value
+        arrays = {name: getattr(self, name) for name in _ARRAYS if getattr(self, name) is not None}
+        if self.members is not None:
+            arrays["members"] = self.members.swapaxes(0, 1)
+        for name in _COLUMNS:
+            arrays |= {f"{name}/{key}": np.asarray(array) for key, array in getattr(self, name).items()}
         return arrays
 
     @staticmethod

@@ -1,35 +1,28 @@
-"""`secondguess predict`: a stream of rows in, the same rows with predictions out."""
+"""`secondguess predict`"""
 
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
+from secondguess.api import load
 from secondguess.cli.streams import write_rows
-from secondguess.confidence.pipeline import Pipeline
-from secondguess.console import note
 from secondguess.files.writing import output_format
-from secondguess.serving.predicting import Request, predict_table
-from secondguess.serving.promises import Promises
-from secondguess.serving.reading import Reader
-from secondguess.store.runs import Run, check_output
+from secondguess.store.runs import check_output
 
 
-def asked_of(pipeline: Pipeline, arguments: Namespace) -> Promises:
-    return Promises(
-        pipeline, arguments.max_error, arguments.assurance, dict(arguments.precision), dict(arguments.recall)
-    )
+def shared_options(arguments: Namespace) -> dict[str, Any]:
+    """The flags of both `predict` and `evaluate`, as keywords."""
+    options = {
+        name: getattr(arguments, name) for name in ("max_error", "assurance", "text", "format", "encoding", "separator")
+    }
+    return options | {"precision": dict(arguments.precision), "recall": dict(arguments.recall)}
 
 
 def main(arguments: Namespace) -> None:
-    run = Run.open(arguments.run)
     if arguments.output:
         output_format(arguments.output)
         check_output(arguments.output, Path(arguments.file))
-    pipeline = Pipeline.load(run, arguments.device)
-    request = Request(pipeline, promises := asked_of(pipeline, arguments), arguments.top, arguments.cover)
-    for message in (*request.opening_warnings(run), *promises.notes()):
-        note(message)
-    options = {name: getattr(arguments, name) for name in ("text", "format", "encoding", "separator")}
-    with Reader(run, pipeline.classifier).open(arguments.file, **options) as reader:
-        write_rows(arguments, *predict_table(request, reader))
-    for message in (*reader.table.notes, *request.closing_warnings(run)):
-        note(message)
+    model = load(arguments.run, device=arguments.device)
+    write = partial(write_rows, arguments)
+    model.predict_file(arguments.file, write, top=arguments.top, cover=arguments.cover, **shared_options(arguments))

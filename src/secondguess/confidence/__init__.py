@@ -1,1 +1,1 @@
-"""From `Outputs` to a confidence, a decision, a label set and novelty. It knows nothing of networks."""
+"""From a classifier's `Outputs` to the table of scored rows: features, calibrators, other scores and novelty."""

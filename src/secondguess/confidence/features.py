@@ -6,8 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from secondguess.classifiers.fused import FusedOutputs
-from secondguess.classifiers.outputs import Columns
+from secondguess.classifiers.outputs import Columns, Outputs
 from secondguess.store.component import Component
 
 
@@ -17,7 +16,7 @@ class Feature(Component):
     needs_classes: ClassVar[bool] = False
 
     @abstractmethod
-    def columns(self, texts: Sequence[str], outputs: FusedOutputs) -> Columns: ...
+    def columns(self, texts: Sequence[str], outputs: Outputs) -> Columns: ...
 
 
 class Posterior(Feature):
@@ -25,7 +24,7 @@ class Posterior(Feature):
 
     kind = "confidence.features.posterior"
 
-    def columns(self, texts: Sequence[str], outputs: FusedOutputs) -> Columns:
+    def columns(self, texts: Sequence[str], outputs: Outputs) -> Columns:
         return {"posterior": np.nan_to_num(outputs.posterior, nan=-1)} | _starting(outputs, "max_prob_", "p_gen_")
 
 
@@ -35,7 +34,7 @@ class Disagreement(Feature):
     kind = "confidence.features.ensemble"
     min_members = 2
 
-    def columns(self, texts: Sequence[str], outputs: FusedOutputs) -> Columns:
+    def columns(self, texts: Sequence[str], outputs: Outputs) -> Columns:
         if outputs.members is None:
             return _starting(outputs, "mean_kl_", "var_kl_")
         return dict(zip(("mean_kl", "var_kl"), divergences(outputs.members), strict=True))
@@ -47,7 +46,7 @@ class Gradients(Feature):
     kind = "confidence.features.gradient"
     needs_gradients = True
 
-    def columns(self, texts: Sequence[str], outputs: FusedOutputs) -> Columns:
+    def columns(self, texts: Sequence[str], outputs: Outputs) -> Columns:
         return _starting(outputs, "grad_", "emb_grad_")
 
 
@@ -57,7 +56,7 @@ class Agreement(Feature):
     kind = "confidence.features.agreement"
     needs_classes = True
 
-    def columns(self, texts: Sequence[str], outputs: FusedOutputs) -> Columns:
+    def columns(self, texts: Sequence[str], outputs: Outputs) -> Columns:
         columns = {}
         for index, (part, own) in enumerate(outputs.parts.items()):
             if own.log_probabilities is not None and not own.class_scores:
@@ -82,5 +81,5 @@ def divergences(members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return kl.mean(0), kl.var(0)
 
 
-def _starting(outputs: FusedOutputs, *prefixes: str) -> Columns:
+def _starting(outputs: Outputs, *prefixes: str) -> Columns:
     return {name: values for name, values in outputs.signals.items() if name.startswith(prefixes)}

@@ -1,94 +1,119 @@
-"""Rows reduced to the numbers that promises are certified and checked by."""
+"""The table of scored rows. Thresholds, label sets, drift and verdicts are all functions of it."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields, replace
-from typing import Any, Self
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from enum import IntEnum
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from secondguess.data.copies import one_copy, text_hashes
-from secondguess.guarantee.counts import Sample
+from secondguess.data.copies import one_copy
 
 TOP = 20  # classes whose probabilities are kept for a row; the others count as 0
 
 
+class Role(IntEnum):
+    """Why a run keeps a row. The numbers are saved."""
+
+    HELD_OUT = 0  # Nothing was fitted on it.
+    SINGLETON = 1  # It stands for the texts of classes that the run lacks.
+    FREQUENT = 2  # It is a copy of a frequent duplicate, and speaks for that text alone.
+    AUDITED = 3  # Our second opinions were fitted on it, but the audited model's answer and confidence were not.
+
+
+class View(NamedTuple):
+    """One way of taking rows as a sample."""
+
+    rows: np.ndarray  # their indices
+    clusters: np.ndarray  # equal for those that are not independent
+
+
 @dataclass(frozen=True)
 class Scored:
-    """What a run makes of some rows. Each field becomes an array [N], with NaN or -1 for what is not known."""
+    """A column for each thing that is known of a row. Each is [N], with NaN or -1 where it is not known."""
 
-    hashes: np.ndarray  # of the texts
-    confidence: Any
-    correct: Any = None  # 1 or 0
-    eligible: Any = None  # False for a row that goes to review whatever its confidence
-    novelty: Any = None
-    label_probability: Any = None  # of the true label; 0 if that is none of the classes
-    baseline: Any = None  # the main classifier's own confidence
-    times: Any = None
-    groups: Any = None  # by default, the texts' hashes
-    answers: Any = None  # as indices of classes
-    labels: Any = None
-    top_classes: Any = None  # [N, TOP], or fewer columns
-    top_probabilities: Any = None
-
-    def __post_init__(self) -> None:
-        rows, values = len(self.hashes), vars(self)
-        defaults = {"eligible": True, "groups": self.hashes, "answers": np.int16(-1), "labels": np.int16(-1)}
-        for field in fields(self)[1:-2]:
-            default = np.asarray(defaults.get(field.name, np.nan))
-            value = np.asarray(default if values[field.name] is None else values[field.name], default.dtype)
-            values[field.name] = value if value.ndim else np.full(rows, value)
-        if self.top_classes is None:
-            values.update(top_classes=np.zeros((rows, 0), np.int16), top_probabilities=np.zeros((rows, 0), np.float32))
+    hashes: np.ndarray  # equal for the copies of a text
+    groups: np.ndarray  # equal for the rows of a group; without groups, the hashes
+    times: np.ndarray
+    answers: np.ndarray  # indices of classes
+    confidence: np.ndarray
+    baseline: np.ndarray  # the main classifier's own confidence
+    novelty: np.ndarray
+    eligible: np.ndarray  # false for a row that goes to review whatever its confidence
+    labels: np.ndarray  # indices of classes
+    correct: np.ndarray  # 1 or 0
+    label_probability: np.ndarray  # 0 if the label is none of the classes
+    top_classes: np.ndarray  # [N, TOP] or narrower: the likeliest classes, where recall may be asked for
+    top_probabilities: np.ndarray
+    role: np.ndarray
 
     @classmethod
-    def of(cls, texts: Iterable[str], *columns: Any, **named: Any) -> Self:
-        return cls(text_hashes(texts), *columns, **named)
-
-    @classmethod
-    def singletons(cls, texts: Iterable[str], others: "Scored") -> Self:
-        """Texts that were drawn for a split, but kept for training because each is the only one of its class.
-
-        Held out, they would have been wrong, at an unknown confidence. So they are errors that every threshold accepts.
-        Each is given the answer of one of the `others`.
-        """
-        hashes, highest = text_hashes(texts), others.confidence.max(initial=1)
-        answers = np.sort(others.answers)[hashes % len(others)] if len(others) else None
-        return cls(hashes, highest, correct=False, label_probability=0.0, baseline=1.0, answers=answers)
+    def of(cls, hashes: ArrayLike, **known: ArrayLike | None) -> Self:
+        """A column may be left out, or be one value for all rows."""
+        hashes = np.asarray(hashes, dtype=np.uint64)
+        columns = {"hashes": hashes}
+        for name, unknown in (_UNKNOWN | {"groups": hashes}).items():
+            given = known.pop(name, None)
+            values = np.asarray(unknown if given is None else given, dtype=unknown.dtype)
+            if values.shape[:1] != hashes.shape:
+                values = np.full(hashes.shape + values.shape[1:], values)
+            columns[name] = values
+        if known:
+            raise TypeError(f"Scored has no column {next(iter(known))}.")
+        return cls(**columns)
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
-        parts = [cls.of([], []), *parts]
+        parts = [cls.of([]), *parts]
         width = max(part.top_classes.shape[1] for part in parts)
 
         def widened(column: np.ndarray) -> np.ndarray:
-            return column if column.ndim == 1 else np.pad(column, ((0, 0), (0, width - column.shape[1])))
+            if column.ndim == 1 or column.shape[1] == width:
+                return column
+            return np.pad(column, ((0, 0), (0, width - column.shape[1])))
 
-        columns = zip(*(map(widened, vars(part).values()) for part in parts), strict=True)
-        return cls(*map(np.concatenate, columns))
+        return cls(**{name: np.concatenate([widened(getattr(part, name)) for part in parts]) for name in _COLUMNS})
 
     def __len__(self) -> int:
         return len(self.hashes)
 
-    def take(self, rows: np.ndarray) -> Self:
-        return type(self)(*(column[rows] for column in vars(self).values()))
+    @property
+    def columns(self) -> dict[str, np.ndarray]:
+        return {name: getattr(self, name) for name in _COLUMNS}
 
-    def without_probabilities(self) -> Self:
-        return replace(self, top_classes=None, top_probabilities=None)
+    def take(self, rows: np.ndarray | slice) -> Self:
+        """The rows at a mask, a slice or some indices."""
+        if isinstance(rows, np.ndarray) and rows.dtype == bool and rows.all():
+            return self  # A copy of a million rows is 200 MB.
+        return type(self)(**{name: column[rows] for name, column in self.columns.items()})
+
+    def assign(self, **changes: ArrayLike | None) -> Self:
+        """With other values in some columns. None makes a column unknown."""
+        return self.of(**self.columns | changes)  # type: ignore[arg-type]
+
+    def with_role(self, *roles: Role) -> Self:
+        return self.take(np.isin(self.role, roles))
+
+    @property
+    def labelled(self) -> np.ndarray:
+        return ~np.isnan(self.correct)
+
+    @property
+    def wrong(self) -> np.ndarray:
+        return self.correct == 0
+
+    @property
+    def grouped(self) -> bool:
+        return not np.array_equal(self.groups, self.hashes)
 
     def probability_of(self, label: int) -> np.ndarray:
         """Of a class that is not the answer: the mean of the model's own, and of its part in the calibrated doubt."""
         others = np.where(self.top_classes == self.answers[:, None], 0, self.top_probabilities).astype(float)
         own = (others * (self.top_classes == label)).sum(1)
-        return own * (1 + (1 - self.confidence).clip(0, 1) / np.maximum(others.sum(1), 1e-30)) / 2
-
-    @property
-    def score(self) -> np.ndarray:
-        """What a threshold is compared with."""
-        return np.where(self.eligible, self.confidence, -np.inf)
-
-    @property
-    def grouped(self) -> bool:
-        return not np.array_equal(self.groups, self.hashes)
+        doubt = (1 - self.confidence).clip(0, 1)
+        return own * (1 + doubt / np.maximum(others.sum(1), 1e-30)) / 2
 
     def deduplicated(self) -> Self:
         """One copy of each text."""
@@ -98,20 +123,38 @@ class Scored:
         return self.take(self.one_per_cluster())
 
     def one_per_cluster(self) -> np.ndarray:
-        """The indices of one copy of each text, and of those one row of each group."""
-        one = self._one_of_each(self.hashes)
-        return one[self.take(one)._one_of_each(self.groups[one])] if self.grouped else one
+        """The indices of one copy of each text, and among those, of one row of each group."""
+        distinct = self._one_of_each(self.hashes)
+        if not self.grouped:
+            return distinct
+        return distinct[self.take(distinct)._one_of_each(self.groups[distinct])]
 
-    def clusterings(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        """The rows and the clusters of each view that a bound must pass in.
-
-        One copy of each text stands for new texts. All the copies stand for traffic, by text and then by group.
-        """
-        one, every = self._one_of_each(self.hashes), np.arange(len(self))
-        return [(one, self.hashes[one]), (every, self.hashes), *[(every, self.groups)] * self.grouped]
-
-    def views(self) -> list[Sample]:
-        return [Sample(self.score[rows], 1 - self.correct[rows], clusters) for rows, clusters in self.clusterings()]
+    @cached_property
+    def views(self) -> list[View]:
+        """One copy of each text stands for new texts. All the copies stand for traffic, by text and then by group."""
+        distinct = self._one_of_each(self.hashes)
+        every = np.arange(len(self))
+        views = [View(distinct, self.hashes[distinct]), View(every, self.hashes)]
+        if self.grouped:
+            views.append(View(every, self.groups))
+        return views
 
     def _one_of_each(self, clusters: np.ndarray) -> np.ndarray:
         return one_copy(clusters, self.label_probability, self.novelty, self.correct, self.confidence)
+
+
+_COLUMNS = [field.name for field in fields(Scored)]
+_UNKNOWN: dict[str, np.ndarray] = {
+    "times": np.array(np.nan),
+    "answers": np.array(-1, np.int16),
+    "confidence": np.array(np.nan),
+    "baseline": np.array(np.nan),
+    "novelty": np.array(np.nan),
+    "eligible": np.array(True),
+    "labels": np.array(-1, np.int16),
+    "correct": np.array(np.nan),
+    "label_probability": np.array(np.nan),
+    "top_classes": np.zeros((1, 0), np.int16),
+    "top_probabilities": np.zeros((1, 0), np.float32),
+    "role": np.array(Role.HELD_OUT, np.int8),
+}

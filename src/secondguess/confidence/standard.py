@@ -16,9 +16,8 @@ STANDARD["huq"] = -1
 def standard_scores(outputs: Outputs) -> Columns:
     """Those that follow from the outputs alone, in nats where they have a unit."""
     scores: Columns = {}
-    if outputs.log_probabilities is not None:
-        margin = outputs.margin(np.exp(outputs.log_probabilities))
-        scores |= {"entropy": _entropy(np.exp(outputs.log_probabilities)), "margin": margin}
+    if outputs.log_probabilities is not None and not outputs.audited:  # An audit's probabilities are not the model's.
+        scores |= {"entropy": _entropy(outputs.probabilities), "margin": outputs.margin(outputs.probabilities)}
     if outputs.members is not None and len(outputs.members) > 1:
         members = np.exp(outputs.members)
         scores["mutual_information"] = _entropy(members.mean(0)) - _entropy(members).mean(0)

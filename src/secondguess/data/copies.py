@@ -32,9 +32,14 @@ def group_hashes(names: Iterable[str], texts: Iterable[str], fold_digits: bool =
     return _hashes(f"Group {duplicate_key(name)}" if name else key(text) for name, text in pairs)
 
 
+def hashes_in(predictions: Any) -> np.ndarray:
+    """Of the texts of a run's predictions."""
+    return predictions["hash"].to_numpy() if "hash" in predictions else text_hashes(predictions["text"])
+
+
 def clusters(predictions: Any) -> np.ndarray:
     """[N] of 0, 1, …: the same for rows that are not independent, which are a group's or else the copies of a text."""
-    keys = predictions["group"] if "group" in predictions else text_hashes(predictions["text"])
+    keys = predictions["group"] if "group" in predictions else hashes_in(predictions)
     numbers: dict[int, int] = {}
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys.tolist()], dtype=int)
 
@@ -58,13 +63,3 @@ def one_copy(hashes: np.ndarray, *content: np.ndarray) -> np.ndarray:
     order = np.lexsort((*content, hashes))
     texts, first, counts = np.unique(hashes[order], return_index=True, return_counts=True)
     return order[first + (texts % counts.astype(np.uint64)).astype(np.int64)]
-
-
-def is_repeated(copies: np.ndarray, file_rows: int) -> np.ndarray:
-    """Whether a few such texts, all missed by the held-out rows, could move an error rate."""
-    return copies >= max(3, 0.001 * file_rows)
-
-
-def is_frequent(copies: np.ndarray, file_rows: int) -> np.ndarray:
-    """Whether a text is a frequent duplicate: one that would decide the figures of the split that it falls in."""
-    return copies >= max(10, 0.01 * file_rows)

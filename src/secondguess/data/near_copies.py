@@ -33,7 +33,8 @@ def near_copy_groups(texts: Sequence[str]) -> tuple[np.ndarray, float]:
         group = connected_components(graph, directed=False)[1]
         return group, np.bincount(group)[group] > LARGEST
 
-    group, chained = components(linked := np.ones(len(cosine), dtype=bool))
+    linked = np.ones(len(cosine), dtype=bool)
+    group, chained = components(linked)
     near = np.isin(np.arange(size), [first[cosine >= NEAR], second[cosine >= NEAR]]) & ~chained
     for least in LINKED[1:]:
         linked &= ~chained[first] | (cosine >= least)
@@ -48,7 +49,9 @@ def _similar_pairs(texts: list[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray
     from sklearn.feature_extraction.text import TfidfVectorizer
 
     tfidf = TfidfVectorizer(analyzer=lambda text: normalise(text) or [text], binary=True, dtype=np.float32)
-    vectors, random, found = tfidf.fit_transform(texts), np.random.default_rng(0), []
+    vectors = tfidf.fit_transform(texts)
+    random = np.random.default_rng(0)
+    found = []
     for _ in range(ROUNDS):
         # A word wins a text's hash with a chance in proportion to its part in the cosine.
         draws = (random.exponential(size=(HASHES, len(tfidf.idf_))) / tfidf.idf_**2).astype(np.float32)

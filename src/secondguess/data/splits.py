@@ -13,7 +13,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from secondguess.data.copies import copy_key, duplicate_key, text_hashes
+from secondguess.data.copies import copy_key, duplicate_key
 from secondguess.data.rows import Rows
 from secondguess.errors import SecondguessError
 from secondguess.store.files import digest
@@ -34,7 +34,7 @@ class Splits:
     key: Key = duplicate_key
     test_drawn: bool = False  # by us, from a user's file
     test_certifies: bool = False
-    singletons: dict[str, list[str]] = field(default_factory=dict)  # by the split that drew them; see `draw`
+    singletons: dict[str, np.ndarray] = field(default_factory=dict)  # hashes, by the split that drew them; see `draw`
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -46,33 +46,43 @@ class Splits:
         cls, parts: dict[str, Rows], test_share: float, dev_share: float, stratify: bool, key: Key = copy_key
     ) -> Self:
         """`parts` has train. Test and dev are drawn from it, unless it has them too."""
-        splits, singletons, seen = dict(parts), {}, set[str]()
+        splits = dict(parts)
+        singletons = {}
+        seen = np.empty(0, np.uint64)
         for name, share in (("test", test_share), ("dev", dev_share)):
             if name not in parts:
-                splits["train"], splits[name], texts = draw(splits["train"], share, stratify, key)
-                singletons[name] = [text for text in texts if text not in seen]
-                seen.update(texts)
-        train, dev, test = (splits[name] for name in ("train", "dev", "test"))
-        return cls(train, dev, test, key=key, test_drawn="test" not in parts, singletons=singletons)
+                splits["train"], splits[name], lone = draw(splits["train"], share, stratify, key)
+                singletons[name] = lone[~np.isin(lone, seen)]
+                seen = np.append(seen, lone)
+        test_drawn = "test" not in parts
+        return cls(
+            splits["train"], splits["dev"], splits["test"], key=key, test_drawn=test_drawn, singletons=singletons
+        )
+
+    def lone_texts(self, *splits: str) -> np.ndarray:
+        """The `singletons` of some splits."""
+        return np.concatenate([self.singletons.get(name, np.empty(0, np.uint64)) for name in splits])
 
     def set_aside(self, share: float, of: str = "dev") -> Self:
         """Take that share of a split as certification rows. A test split that we drew certifies too."""
-        if not len(rows := getattr(self, of)):
+        rows = getattr(self, of)
+        if not len(rows):
             return replace(self, test_certifies=self.test_drawn)
         # Stratifying would keep a rare class's only row, and so its errors, out of the guarantee.
         kept, certify = split(rows, share, stratify=False, key=self.key)
         if not len(kept):
             raise SecondguessError(f"dataset.certify={share} leaves no {of} rows. Lower it.")
-        texts = np.array(self.singletons.get(of, []), dtype=object)
-        drawn = text_hashes(texts) / 2**64 < share
-        singletons = self.singletons | {of: texts[~drawn].tolist(), "certify": texts[drawn].tolist()}
+        lone = self.lone_texts(of)
+        drawn = lone / 2**64 < share
+        singletons = self.singletons | {of: lone[~drawn], "certify": lone[drawn]}
         changes: dict[str, Any] = {of: kept, "certify": certify}
         return replace(self, **changes, test_certifies=self.test_drawn, singletons=singletons)
 
     def without_classes(self, share: float) -> Self:
         """Those classes' dev and test texts become out-of-scope ones. Only the names decide which classes go."""
         labels = sorted(set(self.train.labels), key=digest)
-        if not 1 <= (count := round(share * len(labels))) <= len(labels) - 2:
+        count = round(share * len(labels))
+        if not 1 <= count <= len(labels) - 2:
             raise SecondguessError(
                 f"dataset.unseen_classes={share} holds out {count} of the {len(labels)} classes. "
                 "At least one must go, and two must stay."
@@ -115,7 +125,7 @@ class Splits:
     @cached_property
     def held_out(self) -> Rows:
         """The rows that were set aside to certify. Some may share a text or a group with a fitted row."""
-        return Rows.join([self.certify, *[self.test] * self.test_certifies])
+        return Rows.join([self.certify, self.test]) if self.test_certifies else self.certify
 
 
 def split(rows: Any, share: float, stratify: bool = True, key: Key = duplicate_key) -> tuple[Rows, Rows]:
@@ -129,15 +139,15 @@ def split_by_row(rows: Rows, count: int) -> tuple[Rows, Rows]:
     return rows.take(~taken), rows.take(taken)
 
 
-def draw(rows: Rows, share: float, stratify: bool, key: Key) -> tuple[Rows, Rows, list[str]]:
-    """`split`, and the texts of singleton classes that were drawn but stay, since training would lose their class."""
+def draw(rows: Rows, share: float, stratify: bool, key: Key) -> tuple[Rows, Rows, np.ndarray]:
+    """`split`, and the hashes of the texts of singleton classes that were drawn but stay, to keep their class."""
     stratify = stratify and rows.groups is None and rows.times is None  # A group has no one class.
     position, first = _positions(rows, stratify, key)
     if rows.times is not None:
         position, first = _positions_in_time(rows, position), np.zeros_like(first)
     drawn = position >= 1 - share
     taken = drawn & ~first
-    return rows.take(~taken), rows.take(taken), rows.take(drawn & first).texts if stratify else []
+    return rows.take(~taken), rows.take(taken), rows.take(drawn & first & stratify).hashes
 
 
 def few_shots(rows: Rows, shots: int) -> Rows:
@@ -150,7 +160,9 @@ def few_shots(rows: Rows, shots: int) -> Rows:
 
 def with_label_noise(rows: Rows, share: float) -> Rows:
     """That share of the rows get another class's label, each as likely. A larger share keeps a smaller one's errors."""
-    names, classes, random = sorted(set(rows.labels)), _classes(rows), np.random.default_rng(0)
+    names = sorted(set(rows.labels))
+    classes = _classes(rows)
+    random = np.random.default_rng(0)
     order = np.lexsort((classes, rows.hashes))[random.permutation(len(rows))]
     steps = random.integers(1, max(2, len(names)), len(rows)) * (np.arange(len(rows)) < round(share * len(rows)))
     classes[order] = (classes[order] + steps) % len(names)
@@ -167,13 +179,15 @@ def cross_fitting_folds(rows: Rows, count: int, stratify: bool, key: Key) -> lis
     """A mask for each fold. Each class's first text is in none, so that every fold's model knows every class."""
     if not count:
         return []
-    (position, first), classes = _positions(rows, stratify, key), _classes(rows)
+    position, first = _positions(rows, stratify, key)
+    classes = _classes(rows)
     position = np.where(first, 0.0, position)
     fold = np.where(position > 0, (position * count).astype(int), -1)
     for number in range(count if stratify else 0):  # A class may occur only beside others, in one text or group.
         lost = ~np.isin(classes, classes[fold != number])
         fold[np.isin(position, position[lost])] = -1
-    if not (filled := sorted(set(fold) - {-1})):
+    filled = sorted(set(fold) - {-1})
+    if not filled:
         raise SecondguessError("There is nothing to cross-fit: no class has a second text or group. Give more rows.")
     return [fold == number for number in filled]
 
@@ -186,7 +200,7 @@ def _positions(rows: Rows, stratify: bool, key: Key) -> tuple[np.ndarray, np.nda
     names = map(key, rows.texts) if rows.groups is None else rows.groups.tolist()
     numbers: dict[Any, int] = {}
     cluster = np.array([numbers.setdefault(name, len(numbers)) for name in names], dtype=int)
-    digests = b"".join(hashlib.sha256(f"[{len(rows)}, {json.dumps(one)}]".encode()).digest()[:16] for one in numbers)
+    digests = b"".join(hashlib.sha256(f"[{len(rows)}, {json.dumps(name)}]".encode()).digest()[:16] for name in numbers)
     hashes = np.frombuffer(digests, dtype=">u8").astype(np.uint64).reshape(-1, 2)
     stratum = np.full(len(numbers), len(rows))  # A cluster with several labels goes by the first in the alphabet.
     np.minimum.at(stratum, cluster, _classes(rows) if stratify else 0)
@@ -203,7 +217,8 @@ def _positions_in_time(rows: Rows, tie_break: np.ndarray) -> np.ndarray:
     time = np.where(np.isnan(rows.times), 0, np.unique(rows.times, return_inverse=True)[1] + 1)
     if rows.groups is not None:
         group = np.unique(rows.groups, return_inverse=True)[1]
-        np.maximum.at(latest := np.zeros_like(time), group, time)
+        latest = np.zeros_like(time)
+        np.maximum.at(latest, group, time)
         time = latest[group]
     order = time + tie_break
     return np.searchsorted(np.sort(order), order) / len(rows)

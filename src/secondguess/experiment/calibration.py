@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from secondguess.classifiers.fused import Fused, FusedOutputs, Parts
+from secondguess.classifiers.fused import Fused, Parts
 from secondguess.classifiers.outputs import Outputs, class_numbers
 from secondguess.classifiers.weighting import fit_fusion
 from secondguess.confidence.calibrators.base import Calibrator, Inputs, Targets
@@ -14,6 +14,7 @@ from secondguess.data.rows import Rows
 from secondguess.evaluation.judges import SameLabel
 from secondguess.experiment.config import Experiment
 from secondguess.experiment.training import TrainedParts
+from secondguess.messages import Message
 from secondguess.seeds import generator
 
 
@@ -33,23 +34,34 @@ class Unseen:
 class Calibrated(NamedTuple):
     classifier: Fused
     calibrator: Calibrator
-    outputs: FusedOutputs  # of all the unseen rows
+    outputs: Outputs  # of all the unseen rows
     correct: np.ndarray
     inputs: Inputs  # of those that the calibrator was fitted on
     targets: Targets
-    notes: list[str]
+    notes: list[Message]
 
 
 def calibrate(experiment: Experiment, trained: TrainedParts, unseen: Unseen, judge: SameLabel) -> Calibrated:
     """The fusion's few weights are fitted on dev, and the calibrator on all the unseen rows."""
-    parts, rows = trained.classifiers, unseen.rows
+    rows = unseen.rows
     classes = class_numbers(trained.main.classifier.labels, rows.labels)
     may_fall_back = experiment.fusion and experiment.fusion_fallback and bool(trained.main.jobs)
-    weights, notes = fit_fusion(unseen.take(unseen.is_dev).outputs, classes[unseen.is_dev], may_fall_back)
-    outputs = (classifier := Fused.of(parts, weights, experiment.fusion)).combine(unseen.outputs)
-    correct, limit = judge.correct(outputs.answers, rows.labels).astype(float), experiment.calibration.rows
+    weights, fusion_notes = fit_fusion(unseen.take(unseen.is_dev).outputs, classes[unseen.is_dev], may_fall_back)
+    classifier = Fused.of(trained.classifiers, weights, experiment.fusion)
+    outputs = classifier.combine(unseen.outputs)
+    correct = judge.correct(outputs.answers, rows.labels).astype(float)
+
+    limit = experiment.calibration.rows
     chosen = generator(experiment.seed).permutation(len(rows))[:limit] if limit else np.arange(len(rows))
     inputs = Inputs.of(rows.texts, outputs, list(experiment.features.values())).take(chosen)
     targets = Targets(correct, classes).take(chosen)
-    calibrator, further = fit_calibrator(experiment.calibrator, inputs, targets)
-    return Calibrated(classifier, calibrator, outputs, correct, inputs, targets, notes + further)
+    calibrator, calibrator_notes = fit_calibrator(experiment.calibrator, inputs, targets)
+    return Calibrated(
+        classifier=classifier,
+        calibrator=calibrator,
+        outputs=outputs,
+        correct=correct,
+        inputs=inputs,
+        targets=targets,
+        notes=[Message(str(note)) for note in (*fusion_notes, *calibrator_notes)],
+    )

@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from secondguess.confidence.calibrators.base import Inputs
 from secondguess.confidence.standard import standard_scores
 from secondguess.data.dataset import Dataset
 from secondguess.data.shifts import shifted_texts
 from secondguess.data.splits import folds
 from secondguess.evaluation.callbacks import Metrics
-from secondguess.evaluation.decisions import decisions
 from secondguess.evaluation.loop import evaluate
 from secondguess.evaluation.metrics import MEASURES
 from secondguess.experiment.calibration import calibrate
 from secondguess.experiment.config import Experiment
 from secondguess.experiment.fit import Fitted
 from secondguess.experiment.predictions import prediction_table
-from secondguess.experiment.run_metrics import is_new
+from secondguess.guarantee import outcomes
 
 FOLDS = 5
 FEWEST_DEV_ROWS = 10
@@ -28,23 +28,28 @@ MOST_FOLD_ROWS = 10_000  # that help to fit each fold's calibrator, where the tr
 
 def dev_metrics(experiment: Experiment, fitted: Fitted, dataset: Dataset, folder: Path) -> dict[str, Any]:
     """Each fold of dev is scored by a fusion, a calibrator and a HUQ that were fitted without it."""
-    standard, unseen = fitted.standard, fitted.standard.unseen
-    dev, others = unseen.take(standard.dev), np.flatnonzero(~unseen.is_dev)
-    others, tables = np.random.default_rng(0).permutation(others)[:MOST_FOLD_ROWS], []
-    if len(dev.rows) < FEWEST_DEV_ROWS or len(masks := folds(dev.rows, FOLDS, False, dataset.key)) < 2:
+    standard = fitted.standard
+    unseen = standard.unseen
+    dev = unseen.take(standard.dev)
+    masks = folds(dev.rows, FOLDS, False, dataset.key) if len(dev.rows) >= FEWEST_DEV_ROWS else []
+    if len(masks) < 2:
         return {}
+    others = np.random.default_rng(0).permutation(np.flatnonzero(~unseen.is_dev))[:MOST_FOLD_ROWS]
+    tables = []
     for fold in masks:
-        held, rest = dev.take(fold), unseen.take(np.append(standard.dev[~fold], others))
+        held = dev.take(fold)
+        rest = unseen.take(np.append(standard.dev[~fold], others))
         calibrated = calibrate(experiment, fitted.parts, rest, fitted.judge)
-        pipeline = replace(fitted.pipeline, calibrator=calibrated.calibrator)
         outputs = calibrated.classifier.combine(held.outputs)
+        inputs = Inputs.of(held.rows.texts, outputs, fitted.pipeline.features)
         columns = {
             "correct": fitted.judge.correct(outputs.answers, held.rows.labels),
-            "confidence": pipeline.score_outputs(held.rows.texts, outputs).confidence,
+            "confidence": calibrated.calibrator.confidence(inputs),
             "baseline": outputs.posterior,
         }
-        columns |= {"consensus": outputs.probability} if len(outputs.parts) > 1 else {}
-        columns |= {} if pipeline.classifier.fixed_answers else standard_scores(outputs)
+        if len(outputs.parts) > 1:
+            columns["consensus"] = outputs.probability
+        columns |= standard_scores(outputs)
         if distances := {name: values[fold] for name, values in standard.dev_distances.items()}:
             huq = standard.huq(~fold).uncertainty(1 - outputs.posterior, distances["mahalanobis"])
             columns |= distances | {"huq": huq}
@@ -54,12 +59,13 @@ def dev_metrics(experiment: Experiment, fitted: Fitted, dataset: Dataset, folder
 
 
 def shift_metrics(experiment: Experiment, fitted: Fitted, dataset: Dataset, folder: Path) -> dict[str, Any]:
-    found, pipeline = {}, fitted.pipeline
+    found = {}
     for name in experiment.shifts:
-        rows, split = replace(dataset.test, texts=shifted_texts(dataset, name)), f"test ({name})"
-        results = fitted.score(rows, split)
-        found[name] = evaluate(prediction_table(fitted, rows, results, split), experiment.measuring, folder)
-        if pipeline.guarantee:
-            scored = fitted.judged(rows, results)
-            found[name]["guarantee"] = decisions(pipeline.guarantee, scored, is_new(dataset, scored), pipeline.labels)
+        rows = replace(dataset.test, texts=shifted_texts(dataset, name))
+        split = f"test ({name})"
+        outputs = fitted.classify(rows, split)
+        scored = fitted.score(rows, outputs)
+        found[name] = evaluate(prediction_table(fitted, rows, outputs, scored, split), experiment.measuring, folder)
+        if fitted.certificate:
+            found[name]["guarantee"] = outcomes.summary(fitted.certificate, scored, False, fitted.pipeline.labels)
     return {"shifts": found} if found else {}

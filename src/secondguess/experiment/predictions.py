@@ -6,7 +6,9 @@ from typing import Any
 import pandas as pd
 
 from secondguess.classifiers.base import HasDropout
-from secondguess.confidence.pipeline import Results
+from secondguess.classifiers.outputs import Outputs
+from secondguess.confidence.calibrators.base import Inputs
+from secondguess.confidence.scored import Scored
 from secondguess.confidence.standard import STANDARD
 from secondguess.console import note
 from secondguess.data.rows import Rows
@@ -14,53 +16,63 @@ from secondguess.evaluation.scores import ALONE
 from secondguess.experiment.fit import Fitted
 
 
-def prediction_table(fitted: Fitted, rows: Rows, found: Results, split: str) -> pd.DataFrame:
-    classifier = fitted.pipeline.classifier
-    outputs, fused = found.outputs, len(found.outputs.parts) > 1
+def prediction_table(fitted: Fitted, rows: Rows, outputs: Outputs, scored: Scored, split: str) -> pd.DataFrame:
     columns: dict[str, Any] = {
         "text": rows.texts,
         "label": rows.labels,
-        "prediction": found.shown,
-        "correct": fitted.judge.correct(outputs.answers, rows.labels),
-        "confidence": found.confidence,
-        "baseline": outputs.posterior,
-        "novelty": found.novelty,
-        "eligible": found.eligible,
+        "prediction": outputs.shown,
+        "correct": ~scored.wrong,
+        "confidence": scored.confidence,
+        "baseline": scored.baseline,
+        "novelty": scored.novelty if fitted.pipeline.novelty else None,
+        "eligible": scored.eligible,
         "line": rows.columns.get("line"),
+        "hash": rows.hashes,
         "group": rows.groups,
         "time": rows.columns["time"] if rows.time_column else None,
-        "answer": outputs.answers if classifier.fixed_answers else None,
-        "suggestion": outputs.suggestions if classifier.fixed_answers else None,
-        "consensus": outputs.probability if fused else None,
-        "length_normalised": outputs.signals.get("length_normalised"),
     }
-    others = {  # These are held to their own answers.
-        ALONE + name: classifier.alone(name, part)
-        for name, part in outputs.parts.items()
-        if fused and part.verbatim is None
-    }
-    if classifier.decides and "ensemble" in outputs.parts:
-        others["ensemble"] = outputs.parts["ensemble"]
-    if first := fitted.main.first_member():
-        several = len(fitted.main.jobs) > 1
-        others["first_member"] = (
-            first.classify(rows, f"{split} texts (first member)") if several else outputs.parts["ensemble"]
-        )
-    for name, own in others.items():
+    if outputs.audited:
+        columns |= {"answer": outputs.answers, "suggestion": outputs.suggestions}
+    if len(outputs.parts) > 1:
+        columns["consensus"] = outputs.probability
+    columns["length_normalised"] = outputs.signals.get("length_normalised")
+    for name, own in _other_answers(fitted, rows, outputs, split).items():
         correct = fitted.judge.correct(own.answers, rows.labels)
         columns |= {name: own.posterior, f"{name}_prediction": own.answers, f"{name}_correct": correct}
     columns |= fitted.standard.of(rows.texts, outputs) | _mc_dropout(fitted, rows)
     columns = {name: values for name, values in columns.items() if values is not None}
-    features = {"feature_" * (name in (*columns, *STANDARD)) + name: one for name, one in found.features.items()}
-    return pd.DataFrame(columns | features, index=range(len(rows)))
+    for name, values in Inputs.of(rows.texts, outputs, fitted.pipeline.features).features.items():
+        columns[f"feature_{name}" if name in columns or name in STANDARD else name] = values
+    return pd.DataFrame(columns, index=range(len(rows)))
+
+
+def _other_answers(fitted: Fitted, rows: Rows, outputs: Outputs, split: str) -> dict[str, Outputs]:
+    """The scores that are held to answers of their own."""
+    classifier = fitted.pipeline.classifier
+    others = {}
+    if len(outputs.parts) > 1:
+        others = {
+            ALONE + name: classifier.alone(name, part) for name, part in outputs.parts.items() if not part.audited
+        }
+    if classifier.decides and "ensemble" in outputs.parts:
+        others["ensemble"] = outputs.parts["ensemble"]
+    first = fitted.main.first_member()
+    if first and len(fitted.main.jobs) > 1:
+        others["first_member"] = first.classify(rows, f"{split} texts (first member)")
+    elif first:
+        others["first_member"] = outputs.parts["ensemble"]
+    return others
 
 
 def _mc_dropout(fitted: Fitted, rows: Rows) -> dict[str, pd.Series]:
     """The passes' mean posterior for the rows, or for a sample of `mc.max_texts` of them."""
-    pipeline, sampling = fitted.pipeline, fitted.pipeline.sampling
-    if not (sampling.passes and (classifier := pipeline.classifier.offering(HasDropout))):
+    pipeline = fitted.pipeline
+    sampling = pipeline.sampling
+    classifier = pipeline.classifier.offering(HasDropout)
+    if not (sampling.passes and classifier):
         return {}
-    sample = rows.take(chosen := rows.sample(sampling.max_texts or len(rows)))
+    chosen = rows.sample(sampling.max_texts or len(rows))
+    sample = rows.take(chosen)
 
     def build(folder: Path) -> None:
         note(f"Sampling {sampling.passes} dropout passes for {len(sample):,} texts")

@@ -16,12 +16,14 @@ from secondguess.experiment.config import Experiment, build_experiment
 from secondguess.experiment.fit import fit
 from secondguess.experiment.other_splits import dev_metrics, shift_metrics
 from secondguess.experiment.predictions import prediction_table
-from secondguess.experiment.run_metrics import reference, run_metrics
+from secondguess.experiment.run_metrics import run_metrics
 from secondguess.experiment.saved import was_made_by
+from secondguess.guarantee.held_out import HeldOut
 from secondguess.report.run_report import write_report
 from secondguess.store import provenance
 from secondguess.store.cache import Cache
 from secondguess.store.files import read_json, write_json
+from secondguess.store.guarantees import save_guarantee
 from secondguess.store.runs import MANIFEST, Run
 from secondguess.store.writing import writing
 from secondguess.training.job import HISTORY
@@ -71,11 +73,13 @@ def _fill(draft: Run, experiment: Experiment, dataset: Dataset, cache: Cache) ->
         note(message)
     pipeline.save(draft.folder / "model")
     dataset.save_schema(draft.folder / "model")
-    found = fitted.score(dataset.test, "test")
-    predictions = prediction_table(fitted, dataset.test, found, "test")
-    test = fitted.judged(dataset.test, found)
+    outputs = fitted.classify(dataset.test, "test")
+    test = fitted.score(dataset.test, outputs)
+    predictions = prediction_table(fitted, dataset.test, outputs, test, "test")
     predictions.to_parquet(draft.folder / "predictions.parquet")
-    reference(fitted, dataset, test).save(draft.folder / "model")
+    held_out = fitted.certificate.held_out if fitted.certificate else HeldOut(test, dataset.fitted)
+    save_guarantee(draft.folder / "model", held_out, fitted.certificate)
+
     sections: list[str] = []
     metrics = evaluate(
         predictions, experiment.evaluators, draft.folder, dataset=dataset, fitted=fitted, sections=sections
@@ -85,12 +89,14 @@ def _fill(draft: Run, experiment: Experiment, dataset: Dataset, cache: Cache) ->
     metrics |= shift_metrics(experiment, fitted, dataset, draft.folder)
     write_json(draft.folder / "metrics.json", metrics)
 
+    messages = [*dataset.notes, *fitted.notes]
     draft.manifest.update(
         data={"checksums": dataset.checksums, "rows": dataset.sizes(), "classes": len(pipeline.labels)},
         seeds={"run": experiment.seed, "members": [job.seed for job in fitted.main.jobs]},
-        notes=[str(message) for message in (*dataset.notes, *fitted.notes)],
+        notes=[str(message) for message in messages],
+        warnings=[str(message) for message in messages if getattr(message, "kind", "") == "warning"],
     )
-    write_report(draft, pipeline, sections)
+    write_report(draft, pipeline, fitted.certificate, sections)
     histories = (read_json(job.entry.path / HISTORY) for job in fitted.standard.without_dev.main.jobs)
     epochs = [{"member": index} | row for index, history in enumerate(histories) for row in history]
     experiment.logger.log(draft.folder, pd.DataFrame(epochs), metrics, predictions)

@@ -31,8 +31,6 @@ class StandardScores:
         return self.before_refit or self
 
     def of(self, texts: list[str], outputs: Outputs) -> Columns:
-        if self.main.classifier.fixed_answers:
-            return {}
         scores = standard_scores(outputs) | self.distances(texts)
         if "mahalanobis" in scores:
             scores["huq"] = self._huq.uncertainty(1 - outputs.posterior, scores["mahalanobis"])
@@ -52,7 +50,8 @@ class StandardScores:
 
     def huq(self, kept: np.ndarray | slice = slice(None)) -> Huq:
         """Fitted on those of `dev`."""
-        doubt, correct = 1 - self.calibrated.outputs.posterior[self.dev], self.calibrated.correct[self.dev]
+        doubt = 1 - self.calibrated.outputs.posterior[self.dev]
+        correct = self.calibrated.correct[self.dev]
         return Huq.fit(doubt[kept], self.dev_distances["mahalanobis"][kept], correct[kept])
 
     @cached_property

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from secondguess.classifiers.base import HasDropout
+from secondguess.classifiers.outputs import Outputs
 from secondguess.classifiers.sampling import QUANTITIES, Sampling
 from secondguess.confidence.pipeline import Pipeline
 from secondguess.data.rows import Rows
@@ -18,7 +19,9 @@ from secondguess.explain.support import Probabilities, support
 
 
 def explain(pipeline: Pipeline, text: str, label: str | None = None, sampling: Sampling | None = None) -> Explanation:
-    labels, main, sampling = pipeline.labels, pipeline.classifier.offering(HasDropout), sampling or pipeline.sampling
+    labels = pipeline.labels
+    main = pipeline.classifier.offering(HasDropout)
+    sampling = sampling or pipeline.sampling
     if not labels:
         raise SecondguessError("Word-level explanations need a classifier, and this run is a rewriter.")
     if label is not None and label not in labels:
@@ -47,17 +50,24 @@ def _answer(pipeline: Pipeline, text: str) -> tuple[str, float, Probabilities, l
     """The answer to explain, its confidence, the scores that it came from, and any note on whose they are."""
     classifier = pipeline.classifier
 
-    def scores(texts: Sequence[str]) -> Any:
-        """Fixed answers are explained by their own model's scores, if it gives any."""
-        outputs = classifier.classify(texts)
-        own = next(iter(outputs.parts.values())).class_scores if classifier.fixed_answers else {}
-        return own.get("score", outputs.log_probabilities)
+    def own_scores(outputs: Outputs) -> np.ndarray | None:
+        """An audited model's answers are explained by its own scores, if it gives any."""
+        return next(iter(outputs.parts.values())).class_scores.get("score") if outputs.audited else None
 
-    if not classifier.needs_answers and (found := pipeline.score(Rows.unlabelled([text]))).outputs.predicted[0] >= 0:
-        bare = classifier.fixed_answers and "score" not in next(iter(found.outputs.parts.values())).class_scores
-        notes = ["The model gives no class scores, so support rests on its answers and our second opinion."] * bare
-        return found.outputs.answers[0], float(found.confidence[0]), scores, notes
-    if (own := classifier.second_opinion([text])) is None:
+    def scores(texts: Sequence[str]) -> Any:
+        outputs = classifier.classify(texts)
+        own = own_scores(outputs)
+        return outputs.log_probabilities if own is None else own
+
+    rows = Rows.unlabelled([text])
+    outputs = None if classifier.needs_answers else pipeline.classify(rows)
+    if outputs and outputs.predicted[0] >= 0:
+        notes = []
+        if outputs.audited and own_scores(outputs) is None:
+            notes.append("The model gives no class scores, so support rests on its answers and our second opinion.")
+        return outputs.answers[0], float(pipeline.score(rows, outputs).confidence[0]), scores, notes
+    own = classifier.second_opinion([text])
+    if own is None:
         raise SecondguessError("There is nothing to explain: this audit has neither its model nor a second opinion.")
     cause = "The audited model is not at hand" if classifier.needs_answers else "The audited model's answer is no label"
     note = f"{cause}, so this explains our suggestion, and its confidence is the second opinion's probability."

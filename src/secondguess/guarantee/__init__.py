@@ -1,1 +1,1 @@
-"""Bounds, threshold searches and label sets, as functions on arrays. Nothing here knows what a text is."""
+"""What can be promised about new rows. Everything here is a function of the table of scored rows."""

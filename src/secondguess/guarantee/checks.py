@@ -1,4 +1,4 @@
-"""Tests for the ways in which labelled rows fail to stand for new ones. Each gives a p-value."""
+"""Tests on errors, for the ways in which labelled rows fail to stand for new ones. Each gives a p-value."""
 
 import numpy as np
 
@@ -10,15 +10,7 @@ STEEPEST = 6  # the power of a row's rank with which honest errors may add up, f
 LATEST = (0.75, 0.6, 0.45, 0.3, 0.2, 0.1, 0.05)  # the shares of the rows that are tried as the late ones
 
 
-def two_samples(first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
-    """Kolmogorov and Smirnov's distance and its asymptotic p-value, which ties make conservative."""
-    values = np.concatenate([first, second])
-    below = [np.searchsorted(np.sort(sample), values, side="right") / len(sample) for sample in (first, second)]
-    distance = float(abs(below[0] - below[1]).max())
-    return distance, min(1.0, 2 * np.exp(-2 * distance**2 * len(first) * len(second) / len(values)))
-
-
-def errors_stop_dead(confidence: np.ndarray, loss: np.ndarray) -> tuple[float, int]:
+def errors_stop_dead(confidence: np.ndarray, wrong: np.ndarray) -> tuple[float, int]:
     """The p-value that errors thin out by themselves as confidence rises, and the rows above the most confident one.
 
     If the errors among the r most confident rows grow at most like r^b, then (r₁ / rₖ₊₁)^b is Beta(1, k) or smaller,
@@ -26,23 +18,23 @@ def errors_stop_dead(confidence: np.ndarray, loss: np.ndarray) -> tuple[float, i
     must expect three errors or more.
     """
     order = np.argsort(-confidence, kind="stable")
-    ranks = np.flatnonzero(loss[order])[: NEAREST_ERRORS + 1] + 1
+    ranks = np.flatnonzero(wrong[order])[: NEAREST_ERRORS + 1] + 1
     if len(ranks) < 4 or (1 - confidence[order[: ranks[0] - 1]]).sum() < 3:
         return 1.0, 0
     return float((1 - (ranks[0] / ranks[-1]) ** STEEPEST) ** (len(ranks) - 1)), int(ranks[0] - 1)
 
 
-def some_rows_worse(some: np.ndarray, loss: np.ndarray) -> float:
+def some_rows_worse(some: np.ndarray, wrong: np.ndarray) -> float:
     """The p-value that the rows of a mask are wrong no more often than the others.
 
     Each error is among them with at most their share of chance. That binomial bounds the hypergeometric.
     """
-    theirs = loss[some].sum()
-    return float(special().betainc(theirs, loss.sum() - theirs + 1, some.mean())) if theirs else 1.0
+    theirs = wrong[some].sum()
+    return float(special().betainc(theirs, wrong.sum() - theirs + 1, some.mean())) if theirs else 1.0
 
 
-def late_rows_worse(times: np.ndarray, loss: np.ndarray) -> tuple[float, np.ndarray]:
-    """The p-value, corrected for the cuts tried, that late rows are wrong no more often; and which rows are late."""
+def late_rows_worse(times: np.ndarray, wrong: np.ndarray) -> tuple[float, float]:
+    """The p-value, corrected for the cuts tried, that late rows are wrong no more often; and the first late time."""
     cuts = [times > np.quantile(times, 1 - share, method="lower") for share in LATEST]
-    tails = np.array([some_rows_worse(cut, loss) for cut in cuts])
-    return min(1.0, float(tails.min()) * len(cuts)), cuts[int(tails.argmin())]
+    tails = np.array([some_rows_worse(late, wrong) for late in cuts])
+    return min(1.0, float(tails.min()) * len(cuts)), float(min(times[cuts[tails.argmin()]], default=np.inf))

@@ -44,7 +44,7 @@ def both_scores(own: pd.DataFrame, other: Pipeline) -> pd.DataFrame:
             "own_baseline": own["baseline"].to_numpy(),
             "own_calibrated": own["confidence"].to_numpy(),
             "own_novelty": 1 - own["novelty"].to_numpy(),
-            "other_baseline": theirs.outputs.posterior,
+            "other_baseline": theirs.baseline,
             "other_calibrated": theirs.confidence,
             "other_novelty": 1 - theirs.novelty,
         }

@@ -24,7 +24,7 @@ class Rivals(Evaluator):
 
     def on_test_end(self, trainer: Trainer, pl_module: Any) -> None:
         fitted, dev, test = pl_module.fitted, pl_module.dataset.dev, pl_module.dataset.test
-        unseen, on_test = fitted.standard.unseen, fitted.score(test, "test").outputs
+        unseen, on_test = fitted.standard.unseen, fitted.classify(test, "test")
         on_dev = fitted.pipeline.classifier.combine(unseen.take(unseen.is_dev).outputs)
         scores = rivals(
             Inputs.of(dev.texts, on_dev, fitted.pipeline.features),

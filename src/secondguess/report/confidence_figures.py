@@ -6,10 +6,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from secondguess.confidence.guarantee import Guarantee
-from secondguess.confidence.sample_size import estimate_sample_size
 from secondguess.evaluation.metrics import risk_coverage
 from secondguess.evaluation.scores import confidence_scores
+from secondguess.guarantee import outcomes
+from secondguess.guarantee.certificate import ANY_ERROR_RATE, Certificate
 from secondguess.report.canvas import BLUE, GREY, ORANGE, canvas
 
 COLOURS = {"baseline": ORANGE, "calibrated": BLUE}
@@ -35,13 +35,13 @@ def reliability_figure(panels: dict[str, dict[str, list[dict[str, float]]]]) -> 
     return figure
 
 
-def acceptance_figure(predictions: pd.DataFrame, guarantee: Guarantee | None) -> Figure:
+def acceptance_figure(predictions: pd.DataFrame, certificate: Certificate | None) -> Figure:
     """The share that can be accepted at each error rate: estimated on held-out rows, and certified."""
     figure, axes = canvas()
     correct = predictions["correct"].to_numpy(dtype=float)
     rates = np.arange(1, 41) * np.clip(np.ceil(1.3 * (1 - correct.mean()) / 0.04), 2, 20) / 1000
-    if guarantee and guarantee.counts and guarantee.rows:
-        views = [estimate_sample_size(guarantee, rate) for rate in rates]
+    if certificate and certificate.size:
+        views = [outcomes.estimate(certificate, rate) for rate in rates]
         band = np.transpose([view["estimated_interval"] for view in views])
         axes.fill_between(rates, *band, color=GREY, alpha=0.15, linewidth=0, label="95% interval")
         estimated = [view["estimated_share"] for view in views]
@@ -49,9 +49,11 @@ def acceptance_figure(predictions: pd.DataFrame, guarantee: Guarantee | None) ->
         coverage, risk = risk_coverage(predictions["confidence"].to_numpy(), correct)
         estimated = [coverage[risk <= rate].max(initial=0) for rate in rates]
     axes.plot(rates, estimated, "--", color=GREY, label="estimated")
-    if guarantee:
-        shares = [guarantee.rule(round(rate, 3)).share for rate in rates]
-        axes.plot(rates, shares, color=BLUE, linewidth=2, drawstyle="steps-post", label="certified")
+    if certificate:
+        steps = certificate.steps([ANY_ERROR_RATE], certificate.assurance)
+        needed = np.maximum.accumulate(steps.bounds[0])  # the rate from which the search gets to each step
+        shares = certificate.shares(steps.thresholds[0])
+        axes.step([0, *needed, 1], [0, *shares, shares[-1]], where="post", color=BLUE, linewidth=2, label="certified")
     axes.set(
         xlabel="errors allowed among the accepted", ylabel="share accepted", xlim=(0, rates[-1]), ylim=(-0.01, 1.02)
     )
@@ -77,9 +79,9 @@ def risk_figure(predictions: pd.DataFrame) -> Figure:
 
 def importance_figure(panels: dict[str, dict[str, float]], most: int = 13) -> Figure:
     figure, axes = canvas(1.4 + 3.4 * len(panels), 3.8, ncols=len(panels), squeeze=False)
-    for (title, importance), one in zip(panels.items(), axes[0], strict=True):
-        _bars(one, pd.Series(importance).nlargest(most)[::-1])
-        one.set_title(title, parse_math=False)
+    for (title, importance), panel in zip(panels.items(), axes[0], strict=True):
+        _bars(panel, pd.Series(importance).nlargest(most)[::-1])
+        panel.set_title(title, parse_math=False)
     return figure
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from secondguess.evaluation.monitor import Monitor
+from secondguess.confidence.scored import Scored
 from secondguess.pages import render
 from secondguess.report.canvas import BLUE, GREY, canvas, data_uri
 from secondguess.report.confidence_figures import reliability_figure
@@ -17,17 +17,17 @@ from secondguess.report.table import MISSING, Table, number
 def findings(summary: dict[str, Any]) -> list[str]:
     """In plain words, a broken promise first."""
     sentences = [
-        f"These rows contradict the certified rate of {percent(float(rate))}: {percent(one['error'])} of the "
-        f"{one['accepted_rows']:,} accepted are wrong."
-        for rate, one in summary.get("guarantee", {}).items()
-        if one["verdict"] == "contradicted"
+        f"These rows contradict the certified rate of {percent(float(rate))}: {percent(row['error'])} of the "
+        f"{row['accepted_rows']:,} accepted are wrong."
+        for rate, row in summary.get("guarantee", {}).items()
+        if row["verdict"] == "contradicted"
     ]
     sentences += [
-        f"These rows contradict {one['promise']}: {percent(one['error'])} count against it."
-        for one in summary.get("promises", [])
-        if one["verdict"] == "contradicted"
+        f"These rows contradict {row['promise']}: {percent(row['error'])} count against it."
+        for row in summary.get("promises", [])
+        if row["verdict"] == "contradicted"
     ]
-    if certified := [(float(rate), one) for rate, one in summary.get("guarantee", {}).items() if one["accepted_rows"]]:
+    if certified := [(float(rate), row) for rate, row in summary.get("guarantee", {}).items() if row["accepted_rows"]]:
         sentences += classes_past_rate(certified[-1][1]["worse_classes"], certified[-1][0])
     if summary.get("accuracy") is not None:
         sentences.append(f"Accuracy: {percent(summary['accuracy'])} on {summary['labelled_rows']:,} labelled rows.")
@@ -37,7 +37,8 @@ def findings(summary: dict[str, Any]) -> list[str]:
             f"Estimated accuracy of {summary['rows']:,} rows, without their labels: "
             f"{percent(summary['estimated_accuracy'])} (95% interval {low} to {high})."
         )
-    if (p_value := summary["drift"]["p_value"]) is not None:
+    p_value = summary["drift"]["p_value"]
+    if p_value is not None:
         shown = f"p = {p_value:.3f}" if p_value >= 0.001 else "p < 0.001"
         sentences.append(f"Drift: {'found' if summary['drift']['found'] else 'none found'} ({shown}).")
     return sentences
@@ -45,15 +46,15 @@ def findings(summary: dict[str, Any]) -> list[str]:
 
 def tables(summary: dict[str, Any]) -> list[Table]:
     found = []
-    verdicts = {f"an error rate of {percent(float(rate))}": one for rate, one in summary.get("guarantee", {}).items()}
-    if verdicts := {one["promise"]: one for one in summary.get("promises", [])} or verdicts:
+    verdicts = {f"an error rate of {percent(float(rate))}": row for rate, row in summary.get("guarantee", {}).items()}
+    if verdicts := {row["promise"]: row for row in summary.get("promises", [])} or verdicts:
         rows = [
             [
                 promise,
-                *((MISSING,) * 2 if one["error"] is None else (percent(one["accepted"]), percent(one["error"]))),
-                one["verdict"],
+                *((MISSING,) * 2 if row["error"] is None else (percent(row["accepted"]), percent(row["error"]))),
+                row["verdict"],
             ]
-            for promise, one in verdicts.items()
+            for promise, row in verdicts.items()
         ]
         found.append(Table("The promises on these rows", ["promise", "accepted", "wrong", "verdict"], rows))
     if scores := summary.get("confidence"):
@@ -62,20 +63,20 @@ def tables(summary: dict[str, Any]) -> list[Table]:
         found.append(Table("Confidence", ["score", *(METRICS[name] for name in names)], rows))
     if strangest := summary["strangest"]:
         rows = [
-            [" ".join(one["text"].split())[:80], str(one["line"]), number(one["novelty"]), number(one["confidence"])]
-            for one in strangest
+            [" ".join(row["text"].split())[:80], str(row["line"]), number(row["novelty"]), number(row["confidence"])]
+            for row in strangest
         ]
         found.append(Table("The strangest texts", ["text", "line", "novelty", "confidence"], rows))
     return found
 
 
-def page(name: str, summary: dict[str, Any], monitor: Monitor) -> str:
+def page(name: str, summary: dict[str, Any], reference: Scored, new: Scored) -> str:
     figures = {}
     for signal in ("confidence", "novelty"):
-        sides = [getattr(rows, signal) for rows in (monitor.reference.rows, monitor.counted)]
+        sides = [rows.columns[signal] for rows in (reference, new)]
         if all(len(side) and not np.isnan(side).any() for side in sides):
             figures[f"The {signal} of these texts, and of the run's held-out ones."] = _histograms(signal, *sides)
-    if bins := {score: one["reliability"] for score, one in summary.get("confidence", {}).items()}:
+    if bins := {score: row["reliability"] for score, row in summary.get("confidence", {}).items()}:
         figures["How often answers of each confidence were right."] = reliability_figure({"": bins})
     return render(
         "evaluation.html",

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from secondguess.confidence.guarantee import Guarantee
 from secondguess.confidence.scored import Scored
-from secondguess.data.copies import clusters, text_hashes
+from secondguess.data.copies import clusters, hashes_in
 from secondguess.guarantee.bounds import lower_bound, upper_bound
-from secondguess.report.guarantee_text import more_rows, percent
+from secondguess.guarantee.certificate import Certificate
+from secondguess.report.guarantee_text import contradictions, more_rows, percent
 from secondguess.report.table import MISSING, Table
 from secondguess.store.runs import Run
 
@@ -15,10 +15,15 @@ MOST_ROWS = 12  # of a table
 PERIODS = 6
 
 
+def doubts(run: Run) -> list[str]:
+    """What speaks against a run's figures. It goes before anything else."""
+    return [*contradictions(run.metrics.get("guarantee")), *dominant_text(run.predictions), *_misread(run)]
+
+
 def accuracy(run: Run) -> str:
     """A group's rows fare alike, so the interval is Clopper and Pearson's at the effective sample size."""
-    metrics, rows = run.metrics, run.predictions
-    copies = np.bincount(clusters(rows))
+    metrics = run.metrics
+    copies = np.bincount(clusters(run.predictions))
     size = copies.sum() ** 2 / (copies**2).sum()
     low, high = (percent(float(end(metrics["accuracy"] * size, size, 0.975))) for end in (lower_bound, upper_bound))
     sentence = (
@@ -31,7 +36,7 @@ def accuracy(run: Run) -> str:
 
 def dominant_text(rows: pd.DataFrame) -> list[str]:
     """A warning if one text or template decides the accuracy, or makes many of the errors."""
-    rows = rows.assign(hash=text_hashes(rows["text"]))
+    rows = rows.assign(hash=hashes_in(rows))
     once = rows.groupby("hash")["correct"].mean().mean()
     for some, name, least, share in ((rows, "rows", 10, 0.05), (rows[~rows["correct"]], "errors", 5, 0.2)):
         counts = some["hash"].value_counts()
@@ -46,17 +51,13 @@ def dominant_text(rows: pd.DataFrame) -> list[str]:
 
 def audit(run: Run) -> list[str]:
     """Whether our confidence finds the model's errors better than its own does."""
-    if not (found := run.metrics.get("audit")):
+    found = run.metrics.get("audit")
+    if not found or _misread(run):
         return []
-    own, gain = run.metrics["confidence"]["baseline"].get("auroc"), found["auroc_gain"]
+    own = run.metrics["confidence"]["baseline"].get("auroc")
+    gain = found["auroc_gain"]
     if own is None or gain is None:
         return ["The test rows hold too few errors to tell whether our confidence finds them."]
-    if found["given"] and _worse_than_chance(run.predictions.dropna(subset="baseline"), own):
-        return [
-            f"Warning: the model's own confidence is higher on its errors than on its right answers (AUROC {own:.3f}), "
-            "so it is probably misread, and ours is not compared with it. Check that the column holds the confidence "
-            "in the answer, and not a doubt, a distance or one class's probability; and check dataset.scale."
-        ]
     theirs = (
         f"the model's own confidence has {own:.3f}" if found["given"] else "its bare answers, like chance, have 0.5"
     )
@@ -78,10 +79,19 @@ def audit(run: Run) -> list[str]:
     ]
 
 
-def _worse_than_chance(rows: pd.DataFrame, auroc: float) -> bool:
-    """By Mann and Whitney's test, one-sided at 5%."""
-    right, wrong = rows["correct"].sum(), (~rows["correct"]).sum()
-    return bool(auroc < 0.5 - 1.645 * np.sqrt((len(rows) + 1) / (12 * right * wrong)))
+def _misread(run: Run) -> list[str]:
+    """Whether an audited model's confidence is worse than chance, by Mann and Whitney's test, one-sided at 5%."""
+    auroc = run.metrics["confidence"]["baseline"].get("auroc")
+    if auroc is None or not run.metrics.get("audit", {}).get("given"):
+        return []
+    correct = run.predictions.dropna(subset="baseline")["correct"]
+    if auroc >= 0.5 - 1.645 * np.sqrt((len(correct) + 1) / (12 * correct.sum() * (~correct).sum())):
+        return []
+    return [
+        f"Warning: the model's own confidence is higher on its errors than on its right answers (AUROC {auroc:.3f}), "
+        "so it is probably misread, and ours is not compared with it. Check that the column holds the confidence "
+        "in the answer, and not a doubt, a distance or one class's probability; and check dataset.scale."
+    ]
 
 
 def unproven_table(guarantee: dict | None) -> Table | None:
@@ -102,17 +112,18 @@ def _answers(rows: pd.DataFrame) -> pd.Series:
     return rows.get("answer", rows["prediction"])
 
 
-def accepted_rows(rows: pd.DataFrame, guarantee: Guarantee | None, rate: float | None) -> np.ndarray:
+def accepted_rows(rows: pd.DataFrame, certificate: Certificate | None, rate: float | None) -> np.ndarray:
     """Without a certified `rate`, all of them."""
-    if not (guarantee and rate):
+    if not (certificate and rate):
         return np.ones(len(rows), dtype=bool)
-    scored = Scored.of(rows["text"], rows["confidence"], eligible=rows["eligible"], baseline=rows["baseline"])
-    return guarantee.rule(rate).accepts(scored)
+    scored = Scored.of(hashes_in(rows), **{name: rows[name] for name in ("confidence", "eligible", "baseline")})
+    return certificate.at(rate).accepts(scored)
 
 
 def class_table(rows: pd.DataFrame, accepted: np.ndarray, rate: float | None, labels: list[str]) -> Table:
     """Precision and recall. The classes with the highest shares of accepted errors come first."""
-    answers, wrong = rows["label"].where(rows["correct"], _answers(rows)), accepted & ~rows["correct"]
+    answers = rows["label"].where(rows["correct"], _answers(rows))
+    wrong = accepted & ~rows["correct"]
     flags = pd.DataFrame({"rows": 1, "right": rows["correct"], "kept": accepted, "wrong": wrong})
     true = flags.groupby(rows["label"]).sum()
     said = flags.groupby(answers).sum().reindex(true.index.union(sorted(set(labels) & set(answers))), fill_value=0)
@@ -139,7 +150,8 @@ def class_table(rows: pd.DataFrame, accepted: np.ndarray, rate: float | None, la
     if rate:
         header += [f"precision when accepted at {percent(rate)}", f"recall at {percent(rate)}, counting reviewed rows"]
         notes.append("The certified rate is for all classes together. --precision and --recall make promises by class.")
-    notes += [f"The {MOST_ROWS} worst of {len(worst):,} classes."] * (len(worst) > MOST_ROWS)
+    if len(worst) > MOST_ROWS:
+        notes.append(f"The {MOST_ROWS} worst of {len(worst):,} classes.")
     return Table("Precision and recall by class", header, cells, notes)
 
 

@@ -5,9 +5,8 @@ import shlex
 from collections.abc import Sequence
 from typing import Any
 
-from secondguess.confidence.guarantee import RECERTIFY, Guarantee
-from secondguess.confidence.sample_size import estimate_sample_size
 from secondguess.guarantee.bounds import lower_bound, rows_needed
+from secondguess.guarantee.certificate import RECERTIFY
 
 Summary = dict[str, Any] | None  # None for a run that set no rows aside
 MOST_CLASSES = 3  # that are named as past a rate
@@ -31,19 +30,23 @@ def certified_rates(guarantee: Summary) -> list[dict[str, Any]]:
 
 def contradictions(guarantee: Summary) -> list[str]:
     """What speaks against the certified rates. It goes before anything else."""
+    if guarantee is None:
+        return []
     found = []
-    for rate in certified_rates(guarantee)[::-1] if guarantee and not guarantee["test_certified"] else []:
-        errors, texts = rate.get("text_errors", rate["test_errors"]), rate.get("texts", rate["test_accepted"])
+    for rate in [] if guarantee["test_certified"] else certified_rates(guarantee)[::-1]:
+        errors = rate.get("text_errors", rate["test_errors"])
+        texts = rate.get("texts", rate["test_accepted"])
         if lower_bound(errors, texts, 0.95) > rate["max_error"]:
             found.append(
                 f"The test rows contradict the certified rate of {percent(rate['max_error'])}: {errors:,} of the "
                 f"{texts:,} accepted texts are wrong ({percent(errors / texts)})."
             )
-    advice = (
-        "Do not rely on the guarantee for texts like the test rows, which probably differ from those it was certified "
-        f"on. Certify on such texts with {RECERTIFY}."
-    )
-    return [*found, *[advice] * bool(found), *(guarantee["warnings"] if guarantee else [])]
+    if found:
+        found.append(
+            "Do not rely on the guarantee for texts like the test rows, which probably differ from those it was "
+            f"certified on. Certify on such texts with {RECERTIFY}."
+        )
+    return [*found, *guarantee["warnings"]]
 
 
 def certified_sentences(guarantee: Summary) -> list[str]:
@@ -53,31 +56,32 @@ def certified_sentences(guarantee: Summary) -> list[str]:
     if reason := guarantee["reason"]:
         advice = "" if "secondguess label" in reason else " Add more labelled texts that differ."
         return [f"No error rate can be certified, because {reason}.{advice}"]
-    certified, lowest = certified_rates(guarantee), guarantee["lowest_rate"]
+    certified = certified_rates(guarantee)
+    lowest = guarantee["lowest_rate"]
     missed = [rate["max_error"] for rate in guarantee["rates"] if rate["threshold"] is None]
     sentences = [_certified(rate, guarantee["test_certified"]) for rate in certified]
     if missed and missed[-1] < lowest < 1 and all(lowest <= rate["max_error"] for rate in certified):
-        sentences.append(_lowest_rate(guarantee["rows"], lowest))
+        sentences.append(lowest_rate_sentence(guarantee["rows"], lowest))
     return sentences
 
 
 def class_sentences(guarantee: Summary) -> list[str]:
     """At the laxest certified rate, the classes that are clearly past it."""
-    laxest = certified_rates(guarantee)[:1]
-    return [one for rate in laxest for one in classes_past_rate(rate.get("worse_classes", []), rate["max_error"])]
+    rates = certified_rates(guarantee)
+    return classes_past_rate(rates[0].get("worse_classes", []), rates[0]["max_error"]) if rates else []
 
 
 def classes_past_rate(worse: Sequence[dict[str, Any]], rate: float) -> list[str]:
     sentences = []
-    for one in worse[:MOST_CLASSES]:
-        name, count = one["class"], f"{one['wrong']:,} of {one['rows']:,}"
-        fact = (
-            f"{count} accepted answers '{name}' are wrong"
-            if one["by"] == "precision"
-            else f"{count} rows of '{name}' are accepted under another answer"
-        )
-        option = f"--{one['by']} {shlex.quote(f'{name}={1 - rate:g}')}"
-        sentences.append(f"At {percent(rate)} overall, {fact} ({percent(one['wrong'] / one['rows'])}). Add {option}")
+    for case in worse[:MOST_CLASSES]:
+        name = case["class"]
+        count = f"{case['wrong']:,} of {case['rows']:,}"
+        if case["by"] == "precision":
+            fact = f"{count} accepted answers '{name}' are wrong"
+        else:
+            fact = f"{count} rows of '{name}' are accepted under another answer"
+        option = f"--{case['by']} {shlex.quote(f'{name}={1 - rate:g}')}"
+        sentences.append(f"At {percent(rate)} overall, {fact} ({percent(case['wrong'] / case['rows'])}). Add {option}")
     if len(worse) > MOST_CLASSES:
         sentences.append(f"{len(worse) - MOST_CLASSES:,} more such cases are in metrics.json.")
     return sentences
@@ -88,7 +92,7 @@ def missed_sentences(guarantee: Summary) -> list[str]:
         return []
     size = guarantee["rows"], guarantee["groups"], guarantee["confidence"]
     return [
-        f"At most {percent(rate['max_error'])} errors: cannot be certified.{_estimate(rate, *size)}"
+        f"At most {percent(rate['max_error'])} errors: cannot be certified.{estimate_sentence(rate, *size)}"
         for rate in guarantee["rates"][::-1]
         if rate["threshold"] is None
     ]
@@ -123,21 +127,6 @@ def conditions(guarantee: Summary) -> list[str]:
     return sentences
 
 
-def out_of_reach(guarantee: Guarantee, max_error: float, assurance: float | None = None) -> str:
-    """The warning for a rate that leaves every row at review."""
-    opening = f"An error rate of {100 * max_error:g}% cannot be certified, so every row goes to review"
-    if guarantee.refusal:
-        return f"Nothing can be certified, so every row goes to review: {guarantee.refusal}."
-    if reason := guarantee.reason:
-        return f"{opening}: {reason}. Certify on new labelled rows with {RECERTIFY}."
-    estimate = estimate_sample_size(guarantee, max_error, assurance) | {"max_error": max_error}
-    warning = f"{opening}.{_estimate(estimate, guarantee.rows, guarantee.groups, assurance or guarantee.assurance)}"
-    lowest = guarantee.lowest_rate(assurance)
-    if lowest < max_error:
-        return f"{warning} This run tests each rate on its own, and {percent(lowest)} did pass: ask for that."
-    return f"{warning} {_lowest_rate(guarantee.rows, lowest)}" if lowest < 1 else warning
-
-
 def more_rows(rate: dict[str, Any]) -> str:
     """For a rate out of reach."""
     if rate["more_rows"] is not None:
@@ -145,7 +134,7 @@ def more_rows(rate: dict[str, Any]) -> str:
     return "unlikely to help" if rate["estimated_interval"][1] < HOPELESS else "too few rows to tell"
 
 
-def _lowest_rate(rows: int, rate: float) -> str:
+def lowest_rate_sentence(rows: int, rate: float) -> str:
     return f"The lowest error rate that the {rows:,} certification rows support is {percent(rate)}."
 
 
@@ -166,17 +155,20 @@ def _certified(rate: dict[str, Any], test_certified: bool) -> str:
     )
 
 
-def _estimate(rate: dict[str, Any], rows: int, groups: int | None, assurance: float) -> str:
-    if groups and groups < (needed := rows_needed(rate["max_error"], assurance)):
+def estimate_sentence(rate: dict[str, Any], rows: int, groups: int | None, assurance: float) -> str:
+    needed = rows_needed(rate["max_error"], assurance)
+    if groups and groups < needed:
         return (
             f" That takes at least {needed:,} held-out groups, however many rows they have, and there are {groups:,}."
         )
     if "estimated_share" not in rate:
         return ""
-    share, (low, high), more = rate["estimated_share"], rate["estimated_interval"], rate["more_rows"]
+    share = rate["estimated_share"]
+    low, high = rate["estimated_interval"]
+    more = rate["more_rows"]
     estimate = f" An estimated {share:.0%} of the predictions would meet it (95% interval {low:.0%} to {high:.0%})."
     if more is not None:
-        source = " from new groups" * bool(groups)
+        source = " from new groups" if groups else ""
         return f"{estimate} About {more:,} more labelled rows{source}, held out with these {rows:,}, may certify it."
     if high < HOPELESS:
         return f"{estimate} More rows alone are unlikely to certify it for many of them."

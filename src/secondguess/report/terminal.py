@@ -9,9 +9,9 @@ from rich.style import Style
 from rich.text import Text
 
 from secondguess.console import printable
-from secondguess.evaluation.decisions import RATES
 from secondguess.explain.explanation import Explanation
 from secondguess.explain.heatmap import caption
+from secondguess.guarantee.outcomes import RATES
 from secondguess.report import guarantee_text, run_tables
 from secondguess.report.table import Table
 from secondguess.store.runs import Run
@@ -36,8 +36,9 @@ def show(*items: str | Table) -> None:
 def show_run(run: Run) -> None:
     from secondguess.report import findings  # `explain` does without pandas.
 
-    guarantee, table = run.metrics.get("guarantee"), run_tables.confidence_table(run, standard=False)
-    show(*guarantee_text.contradictions(guarantee), *findings.dominant_text(run.predictions))
+    guarantee = run.metrics.get("guarantee")
+    table = run_tables.confidence_table(run, standard=False)
+    show(*findings.doubts(run))
     decision = [*guarantee_text.certified_sentences(guarantee), *guarantee_text.class_sentences(guarantee)]
     details = [*guarantee_text.missed_sentences(guarantee), *guarantee_text.conditions(guarantee)]
     measured = [findings.accuracy(run), *findings.audit(run), *run_tables.facts(run)]
@@ -53,7 +54,7 @@ def show_run(run: Run) -> None:
 
 def _next_step(run: Run) -> str:
     guarantee = run.metrics["guarantee"]
-    rates = [one["max_error"] for one in guarantee_text.certified_rates(guarantee)]
+    rates = [rate["max_error"] for rate in guarantee_text.certified_rates(guarantee)]
     if guarantee["warnings"]:
         return "Next: follow the warning above before you rely on these rates."
     if not rates or rates[0] > max(RATES):
@@ -64,7 +65,7 @@ def _next_step(run: Run) -> str:
 
 
 def _near(path: Path) -> Path:
-    return path.relative_to(here) if path.is_relative_to(here := Path.cwd()) else path
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
 def show_report_path(run: Run) -> None:

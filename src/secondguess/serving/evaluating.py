@@ -1,99 +1,198 @@
-"""A run held against a new table: drift and estimated accuracy, and with labels its metrics and promises."""
+"""A run held against a later file: drift and estimated accuracy, and with labels its metrics and promises."""
 
-from contextlib import suppress
-from dataclasses import replace
-from itertools import compress
+from collections.abc import Iterator
+from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from secondguess.confidence.assumptions import MOST_COMPARED, near_copies
-from secondguess.confidence.certification import Reference
+from secondguess.confidence.pipeline import Pipeline
 from secondguess.confidence.scored import Scored
-from secondguess.console import track
-from secondguess.data.reader import RowReader
-from secondguess.data.rows import Rows
-from secondguess.data.user import UserFiles
-from secondguess.errors import EXPECTED, SecondguessError
+from secondguess.errors import SecondguessError
 from secondguess.evaluation import metrics
-from secondguess.evaluation.judges import SameLabel, SameWords
-from secondguess.evaluation.monitor import Monitor
-from secondguess.files.labels import label_key, spellings
-from secondguess.serving.promises import Promises
-from secondguess.store.runs import Run
+from secondguess.guarantee import outcomes
+from secondguess.guarantee.certificate import RECERTIFY, Certificate
+from secondguess.guarantee.drift import FEWEST_TEXTS, drift, estimated_accuracy
+from secondguess.guarantee.held_out import HeldOut
+from secondguess.guarantee.promises import Promise, Rule
+from secondguess.messages import Message
+from secondguess.report.promise_text import shortfalls
+from secondguess.serving.reading import RowReader
+from secondguess.serving.scored_file import ScoredFile
+from secondguess.store.files import write_text
+from secondguess.store.runs import MANIFEST, Run, check_output
+
+FALSE_ALARMS = 0.05  # of drift
+FEW_ROWS = 100
 
 
-class Evaluation(NamedTuple):
-    summary: dict[str, Any]  # what `evaluate --json` prints
-    monitor: Monitor
+@dataclass(frozen=True)
+class Evaluation:
+    """One call of `evaluate`, with what it is to write."""
+
+    run: Run
+    pipeline: Pipeline
+    certificate: Certificate | None
+    html: Path | None
+    certify: Path | None
+
+    def check_outputs(self, data: object) -> None:
+        if self.html:
+            check_output(self.html, *([Path(data)] if isinstance(data, str | PathLike) else []))
+        if self.certify:
+            folder = self.certify
+            if (
+                folder.resolve().is_relative_to(self.run.folder.resolve())
+                or (folder / MANIFEST).exists()
+                or folder.is_file()
+            ):
+                raise SecondguessError(f"--certify writes a new run, and {folder} is taken. Choose a new folder.")
+
+    def of(self, reader: RowReader, held_out: HeldOut, rule: Rule | None) -> dict[str, Any]:
+        name = Path(reader.table.name).name
+        if self.certify and reader.label is None:
+            raise SecondguessError(f"--certify needs labels, and {name} has none. Name their column with --label.")
+        file = ScoredFile.read(reader, self.pipeline, held_out, bool(self.certify))
+        found = summary(file, self.certificate, rule, self.pipeline.labels, bool(self.certify))
+        found["notes"] = [*map(str, reader.table.notes), *found["notes"]]
+        if len(file.labelled) and "tagger" in self.run.metrics:
+            found["notes"].append("Here a rewrite must match exactly, which is stricter than the run's own NLU judge.")
+        if reader.label is None:
+            found["notes"].append("There is no label column, so accuracy is only estimated and no rate is checked.")
+        if self.html:
+            from secondguess.report.evaluation_report import page  # matplotlib is slow to import
+
+            write_text(self.html, page(name, found, held_out.reference, file.counted))
+        if self.certify:
+            from secondguess.serving.recertifying import recertified, write_copy
+
+            certificate = recertified(file, self.certificate, self.run.config["guarantee"]["confidence"])
+            write_copy(self.run, self.pipeline, certificate, file, name, self.certify)
+        return found
 
 
-def evaluate_table(run: Run, promises: Promises, reader: RowReader, certifying: bool = False) -> Evaluation:
-    pipeline, table, keys, rule = promises.pipeline, reader.table, run.config["dataset"], promises.rule
-    if not table.peek(1):
-        raise SecondguessError(f"{table.name} has no rows.")
-    monitor = Monitor(reference(run), pipeline.guarantee, pipeline.labels)
-    judge, spelling = SameLabel() if pipeline.labels else SameWords(), spellings(pipeline.labels)
-    certifying_ungrouped = certifying and not keys.get("group")
-    if certifying or keys.get("group"):
-        (monitor.warnings if keys.get("group") else table.notes).extend(map(str, reader.notes_before_certifying()))
-    batches = reader.grouped_batches()
-    kept, compared = [], list[str]()
-    for batch in track(batches, "Evaluating"):
-        batch = replace(batch, labels=[spelling.get(label_key(one), one) for one in batch.labels])
-        found = pipeline.score(batch)
-        correct = np.where(batch.labelled, judge.correct(found.outputs.answers, batch.labels), np.nan)
-        scored = found.scored(batch, correct, by_class=reader.label is not None or bool(promises.recall))
-        monitor.add(batch.texts, scored, batch.labels, batch.columns["line"].tolist())
-        kept.append(replace(batch, texts=[""] * len(batch), answers={}))  # for its times
-        if certifying_ungrouped and len(compared) < MOST_COMPARED:
-            compared += compress(batch.texts, batch.labelled)
-    if pipeline.labels and compared:
-        monitor.warnings += near_copies(compared, "Keep one of each, or run again with dataset.group=similar")
-    monitor.date(reader.finished(Rows.join(kept)))
-    summary, rows = monitor.summary(certifying), monitor.labelled
-    if len(rows):
-        scores = {"calibrated": rows.confidence, "baseline": rows.baseline}
-        rated = {name: ~np.isnan(values) for name, values in scores.items()}
-        summary["confidence"] = {
-            name: _measured(scores[name][mask], rows.correct[mask]) for name, mask in rated.items() if mask.any()
-        }
-    if promises:
-        summary["promises"] = [
-            {
-                "promise": promises.describe(ask),
-                "kind": ask.kind,
-                "class": pipeline.labels[ask.label] if ask.label >= 0 else None,
-            }
-            | monitor.verdict(rule, ask, certified)
-            for ask, certified in zip(promises.asks, promises.certified, strict=True)
+def summary(
+    file: ScoredFile, certificate: Certificate | None, rule: Rule | None, labels: list[str], certifying: bool = False
+) -> dict[str, Any]:
+    """What `evaluate --json` prints. `rule` keeps the promises that were asked for."""
+    reference, counted, labelled = file.held_out.reference, file.counted, file.labelled
+    estimable = all(len(rows) and abs(rows.confidence - 0.5).max() <= 0.5 for rows in (reference, counted))
+    estimate, interval = estimated_accuracy(reference, counted) if estimable else (None, None)
+    shift = drift(reference, counted)
+    found: dict[str, Any] = {
+        "rows": len(counted),
+        "fitted_rows": len(file.rows) - len(counted),
+        "estimated_accuracy": estimate,
+        "estimated_accuracy_interval": interval,
+        "drift": {"found": shift.found(FALSE_ALARMS)} | shift._asdict(),
+        "strangest": file.strangest,
+    }
+    if file.rows.labelled.any():
+        found["labelled_rows"] = len(labelled)
+        found["accuracy"] = float(labelled.correct.mean()) if len(labelled) else None
+        found["guarantee"] = {str(rate): _at_rate(certificate, rate, labelled, labels) for rate in outcomes.RATES}
+
+    messages: list[Message | str] = [doubt for doubt in file.doubts if doubt.kind == "note"]
+    if file.selective:
+        messages.append(Message(f"{file.selective}.", "warning"))
+    messages += [*file.warnings, *_row_notes(file, found["drift"], certifying)]
+    if len(labelled):
+        found["confidence"] = _measured(labelled)
+        messages += _label_notes(file, labels, found["guarantee"])
+    if rule and certificate:
+        found["promises"] = [
+            {"promise": str(promise), "kind": promise.kind, "class": promise.name or None}
+            | _outcome(rule, promise, labelled)
+            for promise in rule.promises
         ]
-        summary["notes"] += promises.warnings()
-    if len(rows) and "tagger" in run.metrics:
-        summary["notes"].append("Here a rewrite must match exactly, which is stricter than the run's own NLU judge.")
-    if reader.label is None:
-        summary["notes"].append("There is no label column, so accuracy is only estimated and no rate is checked.")
-    return Evaluation(summary | {"notes": table.notes + summary["notes"]}, monitor)
+        messages += shortfalls(certificate, rule)
+    return found | {"notes": [str(message) for message in messages]}
 
 
-def _measured(confidence: np.ndarray, correct: np.ndarray) -> dict[str, Any]:
-    values = metrics.measure(metrics.MEASURES | metrics.reliability_measures(), confidence, correct)
-    return {"rows": len(correct), "accuracy": float(correct.mean())} | values
+def _at_rate(certificate: Certificate | None, rate: float, rows: Scored, labels: list[str]) -> dict[str, Any]:
+    rule = certificate.at(rate) if certificate else Rule.refusing(Promise("max_error", rate))
+    worse = outcomes.worse_classes(rows, rule.accepts(rows), rate, labels)
+    return _outcome(rule, rule.promises[0], rows) | {"worse_classes": worse}
 
 
-def reference(run: Run) -> Reference:
-    """If the run saved none, its test predictions serve, and its data file if that is still there and the same."""
-    with run.reading():
-        if saved := Reference.load(run.folder / "model"):
-            return saved
-        test, fitted = run.predictions, None
-        rows = Scored.of(test["text"], test["confidence"], test["correct"], novelty=test.get("novelty"))
-    settings = {key: value for key, value in run.config["dataset"].items() if key != "_target_"}
-    if "path" in settings:
-        with suppress(*EXPECTED, ValueError, TypeError):
-            given = (key for key in ("path", "dev", "test") if settings[key])
-            paths = {key: str(Path(run.manifest["directory"], settings[key])) for key in given}
-            dataset = UserFiles.model_validate(settings | paths).load(run.manifest["task"])
-            fitted = dataset.fitted if dataset.checksums == run.manifest["data"]["checksums"] else None
-    return Reference(rows, fitted)
+def _outcome(rule: Rule, promise: Promise, rows: Scored) -> dict[str, Any]:
+    """`accepted` is a share of all the rows, or for precision of those with its answer."""
+    accepted = rule.accepts(rows)
+    counted, broken = promise.masks(rows, accepted)
+    shown = accepted[promise.members(rows)] if promise.kind == "precision" else accepted
+    return {
+        "accepted": int(shown.sum()) / max(len(shown), 1),
+        "accepted_rows": int(shown.sum()),
+        "error": float(broken.sum() / counted.sum()) if counted.any() else None,
+    } | outcomes.verdict(rule, promise, rows)
+
+
+def _measured(rows: Scored) -> dict[str, Any]:
+    measures = metrics.MEASURES | metrics.reliability_measures()
+    found = {}
+    for name, score in (("calibrated", rows.confidence), ("baseline", rows.baseline)):
+        rated = ~np.isnan(score)
+        if rated.any():
+            found[name] = {"rows": int(rated.sum()), "accuracy": float(rows.correct[rated].mean())}
+            found[name] |= metrics.measure(measures, score[rated], rows.correct[rated])
+    return found
+
+
+def _row_notes(file: ScoredFile, shift: dict[str, Any], certifying: bool) -> Iterator[str]:
+    held_out, rows = file.held_out, file.counted
+    if held_out.fitted is None:
+        yield (
+            "This run did not record the texts that it was fitted on, so they cannot be left out. "
+            "Any in this file flatter it."
+        )
+    if left_out := len(file.rows) - len(rows):
+        yield f"Rows left out because the run was fitted on their text or group: {left_out:,}."
+    elif known := int((~held_out.is_new(rows)).sum()):
+        yield (
+            f"The {known:,} rows whose text or group the run was fitted on are wrong more often than the others, "
+            "so they count too. If their labels have changed since, train again."
+        )
+    if not len(rows):
+        yield "No row is left, so nothing can be told. Give texts that are new to the run."
+        return
+    if measured := int(np.isin(rows.hashes, held_out.reference.hashes).sum()):
+        yield f"Rows that the run was already measured on, so that they test nothing anew: {measured:,}."
+    if shift["p_value"] is None:
+        yield (
+            f"Drift cannot be told: that takes at least {FEWEST_TEXTS} different texts, both here and among the run's "
+            "held-out rows."
+        )
+    elif shift["found"]:
+        advice = "" if certifying else f" Label a few hundred of them, and run {RECERTIFY}."
+        yield (
+            "These texts differ from the run's held-out ones, so the estimated accuracy is probably too high and the "
+            f"certified rates may not hold.{advice}"
+        )
+    if len(rows) < FEW_ROWS:
+        yield f"Too few rows ({len(rows)}) to tell much: every figure is rough, and drift may go unnoticed."
+
+
+def _label_notes(file: ScoredFile, labels: list[str], by_rate: dict[str, Any]) -> Iterator[str]:
+    rows = file.labelled
+    if unlabelled := len(file.counted) - len(rows):
+        yield f"Rows without a label, left out of accuracy and the verdicts: {unlabelled:,}."
+    unknown = int((rows.labels < 0).sum()) if labels else 0
+    if unknown == len(rows):
+        yield (
+            "Every label is unknown to the run, so every answer counts as wrong, and accuracy and the verdicts cannot "
+            "tell how good it is. Check the label column and its spelling."
+        )
+    elif unknown:
+        yield f"Rows with a label unknown to the run count as errors: {unknown:,}."
+    elif labels and len(np.unique(rows.labels)) == 1:
+        yield (
+            "Every row has the same label, so these figures cannot tell how the run does on the other classes. "
+            "The certified rates are for all classes together."
+        )
+    consistent = {float(rate): found for rate, found in by_rate.items() if found["verdict"] == "consistent"}
+    if unsure := [f"{rate:.0%}" for rate, found in consistent.items() if found["error_bounds"][1] > 2 * rate]:
+        yield f"At {' and '.join(unsure)}, these rows cannot tell the rate from one twice as high."
+    if any((found["error"] or 0) > max(rate, found["error_bounds"][1]) for rate, found in consistent.items()):
+        yield "Many accepted errors are copies of a few texts, and a verdict counts each text once."

@@ -1,146 +1,124 @@
-"""The columns that `predict` adds to a row."""
+"""From a finished run and some rows to the columns that `predict` adds."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from secondguess.confidence.assumptions import FEWEST_ROWS, unlike
-from secondguess.confidence.certification import Reference
-from secondguess.confidence.guarantee import RECERTIFY, UNRATED
-from secondguess.confidence.label_sets import LabelSets
-from secondguess.confidence.pipeline import Pipeline, Results
+from secondguess.confidence.pipeline import Pipeline
 from secondguess.confidence.scored import Scored
-from secondguess.data.reader import RowReader
 from secondguess.data.rows import Rows
 from secondguess.errors import SecondguessError
 from secondguess.files.columns import distinct_names
-from secondguess.report.guarantee_text import contradictions
-from secondguess.serving.promises import Promises, check_share
-from secondguess.store.runs import Run
+from secondguess.guarantee.certificate import RECERTIFY, Certificate
+from secondguess.guarantee.checks import FALSE_ALARMS
+from secondguess.guarantee.drift import FEWEST_TEXTS, drift
+from secondguess.guarantee.label_sets import LabelSets
+from secondguess.guarantee.promises import UNRATED, Rule
+from secondguess.messages import Message
+from secondguess.serving.reading import RowReader
 
 
-@dataclass(frozen=True)
+@dataclass
 class Request:
-    """What is asked of a pipeline. Making one checks that it can be answered."""
+    """What is asked of a run for each row of one batch or file."""
 
     pipeline: Pipeline
-    promises: Promises
-    top: int | None = None
-    cover: float | None = None
+    certificate: Certificate | None
+    rule: Rule | None
+    label_sets: LabelSets | None
+    top: int | None
     _decided: list[Scored] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         if self.top is not None and not (isinstance(self.top, Integral) and self.top > 0):
             raise SecondguessError(f"top must be a whole number from 1; got {self.top!r}.")
-        if not self.pipeline.labels and (self.top or self.cover is not None):
+        if self.top and not self.pipeline.labels:
             raise SecondguessError("top and cover need classes, and this run is a rewriter.")
-        if self.cover is not None:
-            check_share(self.cover, "The coverage", "0.95 for 95%")
-            if self.pipeline.label_sets is None:
-                raise SecondguessError(f"This run holds nothing to size label sets by. Add that with {RECERTIFY}.")
-
-    def types(self) -> dict[str, Any]:
-        """The columns of `answer`, in their order."""
-        types = {
-            "text": str,
-            "prediction": str,
-            "confidence": float,
-            "novelty": self.pipeline.novelty and float,
-            "decision": bool(self.promises) and str,
-            "suggestion": self.pipeline.classifier.fixed_answers and str,
-            "top": self.top and [{"label": str, "probability": float}],
-            "candidates": self.cover and [str],
-        }
-        return {name: kind for name, kind in types.items() if kind}
-
-    def answer(self, rows: Rows) -> dict[str, list[Any]]:
-        pipeline, texts, found = self.pipeline, rows.texts, self.pipeline.score(rows)
-        columns: dict[str, list[Any]] = {
-            "text": texts,
-            "prediction": found.shown,
-            "confidence": found.confidence.tolist(),
-        }
-        if found.novelty is not None:
-            columns["novelty"] = found.novelty.tolist()
-        accepted = np.zeros(len(rows), dtype=bool)
-        if self.promises or self.cover:
-            scored = found.scored(rows, by_class=bool(self.promises.recall))
-            self._decided.append(scored.without_probabilities())
-        if self.promises:
-            accepted = self.promises.rule.accepts(scored)
-            columns["decision"] = ["accept" if one else "review" for one in accepted.tolist()]
-        if pipeline.classifier.fixed_answers:
-            columns["suggestion"] = found.outputs.suggestions
-        if self.top:
-            ranked = np.argsort(-found.probabilities, kind="stable")[:, : self.top]
-            shares = np.take_along_axis(found.probabilities, ranked, 1)
-            columns["top"] = [
-                [{"label": pipeline.labels[index], "probability": share} for index, share in zip(*row, strict=True)]
-                for row in zip(ranked.tolist(), shares.tolist(), strict=True)
-            ]
-        if self.cover:
-            columns["candidates"] = self._candidates(rows, found, accepted)
-        return columns
 
     @property
     def promising(self) -> bool:
         """Whether the answers rest on the run's certification rows."""
-        return bool(self.cover) or any(self.promises.certified)
+        return bool(self.label_sets or (self.rule and any(self.rule.certified)))
 
-    def opening_warnings(self, run: Run) -> list[str]:
-        return self.promises.warnings() + (contradictions(run.metrics.get("guarantee")) if self.promising else [])
+    def types(self) -> dict[str, Any]:
+        """The columns of `answer`, in their order."""
+        types: dict[str, Any] = {"text": str, "prediction": str, "confidence": float}
+        if self.pipeline.novelty:
+            types["novelty"] = float
+        if self.rule:
+            types["decision"] = str
+        if self.pipeline.classifier.fixed_answers:
+            types["suggestion"] = str
+        if self.top:
+            types["top"] = [{"label": str, "probability": float}]
+        if self.label_sets:
+            types["candidates"] = [str]
+        return types
 
-    def closing_warnings(self, run: Run) -> Iterator[str]:
+    def answer(self, rows: Rows) -> dict[str, list[Any]]:
+        """Classify, score, decide."""
+        labels = self.pipeline.labels
+        outputs = self.pipeline.classify(rows)
+        ranked = self.rule is not None and any(promise.kind == "recall" for promise in self.rule.promises)
+        scored = self.pipeline.score(rows, outputs, ranked=ranked)
+        accepted = self.rule.accepts(scored) if self.rule else np.zeros(len(rows), dtype=bool)
+        if self.rule or self.label_sets:
+            self._decided.append(scored.assign(top_classes=None, top_probabilities=None))
+
+        columns: dict[str, list[Any]] = {"text": rows.texts, "prediction": outputs.shown}
+        columns["confidence"] = scored.confidence.tolist()
+        if self.pipeline.novelty:
+            columns["novelty"] = scored.novelty.tolist()
+        if self.rule:
+            columns["decision"] = ["accept" if passed else "review" for passed in accepted.tolist()]
+        if outputs.audited:
+            columns["suggestion"] = outputs.suggestions
+        if self.top:
+            classes, shares = outputs.likeliest(self.top)
+            columns["top"] = [
+                [{"label": labels[index], "probability": share} for index, share in zip(*row, strict=True)]
+                for row in zip(classes.tolist(), shares.tolist(), strict=True)
+            ]
+        if self.label_sets:
+            members = self.label_sets.members(scored, outputs.probabilities, accepted)
+            by_row = zip(outputs.likeliest(len(labels))[0], members, strict=True)
+            columns["candidates"] = [[labels[index] for index in order[inside[order]]] for order, inside in by_row]
+        return columns
+
+    def answer_table(self, reader: RowReader) -> tuple[dict[str, Any], Iterator[list[tuple]]]:
+        """The result's columns with their types, the table's own first, and its rows in chunks."""
+        table = reader.table
+        added = self.types()
+        others = [index for index in range(len(table.header)) if [index] != reader.texts]
+        names = distinct_names((table.header[index] for index in others), added)
+        kept = {name: table.types[index] if table.types else str for name, index in zip(names, others, strict=True)}
+
+        def chunks() -> Iterator[list[tuple]]:
+            for rows, records in reader.batches():
+                own = ([record.cells[index] for record in records] for index in others)
+                yield list(zip(*own, *self.answer(rows).values(), strict=True))
+
+        return kept | added, chunks()
+
+    def closing_messages(self) -> Iterator[Message]:
         """About all the rows that were decided."""
-        if not (self._decided and self.promising and (guarantee := self.pipeline.guarantee)):
+        if not (self._decided and self.promising and self.certificate):
             return
         unrated = sum(np.isnan(rows.baseline).sum() for rows in self._decided)
-        if self.promises and unrated and guarantee.floor > UNRATED:
-            yield f"Rows without the model's confidence go to review, as no such row was certified: {unrated:,}."
-        if sum(map(len, self._decided)) >= FEWEST_ROWS and (reference := Reference.load(run.folder / "model")):
-            rows = Scored.join(self._decided)
-            if unlike(reference.rows, rows.take(reference.is_new(rows))):
-                yield (
-                    "Warning: these rows are unlike those that certified the run, so the promise may not hold for "
-                    f"them. Label a random few hundred of them, and run {RECERTIFY}."
-                )
-
-    def _candidates(self, rows: Rows, found: Results, accepted: np.ndarray) -> list[list[str]]:
-        """Each set holds the answer, if that is a label. The likeliest label comes first."""
-        probabilities, answers = found.probabilities, found.outputs.predicted
-        reviewing, accepting = (sets.members(rows.hashes, probabilities, self.cover or 0) for sets in self._label_sets)
-        is_answer = np.arange(len(self.pipeline.labels)) == answers[:, None]
-        members = np.where(accepted[:, None], accepting, reviewing) | is_answer
-        ranked = np.argsort(-probabilities, kind="stable")
-        return [
-            [self.pipeline.labels[index] for index in row[own[row]]] for row, own in zip(ranked, members, strict=True)
-        ]
-
-    @cached_property
-    def _label_sets(self) -> list[LabelSets]:
-        """For the reviewed rows and for the accepted. Calibrated together, they would cover the reviewed too seldom."""
-        sets, by_class = self.pipeline.label_sets, self.pipeline.by_class
-        assert sets
-        if not (self.promises and by_class):
-            return [sets, sets]
-        accepted = self.promises.rule.accepts(by_class.rows)
-        return [sets.on(by_class.rows.take(side)) for side in (~accepted, accepted)]
-
-
-def predict_table(request: Request, reader: RowReader) -> tuple[dict[str, Any], Iterator[list[tuple]]]:
-    """The result's columns with their types, the table's own first, and its rows in chunks."""
-    added, table = request.types(), reader.table
-    others = [index for index in range(len(table.header)) if [index] != reader.texts]
-    names = distinct_names((table.header[index] for index in others), added)
-    kept = {name: table.types[index] if table.types else str for name, index in zip(names, others, strict=True)}
-
-    def chunks() -> Iterator[list[tuple]]:
-        for rows, records in reader.batches():
-            own = ([row.cells[index] for row in records] for index in others)
-            yield list(zip(*own, *request.answer(rows).values(), strict=True))
-
-    return kept | added, chunks()
+        if self.rule and unrated and self.rule.floor > UNRATED:
+            yield Message(
+                f"Rows without the model's confidence go to review, as no such row was certified: {unrated:,}."
+            )
+        if sum(map(len, self._decided)) < FEWEST_TEXTS:
+            return
+        rows = Scored.join(self._decided)
+        held_out = self.certificate.held_out
+        if drift(held_out.reference, rows.take(held_out.is_new(rows))).found(FALSE_ALARMS):
+            yield Message(
+                "these rows are unlike those that certified the run, so the promise may not hold for them. Label a "
+                f"random few hundred of them, and run {RECERTIFY}.",
+                "warning",
+            )

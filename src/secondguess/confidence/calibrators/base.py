@@ -8,8 +8,7 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 
 from secondguess.classifiers.external import OWN_CONFIDENCE
-from secondguess.classifiers.fused import FusedOutputs
-from secondguess.classifiers.outputs import Columns
+from secondguess.classifiers.outputs import Columns, Outputs
 from secondguess.confidence.features import Feature
 from secondguess.errors import SecondguessError
 from secondguess.store.component import Component
@@ -25,13 +24,20 @@ class Inputs:
     own: bool = False  # whether `probability` is an audited model's own
 
     @classmethod
-    def of(cls, texts: Sequence[str], outputs: FusedOutputs, features: Sequence[Feature]) -> Self:
+    def of(cls, texts: Sequence[str], outputs: Outputs, features: Sequence[Feature]) -> Self:
         """An audited model's own confidence is the starting point, so with little to learn from, it stays."""
-        columns = {name: np.asarray(one) for each in features for name, one in each.columns(texts, outputs).items()}
-        posterior, probability = outputs.posterior, outputs.probability
-        if (own := outputs.signals.get(OWN_CONFIDENCE)) is not None:
-            probability = np.where(np.isnan(own), probability, own)
-        return cls(columns, posterior, probability, outputs.log_probabilities, outputs.predicted, own is not None)
+        columns: Columns = {}
+        for feature in features:
+            columns |= {name: np.asarray(values) for name, values in feature.columns(texts, outputs).items()}
+        own = outputs.signals.get(OWN_CONFIDENCE)
+        return cls(
+            features=columns,
+            posterior=outputs.posterior,
+            probability=outputs.probability if own is None else np.where(np.isnan(own), outputs.probability, own),
+            log_probabilities=outputs.log_probabilities,
+            predicted=outputs.predicted,
+            own=own is not None,
+        )
 
     @property
     def matrix(self) -> np.ndarray:
@@ -40,12 +46,12 @@ class Inputs:
 
     def take(self, rows: np.ndarray) -> "Inputs":
         return Inputs(
-            {name: values[rows] for name, values in self.features.items()},
-            self.posterior[rows],
-            self.probability[rows],
-            None if self.log_probabilities is None else self.log_probabilities[rows],
-            self.predicted[rows],
-            self.own,
+            features={name: values[rows] for name, values in self.features.items()},
+            posterior=self.posterior[rows],
+            probability=self.probability[rows],
+            log_probabilities=None if self.log_probabilities is None else self.log_probabilities[rows],
+            predicted=self.predicted[rows],
+            own=self.own,
         )
 
 

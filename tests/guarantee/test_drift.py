@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.stats import binom, permutation_test, rankdata
 
-from secondguess.confidence.drift import drift, estimated_accuracy, upper_tail
 from secondguess.confidence.scored import Scored
+from secondguess.guarantee.drift import drift, estimated_accuracy, upper_tail
 
 
 def draw(random, count, foreign=0.0, repeats=False):
@@ -13,21 +13,21 @@ def draw(random, count, foreign=0.0, repeats=False):
     confidence = (1 - novelty * random.beta(1, 3, count)).round(2)
     correct = (random.random(count) < confidence**1.5).astype(float)
     hashes = random.integers(2**63, size=count, dtype=np.uint64)
-    rows = Scored(hashes, confidence, correct, np.ones(count, dtype=bool), novelty, np.zeros(count))
+    rows = Scored.of(hashes, confidence=confidence, correct=correct, novelty=novelty)
     return rows.take(np.arange(count).repeat(np.where(novelty > 0.9, 8, 1))) if repeats else rows
 
 
 @pytest.mark.parametrize(("count", "repeats"), [(500, True), (20, False)])
 def test_false_alarms(count, repeats):
     random = np.random.default_rng(0)
-    alarms = sum(drift(draw(random, 770), draw(random, count, repeats=repeats))["found"] for _ in range(200))
+    alarms = sum(drift(draw(random, 770), draw(random, count, repeats=repeats)).found(0.05) for _ in range(200))
     assert alarms <= binom.ppf(0.99, 200, 0.05)
 
 
 @pytest.mark.parametrize(("foreign", "least"), [(0.2, 0.95), (0.1, 0.5)])
 def test_foreign_texts_are_found(foreign, least):
     random = np.random.default_rng(0)
-    assert np.mean([drift(draw(random, 770), draw(random, 500, foreign))["found"] for _ in range(100)]) >= least
+    assert np.mean([drift(draw(random, 770), draw(random, 500, foreign)).found(0.05) for _ in range(100)]) >= least
 
 
 def test_the_tail_test_is_a_permutation_test():

@@ -1,45 +1,51 @@
+"""What `evaluate` makes of scored rows."""
+
 import json
 
 import numpy as np
 import pytest
+import toy
+from made_up import scored
 
-from secondguess.confidence.certification import Reference
-from secondguess.confidence.guarantee import Guarantee
-from secondguess.confidence.scored import Scored
+import secondguess
+from secondguess.classifiers.outputs import class_numbers
 from secondguess.data.copies import text_hashes
-from secondguess.evaluation.monitor import Monitor
+from secondguess.guarantee.certificate import Certificate
+from secondguess.guarantee.forecast import Forecast
+from secondguess.guarantee.held_out import HeldOut
+from secondguess.serving import evaluating
+from secondguess.serving.recertifying import recertified
+from secondguess.serving.scored_file import ScoredFile
 
 WORDS = ["".join(chr(97 + int(digit)) for digit in str(n)) for n in range(2000)]
-GUARANTEE = Guarantee(0.95, 200, [0.9, 0.5], [0.5, 1.0], [0.015, 0.04])
-HELD_OUT = Scored.of(WORDS[1000:1200], [0.95, 0.65] * 100, np.arange(200) >= 20, novelty=np.linspace(0, 1, 200))
-REFERENCE = Reference(HELD_OUT, np.sort(text_hashes(["trained on 1"])))
+# The 400 confident rows are right, which proves 1%. All 800 have 20 errors, which proves 5%.
+CERTIFYING = scored(WORDS[1200:], [0.95] * 400 + [0.65] * 400, np.arange(800) < 780)
+CERTIFICATE = Certificate(HeldOut(CERTIFYING, None), Forecast([0.9, 0.5], [0.001, 0.03]), 0.95)
+HELD_OUT = scored(WORDS[1000:1200], [0.95, 0.65] * 100, np.arange(200) >= 20, novelty=np.linspace(0, 1, 200))
+REFERENCE = HeldOut(HELD_OUT, np.sort(text_hashes(["trained on 1"])))
 
 
-def summary(texts, correct=None, labels=None, novelty=None, chunk=1000, reference=REFERENCE):
-    monitor = Monitor(reference, GUARANTEE, ["a", "b"])
-    rows = Scored.of(texts, np.resize([0.95, 0.65], len(texts)), correct, novelty=novelty)
-    for start in range(0, len(texts), chunk):
-        part = slice(start, start + chunk)
-        monitor.add(texts[part], rows.take(part), labels and labels[part], range(len(texts))[part])
-    return json.loads(json.dumps(monitor.summary(), allow_nan=False))
+def summary(texts, correct=None, labels=None, novelty=None, reference=REFERENCE):
+    classes = class_numbers(["a", "b"], labels or np.resize(["a", "b"], len(texts)))
+    rows = scored(texts, np.resize([0.95, 0.65], len(texts)), correct, novelty=novelty, labels=classes)
+    found = evaluating.summary(ScoredFile(reference, rows, []), CERTIFICATE, None, ["a", "b"])
+    return json.loads(json.dumps(found, allow_nan=False))
 
 
-def test_without_labels(tmp_path):
-    REFERENCE.save(tmp_path)
-    found = summary([*WORDS[:200], "Trained on 22"], novelty=np.linspace(0, 1, 201), reference=Reference.load(tmp_path))
+def test_without_labels():
+    found = summary([*WORDS[:200], "Trained on 22"], novelty=np.linspace(0, 1, 201))
     assert (found["rows"], found["fitted_rows"], found["drift"]["found"]) == (200, 1, False)
     assert found["estimated_accuracy"] == pytest.approx(0.9)  # 0.8, and the 0.1 that the held-out rows did better
-    assert [entry["line"] for entry in found["strangest"]] == list(range(199, 189, -1))
     assert "accuracy" not in found
 
 
 @pytest.mark.parametrize(("wrong", "counted"), [(10, 300), (40, 400)])
 def test_fitted_rows_count_only_if_they_are_clearly_wrong_more_often(wrong, counted):
-    reference = Reference(HELD_OUT, np.sort(text_hashes(WORDS[:100])))
+    reference = HeldOut(HELD_OUT, np.sort(text_hashes(WORDS[:100])))
     correct = np.append(np.arange(100) >= wrong, np.arange(300) >= 24)
     found = summary(WORDS[:400], correct, reference=reference)
     assert (found["rows"], "so they count too" in found["notes"][0]) == (counted, counted == 400)
-    assert len(reference.certification_set(Scored.of(WORDS[:400], 0.9, correct)).held_out) == counted
+    assert recertified(ScoredFile(reference, scored(WORDS[:400], 0.9, correct), []), None, 0.95).size == counted
 
 
 def test_drift_warns_of_the_estimate():
@@ -53,7 +59,7 @@ def test_verdicts():
     found = summary(WORDS[:400], ~wrong)
     assert found["accuracy"] == 0.975
     assert {rate: [one["accepted"], one["error"], one["verdict"]] for rate, one in found["guarantee"].items()} == {
-        "0.01": [0, None, "not certified"],
+        "0.01": [0.5, 0.05, "contradicted"],
         "0.02": [0.5, 0.05, "contradicted"],
         "0.05": [1, 0.025, "consistent"],
     }
@@ -65,13 +71,14 @@ def test_copies_contradict_nothing_but_are_pointed_out():
     assert "copies of a few texts" in found["notes"][-1]
 
 
-def test_chunks_change_nothing():
-    random = np.random.default_rng(0)
-    text = random.integers(100, size=300)
-    arguments = [WORDS[n] for n in text], random.random(300) < 0.9, ["a", "b", "c"] * 100, np.minimum(text / 80, 1)
-    whole = summary(*arguments)
-    assert summary(*arguments, chunk=7) == whole
-    assert len({entry["text"] for entry in whole["strangest"]}) == 10
+def test_the_strangest_texts_are_found_across_batches(run):
+    texts = [text for text, _ in toy.tickets(5000, seed=9)]
+    texts[10], texts[4500], texts[4600] = "zzz qqq", "yyy www", "ZZZ  qqq"
+    model = secondguess.load(run)
+    strangest = model.evaluate(texts)["strangest"]
+    assert {("zzz qqq", 11), ("yyy www", 4501)} <= {(entry["text"], entry["line"]) for entry in strangest}
+    assert len({entry["text"].lower() for entry in strangest}) == 10
+    assert strangest[-1]["novelty"] >= np.quantile([found.novelty for found in model.predict(texts)], 0.99)
 
 
 @pytest.mark.parametrize(
@@ -92,6 +99,6 @@ def test_it_says_what_it_cannot_tell(arguments, note):
 
 
 def test_a_format_1_run_cannot_leave_fitted_texts_out():
-    found = summary(["trained on 1"], reference=Reference(HELD_OUT, None))
+    found = summary(["trained on 1"], reference=HeldOut(HELD_OUT, None))
     assert found["rows"] == 1
     assert "cannot be left out" in found["notes"][0]

@@ -1,0 +1,63 @@
+"""What to tell someone who asks for promises: which cannot be certified, and what the others leave open."""
+
+from secondguess.guarantee import outcomes
+from secondguess.guarantee.bounds import rows_needed
+from secondguess.guarantee.certificate import RECERTIFY, Certificate
+from secondguess.guarantee.promises import Promise, Rule
+from secondguess.messages import Message
+from secondguess.report.guarantee_text import classes_past_rate, estimate_sentence, lowest_rate_sentence, percent
+
+
+def messages(certificate: Certificate, rule: Rule, labels: list[str]) -> list[Message]:
+    sentences = shortfalls(certificate, rule)
+    first = rule.promises[0]
+    if first.kind == "max_error" and labels:
+        rows = certificate.unseen_sample
+        sentences += classes_past_rate(outcomes.worse_classes(rows, rule.accepts(rows), first.rate, labels), first.rate)
+    elif first.kind != "max_error" and any(rule.certified):
+        sentences.append(
+            "Accepted answers that no promise is about may be wrong at any rate. --max-error bounds them too."
+        )
+    return [Message(sentence) for sentence in sentences]
+
+
+def shortfalls(certificate: Certificate, rule: Rule) -> list[str]:
+    """What cannot be certified, and so goes to review."""
+    if certificate.withheld:
+        return [f"Nothing can be certified, so every row goes to review: {certificate.withheld}."]
+    failed = [promise for promise, certified in zip(rule.promises, rule.certified, strict=True) if not certified]
+    if failed and [promise.kind for promise in rule.promises] == ["max_error"]:
+        return [_out_of_reach(certificate, failed[0].rate, rule.assurance)]
+    return [_too_few(certificate, rule, promise) for promise in reversed(failed)]  # One by class is the likelier cause.
+
+
+def _out_of_reach(certificate: Certificate, max_error: float, assurance: float) -> str:
+    opening = f"An error rate of {100 * max_error:g}% cannot be certified, so every row goes to review"
+    if reason := outcomes.reason_for_nothing(certificate):
+        return f"{opening}: {reason}. Certify on new labelled rows with {RECERTIFY}."
+    estimate = outcomes.estimate(certificate, max_error, assurance) | {"max_error": max_error}
+    groups = outcomes.group_count(certificate.rows)
+    sentence = f"{opening}.{estimate_sentence(estimate, certificate.size, groups, assurance)}"
+    lowest = certificate.lowest_rate(assurance)
+    return f"{sentence} {lowest_rate_sentence(certificate.size, lowest)}" if lowest < 1 else sentence
+
+
+def _too_few(certificate: Certificate, rule: Rule, promise: Promise) -> str:
+    rows = certificate.unseen_sample
+    members = rows.take(promise.members(rows))
+    reviewed, of_kind = {
+        "max_error": ("row", ""),
+        "precision": (f"answer '{promise.name}'", " with that answer"),
+        "recall": (f"answer but '{promise.name}'", " of that class"),
+    }[promise.kind]
+    have = len(members.independent())
+    needed = rows_needed(promise.rate, rule.assurance)
+    sentence = (
+        f"{promise} cannot be certified, so every {reviewed} goes to review. It takes at least {needed:,} "
+        f"certification {'groups' if rows.grouped else 'rows'}{of_kind}, and more for each error; this run has {have:,}"
+    )
+    if have >= needed:
+        sentence += f", with {percent(members.wrong.mean())} errors"
+    if have >= needed and len(rule.promises) > 1:
+        sentence += ". The promises are certified together, so ask for fewer"
+    return f"{sentence[0].upper()}{sentence[1:]}."

@@ -1,0 +1,63 @@
+"""A copy of a run that is certified on new rows. Nothing is trained."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+from secondguess.confidence.pipeline import Pipeline
+from secondguess.confidence.scored import Role
+from secondguess.errors import SecondguessError
+from secondguess.guarantee import outcomes
+from secondguess.guarantee.certificate import Certificate
+from secondguess.guarantee.forecast import Forecast
+from secondguess.guarantee.held_out import HeldOut
+from secondguess.report.run_report import write_report
+from secondguess.serving.scored_file import ScoredFile
+from secondguess.store.files import write_json
+from secondguess.store.guarantees import save_guarantee
+from secondguess.store.migrate import results
+from secondguess.store.migrate.guarantees import SUPERSEDED
+from secondguess.store.runs import Run
+from secondguess.store.writing import writing
+
+MARGINS = [0.5, 1, 2, 4, 8]  # New rows are often far harder than forecast, so the search starts stricter.
+
+
+def recertified(file: ScoredFile, earlier: Certificate | None, assurance: float) -> Certificate:
+    """A run without a forecast gets one without its held-out rows' labels, as the new file may hold those rows."""
+    if file.selective:
+        raise SecondguessError(f"Nothing was certified, because {file.selective}.")
+    rows = file.rows
+    fitted = rows.take(rows.labelled & ~file.counts)
+    held_out = HeldOut.gather(file.labelled, fitted, int(rows.labelled.sum()), file.held_out.fitted)
+    if not len(held_out.rows.with_role(Role.HELD_OUT)):
+        raise SecondguessError(
+            "No labelled row is left to certify on: the run was fitted on these texts or groups, or they are copies of "
+            "a few. Give labelled texts that are new to it, several hundred if you can."
+        )
+    if earlier and earlier.forecast.thresholds:
+        forecast = earlier.forecast
+    else:
+        forecast = Forecast.without_labels(file.held_out.reference)
+    warnings = [str(warning) for warning in file.warnings]
+    return Certificate(held_out, replace(forecast, margins=MARGINS), assurance, warnings=warnings)
+
+
+def write_copy(
+    run: Run, pipeline: Pipeline, certificate: Certificate, file: ScoredFile, source: str, folder: Path
+) -> None:
+    """The file's rows also become those that later files are compared with. The test metrics stay."""
+    guarantee = outcomes.summary(certificate, file.labelled, True, pipeline.labels) | {"certified_on": source}
+    notes = [f"This is a copy of {run.folder.name}, certified on {source}. Its other figures are the first run's."]
+    if certificate.held_out.fitted is None:
+        notes.append(f"The first run did not record its training texts. If {source} holds any, the rates are false.")
+    with writing(folder, run.manifest["overrides"]) as draft:
+        for name in run.manifest["files"].keys() - SUPERSEDED:
+            if not Path(name).is_absolute() and ".." not in Path(name).parts:
+                (draft.folder / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(run.folder / name, draft.folder / name)
+        save_guarantee(draft.folder / "model", certificate.held_out, certificate)
+        write_json(draft.folder / "metrics.json", run.metrics | {"guarantee": guarantee})
+        draft.manifest.update(run.manifest | draft.manifest)
+        draft.manifest.update(notes=notes + run.manifest["notes"], warnings=results.warnings(run.manifest))
+        write_report(draft, pipeline, certificate, [])
