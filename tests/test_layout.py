@@ -21,7 +21,7 @@ LAYERS = [  # The longest name that a module starts with decides.
     "classifiers",
     "training confidence",
     "guarantee evaluation explain",
-    "store.guarantees store.migrate.guarantees store.migrate.schemas rewriting",
+    "store.guarantees store.migrate.guarantees rewriting",
     "report",
     "serving",
     "experiment labelling api",
