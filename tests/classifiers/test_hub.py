@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
@@ -161,6 +162,14 @@ def test_without_the_hub_or_a_copy_the_cause_is_named(hub, state):
     cause = {"silent": "timed out", "behind a proxy that refuses": "403", "offline": "offline"}[state]
     with pytest.raises(SecondguessError, match=f"Cannot load the model '{NAME}' .*{cause}"):
         embedded("int8", NAME)
+
+
+def test_a_commit_loads_offline_from_a_cache_that_another_program_filled(hub, folders, tmp_path):
+    """Such a cache has neither the hub's list of the model's files nor a branch's name."""
+    shutil.copytree(folders[OLD], tmp_path / "cache/models--somebody--model/snapshots" / OLD)
+    hub.become("offline")
+    for kind in ("int8", "torch", "transformer"):
+        assert embedded(kind, NAME, OLD) == pytest.approx(embedded(kind, folders[OLD]), abs=1e-6)
 
 
 def test_a_second_attempt_asks_the_hub_again(hub, folders, monkeypatch):
