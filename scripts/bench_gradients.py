@@ -102,7 +102,9 @@ def measure(name: str, texts: int, rounds: int) -> dict[str, object]:
         "autograd_loop": partial(autograd_loop, network, Stock(network, plain), ids),
         "opacus": partial(with_opacus, network, sampled, ids, size),
     }
-    ours, *theirs = (one.func(*(ids[:32] if part is ids else part for part in one.args)) for one in contenders.values())
+    ours, *theirs = (
+        call.func(*(ids[:32] if part is ids else part for part in call.args)) for call in contenders.values()
+    )
     for other in theirs:
         torch.testing.assert_close(other.double(), ours, rtol=1e-3, atol=1e-8)
     seconds = timed(contenders, rounds)

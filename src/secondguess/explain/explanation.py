@@ -8,21 +8,7 @@ import numpy as np
 from secondguess.classifiers.sampling import percent_of_maximum
 from secondguess.explain import heatmap
 from secondguess.explain.heatmap import Piece, View
-
-
-@dataclass(frozen=True)
-class Word:
-    """The papers' values are a word's change to the mean class score (Equation 4) and to each uncertainty's trace
-    (Equation 3). They are None for a classifier without dropout passes."""
-
-    text: str
-    start: int
-    end: int
-    relevance: float | None = None
-    aleatoric: float | None = None
-    epistemic: float | None = None
-    total: float | None = None
-    support: float = 0.0  # how far the answer's log odds against the runner-up fall without this word
+from secondguess.explain.support import Word
 
 
 @dataclass(frozen=True)

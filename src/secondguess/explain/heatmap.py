@@ -1,9 +1,8 @@
 """Figure 3's colours, laid on the user's own text."""
 
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-if TYPE_CHECKING:
-    from secondguess.explain.explanation import Word
+from secondguess.explain.support import Word
 
 Colour = tuple[int, int, int]
 View = Literal["support", "relevance", "total"]
@@ -23,7 +22,7 @@ class Piece(NamedTuple):
     """A word, or what stands between words."""
 
     text: str
-    word: "Word | None" = None
+    word: Word | None = None
     unread: bool = False
     strength: float = 0.0  # from -1 to 1
     opacity: float = 1.0

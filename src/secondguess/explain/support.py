@@ -2,14 +2,28 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
-
-from secondguess.explain.explanation import Word
 
 CHARACTERS = 1_000_000  # in all the shortened copies of a text together
 
 Probabilities = Callable[[Sequence[str]], np.ndarray]  # texts to log probabilities, [N, C]
+
+
+@dataclass(frozen=True)
+class Word:
+    """The papers' values are a word's change to the mean class score (Equation 4) and to each uncertainty's trace
+    (Equation 3). They are None for a classifier without dropout passes."""
+
+    text: str
+    start: int
+    end: int
+    relevance: float | None = None
+    aleatoric: float | None = None
+    epistemic: float | None = None
+    total: float | None = None
+    support: float = 0.0  # how far the answer's log odds against the runner-up fall without this word
 
 
 def support(text: str, words: list[Word], answer: int, log_probabilities: Probabilities) -> tuple[int, np.ndarray, int]:
