@@ -8,8 +8,6 @@ import toy
 
 from secondguess.store.runs import Run
 
-pytestmark = pytest.mark.usefixtures("no_report")
-
 
 @pytest.fixture
 def home(tmp_path, monkeypatch):
@@ -26,20 +24,21 @@ def command(home, *more):
     return "run", home / "data/it's.csv", "dataset.test=test.csv", "model=lexical", *more
 
 
-def test_a_run_hides_its_folders_and_is_repeated_and_resumed(cli, home, tmp_path, monkeypatch):
+def test_a_run_hides_its_folders_and_is_repeated_and_resumed(cli, home, empty_cache, tmp_path, monkeypatch, request):
     folder = tmp_path / "run"
     cli(*command(home), f"hydra.run.dir={folder}")
     assert [path.name for path in folder.rglob("*") if path.is_file() and b"alice" in path.read_bytes()] == []
     assert Run.open(folder).dataset_name == "it's.csv"
     assert "already holds this run" in cli(*command(home), f"hydra.run.dir={folder}").err
 
+    request.getfixturevalue("no_report")
     cli("cache", "--clear")
     monkeypatch.chdir(tmp_path)
     assert "Metrics: identical" in cli("rerun", folder, "--output", "again").out
     assert "alice" not in (tmp_path / "again/manifest.json").read_text()
 
 
-def test_on_another_machine_the_inputs_are_looked_for_in_the_current_folder(cli, home, tmp_path, request):
+def test_on_another_machine_the_inputs_are_looked_for_in_the_current_folder(cli, home, no_report, request):
     cli(*command(home), "hydra.run.dir=run")
     request.getfixturevalue("empty_cache")
     assert "already holds this run" in cli(*command(home), "hydra.run.dir=run").err
@@ -48,7 +47,7 @@ def test_on_another_machine_the_inputs_are_looked_for_in_the_current_folder(cli,
     assert "Metrics: identical" in cli("rerun", "run").out
 
 
-def test_a_guess_at_the_folder_cannot_be_confirmed_and_seeds_are_still_averaged(cli, home, request):
+def test_a_guess_at_the_folder_cannot_be_confirmed_and_seeds_are_still_averaged(cli, home, no_report, request):
     cli(*command(home, "seed=0"), "hydra.run.dir=runs/0")
     request.getfixturevalue("empty_cache")
     cli("run", "-m", *command(home, "seed=1")[1:], "hydra.sweep.dir=sweep")

@@ -5,7 +5,7 @@ import signal
 import sys
 import time
 import tomllib
-from contextlib import redirect_stderr
+from contextlib import redirect_stderr, suppress
 from dataclasses import replace
 
 import psutil
@@ -61,7 +61,7 @@ def start_and_interrupt(arguments, cache, interrupt):
         wait_for(lambda: not started.is_alive())
         wait_for(lambda: not any(map(is_alive, children)))
     finally:
-        if started.is_alive():
+        with suppress(ProcessLookupError):  # Workers may have outlived it.
             os.killpg(started.pid, signal.SIGKILL)
     assert "Traceback" not in log.read_text()
     return started.exitcode, log.read_text()

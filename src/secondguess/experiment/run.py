@@ -24,6 +24,7 @@ from secondguess.store import provenance
 from secondguess.store.cache import Cache
 from secondguess.store.files import read_json, write_json
 from secondguess.store.guarantees import save_guarantee
+from secondguess.store.places import without_places
 from secondguess.store.runs import MANIFEST, Run
 from secondguess.store.writing import writing
 from secondguess.training.job import HISTORY
@@ -40,7 +41,8 @@ class Launch:
 
 def run(config: dict[str, Any], folder: Path, launch: Launch, cache: Cache) -> Run:
     """A config or a file that is refused leaves nothing behind."""
-    started, commit = time.perf_counter(), provenance.commit()
+    started = time.perf_counter()
+    commit = provenance.commit()
     experiment = build_experiment(config)
     dataset = experiment.dataset.load(experiment.model.task)
     if (folder / MANIFEST).exists():
@@ -96,6 +98,7 @@ def _fill(draft: Run, experiment: Experiment, dataset: Dataset, cache: Cache) ->
         notes=[str(message) for message in messages],
         warnings=[str(message) for message in messages if getattr(message, "kind", "") == "warning"],
     )
+    draft.manifest.update(without_places(draft.manifest))  # before the report quotes it
     write_report(draft, pipeline, fitted.certificate, sections)
     histories = (read_json(job.entry.path / HISTORY) for job in fitted.standard.without_dev.main.jobs)
     epochs = [{"member": index} | row for index, history in enumerate(histories) for row in history]

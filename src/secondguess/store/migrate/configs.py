@@ -4,7 +4,7 @@ from collections.abc import Set
 from typing import Any
 
 from secondguess.store.files import flatten, with_strings_edited
-from secondguess.store.migrate.parts import RENAMED, kind
+from secondguess.store.migrate.parts import RENAMED, kind, model_node
 
 _LAST_OLD_FORMAT = 3
 
@@ -21,7 +21,7 @@ def config(saved: dict[str, Any], form: int) -> dict[str, Any]:
     if today["study"]:
         today["study"].setdefault("_target_", "secondguess.papers.study.Study")
     today["trainer"].setdefault("precision", "float32")
-    _name_head_and_loss(today["model"])
+    today["model"] = model_node(today["model"])
     if today["model"]["_target_"] == "secondguess.classifiers.external.External":
         _drop_what_an_audit_ignored(today)
     return today
@@ -33,20 +33,6 @@ def _renamed_target(key: str, value: str) -> str:
     name = value.removeprefix("secondguess.")
     module, _, leaf = name.rpartition(".")
     return "secondguess." + RENAMED.get(name, f"{kind(module)}.{leaf}")
-
-
-def _name_head_and_loss(model: dict[str, Any]) -> None:
-    """An RNN had `focal_gamma`, and a transformer `scale`. Before format 3, neither had a `head` or a `loss`."""
-    if "focal_gamma" in model:
-        head = {"_target_": "secondguess.classifiers.heads.Linear"}
-    elif "scale" in model and "head_learning_rate" in model:
-        head = {"_target_": "secondguess.classifiers.heads.Cosine", "scale": model.pop("scale")}
-    else:
-        return
-    model.setdefault("head", head)
-    model.setdefault("loss", {"_target_": "secondguess.classifiers.losses.CrossEntropy"})
-    if gamma := model.pop("focal_gamma", 0):
-        model["loss"] = {"_target_": "secondguess.classifiers.losses.Focal", "gamma": gamma}
 
 
 def _drop_what_an_audit_ignored(audit: dict[str, Any]) -> None:
