@@ -4,6 +4,7 @@ import io
 import json
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,8 @@ from secondguess import SecondguessError
 from secondguess.data.rows import Rows
 from secondguess.data.user import UserFiles
 from secondguess.files.answers import Answers
+from secondguess.serving.reading import Reader
+from secondguess.store.runs import Run
 
 pytestmark = pytest.mark.usefixtures("no_report")
 QUICK = ["calibration.folds=2"]
@@ -88,6 +91,8 @@ def test_texts_that_differ_in_their_digits_are_certified_and_evaluated_without_f
     decided = pd.read_csv(io.StringIO(cli("predict", tmp_path / "run", tmp_path / "new.csv", "--max-error", 0.1).out))
     assert (decided["decision"] == "accept").mean() > 0.5
     assert [found.decision for found in model.predict(new["text"].tolist(), max_error=0.1)] == [*decided["decision"]]
+    (bare,) = Reader(Run.open(tmp_path / "run"), SimpleNamespace(needs_answers=False, labels=[])).texts(["a 1", "a 2"])
+    assert len(set(bare.hashes)) == 2
 
 
 @pytest.mark.parametrize(("fold_digits", "groups"), [(True, 41), (False, 120)])
