@@ -96,7 +96,7 @@ def test_clinc_domains_and_novelty(data, cli, no_report, tmp_path):
     data("clinc150/domains.json", {"shop": ["billing", "delivery"], "site": ["login"]})
     assert set(public.Clinc150(name="x", domains=True).load("classification").dev.labels) == {"shop", "site"}
     cli("run", "dataset=clinc150", *toy.SMALL, f"hydra.run.dir={tmp_path / 'run'}")
-    assert json.loads((tmp_path / "run/metrics.json").read_text())["novelty_auroc"] > 0.8
+    assert json.loads((tmp_path / "run/metrics.json").read_text())["novelty"]["novelty"]["auroc"] > 0.8
 
 
 def test_snips_rewrites_are_judged_by_their_meaning(data, cli, no_report, tmp_path):
