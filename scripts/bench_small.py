@@ -22,7 +22,6 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import LinearSVC
 
 from secondguess.classifiers.encoder import Encoder
-from secondguess.data.answers import Answers
 from secondguess.data.dataset import Dataset
 from secondguess.data.rows import Rows
 from secondguess.evaluation.metrics import auroc
@@ -30,6 +29,7 @@ from secondguess.experiment.compose import composed
 from secondguess.experiment.config import Experiment, build_experiment
 from secondguess.experiment.fit import Fitted, fit
 from secondguess.experiment.suspects import out_of_fold_probabilities
+from secondguess.files.answers import Answers
 from secondguess.store.cache import Cache
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -75,7 +75,7 @@ def dozen_errors(draws: int) -> dict[str, object]:
             rows = pd.concat([log[wrong].sample(12, random_state=draw), log[~wrong].sample(right, random_state=draw)])
             pipeline, new = fitted_on(rows, "dataset=log")[0].pipeline, log.drop(rows.index)
             given = Answers(new["prediction"].astype(str).tolist(), new["confidence"].to_numpy(), [], None)
-            ours = pipeline.score(Rows(new["text"].tolist(), [""] * len(new), given)).confidence
+            ours = pipeline.score(Rows(new["text"].tolist(), [""] * len(new), {"model": given})).confidence
             scores.append([auroc(one, 1.0 - wrong[new.index].to_numpy()) for one in (ours, given.confidence)])
         found[f"{right + 12}_rows"] = dict(zip(("ours", "own"), np.mean(scores, 0), strict=True))
     return found

@@ -16,13 +16,15 @@ from openpyxl import Workbook
 
 from secondguess import SecondguessError
 from secondguess.data import user
-from secondguess.data.layout import Layout, RowReader
 from secondguess.data.logs import Log
+from secondguess.data.reader import RowReader
 from secondguess.data.user import UserFiles
 from secondguess.files import columns, records, streams
 from secondguess.files.columns import ColumnSpec, distinct_names
+from secondguess.files.guessing import guess
 from secondguess.files.labels import joined_labels, label_key
 from secondguess.files.reading import open_table
+from secondguess.files.schema import Schema
 
 CLASSES = ["billing", "delivery", "account"]
 CLEAN = [(f"ticket number {n} came in today", CLASSES[n % 3]) for n in range(60)]
@@ -71,13 +73,13 @@ def read(path, **settings):
     """The rows and the notes of a run."""
     notes = []
     rows = UserFiles(name="file", path=str(path), **settings).unsplit("classification", notes)[0]["train"]
-    return list(zip(rows.texts, rows.labels, strict=True)), " ".join(notes)
+    return list(zip(rows.texts, rows.labels, strict=True)), " ".join(map(str, notes))
 
 
 def streamed(path, text=TEXT):
     """The texts and the notes of a prediction."""
     with open_table(path, [text]) as table:
-        batches = RowReader(table, Layout(text)).batches()
+        batches = RowReader(table, guess(table, Schema(), {"text": text})).batches()
         return [text for rows, _ in batches for text in rows.texts], " ".join(table.notes)
 
 
