@@ -54,6 +54,7 @@ novelty:
 
 guarantee:
   confidence: 0.95
+  assume_random: false # certify even where the labelled rows look like no fair sample
 
 shifts: [] # also score the test split under each: typos, dropped_words, and asr with dataset=snips
 

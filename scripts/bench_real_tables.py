@@ -5,7 +5,6 @@ Each draw audits one table, and measures the promises on the texts that the tabl
 
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -14,18 +13,17 @@ import bert_logs
 import numpy as np
 import pandas as pd
 from benchmarking import arguments, report
-from secondguess.confidence.guarantee import UNRATED
 
-from secondguess.confidence.pipeline import Pipeline
 from secondguess.confidence.scored import Scored
 from secondguess.console import stderr
-from secondguess.data.answers import Answers
 from secondguess.data.near_copies import near_copy_groups
 from secondguess.data.rows import Rows
 from secondguess.experiment.compose import composed
 from secondguess.experiment.config import build_experiment
 from secondguess.experiment.fit import fit
-from secondguess.serving.promises import Promises
+from secondguess.files.answers import Answers
+from secondguess.guarantee.certificate import Certificate
+from secondguess.serving.promises import promises_asked
 from secondguess.store.cache import Cache
 
 CLASSES, ROWS, RATES = list("abcde"), 2400, (0.02, 0.05)
@@ -52,7 +50,8 @@ def answers(rows: pd.DataFrame) -> np.ndarray:
 
 def clean(log: pd.DataFrame, random: Random) -> Made:
     days = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(ROWS) // 7, "D")
-    return log[:ROWS].assign(id=range(ROWS), date=days), log[ROWS:]
+    customers = [f"c{number:03}" for number in random.integers(400, size=ROWS)]  # They say nothing.
+    return log[:ROWS].assign(id=range(ROWS), customer=customers, date=days), log[ROWS:]
 
 
 def half_labelled(log: pd.DataFrame, random: Random) -> Made:
@@ -103,10 +102,9 @@ KINDS: dict[str, tuple[Callable[..., Made], dict[str, Any], str]] = {
     "clean, by its own confidence": (clean, {}, "calibrator=softmax"),
     "half labelled at random": (half_labelled, {}, ""),
     "300 threads of 6": (threads, {"count": 300, "each": 6}, ""),
-    "300 threads of 6, grouped": (threads, {"count": 300, "each": 6}, "dataset.group=similar"),
-    "900 threads of 3, grouped": (threads, {"count": 900, "each": 3}, "dataset.group=similar"),
-    "60 customers of 30, grouped": (customers, {"count": 60, "each": 30}, "dataset.group=customer"),
-    "400 customers of 6, grouped": (customers, {"count": 400, "each": 6}, "dataset.group=customer"),
+    "900 threads of 3": (threads, {"count": 900, "each": 3}, ""),
+    "60 customers of 30": (customers, {"count": 60, "each": 30}, ""),
+    "400 customers of 6": (customers, {"count": 400, "each": 6}, ""),
     "the rule changes": (rule_changes, {}, ""),
     "the rule changes, by time": (rule_changes, {}, "dataset.time=date"),
     "sure rows copy the answer": (only_doubtful_checked, {"copied": True}, ""),
@@ -114,52 +112,48 @@ KINDS: dict[str, tuple[Callable[..., Made], dict[str, Any], str]] = {
 }
 
 
-def audited(table: pd.DataFrame, new: pd.DataFrame, override: str) -> tuple[Pipeline, list[str], Scored]:
-    """The pipeline, what it warned of, and what it makes of the new rows."""
+def audited(table: pd.DataFrame, new: pd.DataFrame, override: str) -> tuple[Certificate, bool, Scored]:
+    """The certificate, whether the run withheld it or narrowed it, and what it makes of the new rows."""
     with TemporaryDirectory() as folder:
         table.to_csv(path := Path(folder, "log.csv"), index=False)
         config = composed("dataset=log", f"dataset.path={path}", "dataset.scores=p_", *override.split())
         dataset = (experiment := build_experiment(config)).dataset.load("classification")
-        pipeline = fit(experiment, dataset, Cache(Path(folder))).pipeline
-    assert pipeline.guarantee
-    logged = Answers(answers(new).tolist(), None, CLASSES, new[SCORES].to_numpy())
-    rows = Rows(new["text"].tolist(), new["label"].tolist(), logged)
-    warned = [*pipeline.guarantee.warnings, *filter(None, [pipeline.guarantee.refusal])]
-    warned += [note for note in dataset.notes if "dataset.group" in note or "dataset.text" in note]
-    return pipeline, warned, pipeline.score(rows).scored(rows, answers(new) == new["label"].to_numpy())
+        fitted = fit(experiment, dataset, Cache(Path(folder)))
+    assert fitted.certificate and dataset.train.logged
+    logged = Answers(answers(new).tolist(), None, CLASSES, new[SCORES].to_numpy(), dataset.train.logged.scales)
+    rows = Rows(new["text"].tolist(), new["label"].tolist(), {"model": logged})
+    narrowed = any("only those certify" in note.text for note in fitted.notes)
+    acted = bool(fitted.certificate.withheld or dataset.schema.group or narrowed)
+    return fitted.certificate, acted, fitted.score(rows, fitted.pipeline.classify(rows))
 
 
-def outcome(pipeline: Pipeline, new: Scored, **asked: Any) -> dict[str, float]:
+def outcome(certificate: Certificate, new: Scored, **asked: Any) -> dict[str, float]:
     """With a precision alone, `accepted` is of that class's answers."""
-    promises = Promises(pipeline, **asked)
-    accepted, broken = promises.rule.accepts(new), False
-    for ask in promises.asks:
-        members = ask.members(new)
-        counted = members if ask.kind == "recall" else members & accepted
-        broken |= (members & accepted & (new.correct == 0)).sum() > ask.rate * counted.sum()
-    return {
-        "broken": float(broken),
-        "accepted": accepted[members if list(asked) == ["precision"] else slice(None)].mean(),
-    }
+    promises = promises_asked(CLASSES, asked.get("max_error"), asked.get("precision"), asked.get("recall"))
+    accepted, broken = certificate.rule(promises).accepts(new), False
+    for promise in promises:
+        counted, breaking = promise.masks(new, accepted)
+        broken |= breaking.sum() > promise.rate * counted.sum()
+    shown = accepted[promises[0].members(new)] if list(asked) == ["precision"] else accepted
+    return {"broken": float(broken), "accepted": shown.mean()}
 
 
 def measure(log: pd.DataFrame, kind: str, draws: int) -> dict[str, Any]:
-    (make, settings, override), found, warnings = KINDS[kind], dict[str, list[dict[str, float]]](), []
-    for draw in range(draws * 3 if kind == "clean" else draws):  # Its promises by class vary the most.
-        random = np.random.default_rng(draw)
-        pipeline, warned, new = audited(*make(log.sample(frac=1, random_state=draw), random, **settings), override)
-        warnings.append(bool(warned))
-        asks = [(f"error {rate}", pipeline, {"max_error": rate}) for rate in RATES]
-        if kind == "clean" and pipeline.guarantee:
-            own_starts = replace(pipeline, guarantee=replace(pipeline.guarantee, start=None, floor=UNRATED))
-            asks += [(f"error {rate}, a start for each rate", own_starts, {"max_error": rate}) for rate in RATES]
-            for name, other in zip(CLASSES, np.roll(CLASSES, 1), strict=True):
-                precision, recall = {"precision": {name: 0.95}}, {"recall": {other: 0.97}}
-                asks += [("precision 0.95", pipeline, precision), ("recall 0.97", pipeline, recall)]
-                asks.append(("both, and error 0.05", pipeline, precision | recall | {"max_error": 0.05}))
-        for name, run, asked in asks:
-            found.setdefault(name, []).append(outcome(run, new, **asked))
-    return {"warned": np.mean(warnings)} | {name: pd.DataFrame(one).mean().to_dict() for name, one in found.items()}
+    make, settings, override = KINDS[kind]
+    found: dict[str, list[dict[str, float]]] = {}
+    actions = []
+    for draw in range(draws):
+        table, new = make(log.sample(frac=1, random_state=draw), np.random.default_rng(draw), **settings)
+        certificate, acted, scored = audited(table, new, override)
+        actions.append(acted)
+        asks: list[tuple[str, dict[str, Any]]] = [(f"error {rate}", {"max_error": rate}) for rate in RATES]
+        for name, other in zip(CLASSES, np.roll(CLASSES, 1), strict=True) if kind == "clean" else ():
+            precision, recall = {"precision": {name: 0.95}}, {"recall": {other: 0.97}}
+            asks += [("precision 0.95", precision), ("recall 0.97", recall)]
+            asks.append(("both, and error 0.05", precision | recall | {"max_error": 0.05}))
+        for name, asked in asks:
+            found.setdefault(name, []).append(outcome(certificate, scored, **asked))
+    return {"acted": np.mean(actions)} | {name: pd.DataFrame(one).mean().to_dict() for name, one in found.items()}
 
 
 def near_copy_seconds(log: pd.DataFrame) -> dict[str, float]:
@@ -176,7 +170,7 @@ def near_copy_seconds(log: pd.DataFrame) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    options, log = arguments(__doc__, draws=20, only=""), folded_log()
+    options, log = arguments(__doc__, draws=40, only=""), folded_log()
     stderr.quiet = True
     tables = {kind: measure(log, kind, options.draws) for kind in KINDS if options.only in kind}
     report({"draws": options.draws, "tables": tables, "near_copy_seconds": near_copy_seconds(log)}, options.json)

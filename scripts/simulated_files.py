@@ -18,7 +18,7 @@ from secondguess.data.copies import text_hashes
 from secondguess.data.dataset import Dataset
 from secondguess.data.rows import Rows
 from secondguess.guarantee.certificate import Certificate
-from secondguess.guarantee.certifying import certify
+from secondguess.guarantee.certifying import Certifying
 from secondguess.guarantee.promises import Rule
 from secondguess.serving.promises import promises_asked
 
@@ -66,7 +66,7 @@ class File:
         return scores(source, rows.hashes, confidence=confidence, correct=correct, labels=labels, groups=rows.groups)
 
     def certified(self) -> Certificate:
-        return certify(self.dataset, self.scored(self.dataset.dev), self.scored, len(LABELS), 0.95)[0]
+        return Certifying(self.dataset, self.scored, LABELS).certificate(self.scored(self.dataset.dev))[0]
 
     def outcome(self, rule: Rule) -> tuple[bool, float]:
         """Whether any promise is broken on new rows, and the share of them that is accepted."""

@@ -88,7 +88,7 @@ def test_a_saved_run_keeps_its_thresholds_and_can_be_certified_again(folder, tmp
         assert certificate.at(rate["max_error"]).thresholds == [rate["threshold"] or float("inf")]
 
     monkeypatch.setattr("secondguess.serving.recertifying.write_report", lambda *_: None)
-    rows, later = toy.log(600, seed=21), toy.log(100, seed=22)
+    rows, later = toy.log(600, seed=21).assign(customer=range(600)), toy.log(100, seed=22)
     model = secondguess.load(folder)
     model.evaluate(rows, certify=tmp_path / "again")
     before, after = model.predict(later), secondguess.load(tmp_path / "again").predict(later, max_error=0.3, cover=0.9)

@@ -124,3 +124,17 @@ def log(count, seed=0):
         answer = draw.choice(topics) if draw.random() < 0.96 else draw.choice(list(TOPICS))
         rows.append((text, label, answer, round(draw.uniform(0.5, 0.9) + 0.1 * (answer == label), 4)))
     return pd.DataFrame(rows, columns=["text", "label", "prediction", "confidence"])
+
+
+def calibrated_log(count, seed=0):
+    """Each answer is right as often as its confidence says, and its text has words of its own."""
+    rows, draw = pd.DataFrame(tickets(count, seed), columns=["text", "label"]), np.random.default_rng(seed)
+    confidence = draw.beta(3, 0.6, count)
+    words = ["".join(draw.choice([*"abcdefgh"], 6)) for _ in range(2 * count)]
+    wrong = rows["label"].map({"billing": "login", "login": "delivery", "delivery": "billing"})
+    return rows.assign(
+        text=rows["text"] + " " + words[:count] + " " + words[count:],
+        prediction=rows["label"].where(draw.random(count) < confidence, wrong),
+        confidence=confidence,
+        date=pd.date_range("2024-01-01", periods=count),
+    )

@@ -8,8 +8,8 @@ dataset:
   test: null
   text: null # column names; null looks for obvious ones, and [subject,body] joins several
   label: null
-  group: null # a column whose rows stay in one split, such as a customer; `similar` groups near copies
-  time: null # a column of dates: fit on the earliest rows, and certify and test on the latest
+  group: null # a column whose rows stay in one split, or `similar` for near copies; null looks for either, and '' for none
+  time: null # a column of dates: fit on the earliest rows, and certify and test on the latest; '' ignores all dates
   where: null # read only the rows with these values, such as {answer:accept}
   rename: null # other names for classes, such as {0:impolite,1:polite}
   encoding: null # of a file that is not UTF-8, such as cp1252

@@ -81,6 +81,7 @@ class Predictor:
         cover: float | None = None,
         precision: Shares | None = None,
         recall: Shares | None = None,
+        ignore_drift: bool = False,
     ) -> list[Prediction]:
         """A prediction for each text.
 
@@ -88,12 +89,15 @@ class Predictor:
         accepted answers are wrong; the accepted answers of each class in `precision` are right at least that often;
         and at least that share of the texts of each class in `recall` get its answer or go to review. `top` lists that
         many labels with their probabilities, and `cover` gives a set of labels that holds the true one that often.
+        A batch that is unlike the certification rows goes to review whole, unless `ignore_drift`.
 
         >>> clear, mixed = model.predict(["refund my invoice", "my parcel password"], max_error=0.05)
         >>> clear.prediction, clear.decision, mixed.decision
         ('billing', 'accept', 'review')
         """
-        request = self._request(self._certifier.terms(max_error, assurance, precision, recall, cover), top)
+        request = self._request(
+            self._certifier.terms(max_error, assurance, precision, recall, cover), top, ignore_drift
+        )
         found: list[Prediction] = []
         for rows in self._batches(texts):
             columns = request.answer(rows)
@@ -113,6 +117,7 @@ class Predictor:
         cover: float | None = None,
         precision: Shares | None = None,
         recall: Shares | None = None,
+        ignore_drift: bool = False,
     ) -> "pd.DataFrame":
         """The columns of `secondguess predict`, under the index of `data`. It takes the arguments of `predict`.
 
@@ -125,7 +130,9 @@ class Predictor:
 
         from secondguess.serving.frames import as_frame
 
-        request = self._request(self._certifier.terms(max_error, assurance, precision, recall, cover), top)
+        request = self._request(
+            self._certifier.terms(max_error, assurance, precision, recall, cover), top, ignore_drift
+        )
         frame = as_frame(data)
         with self._reader.open(frame) as reader:
             types, chunks = request.answer_table(reader)
@@ -147,6 +154,7 @@ class Predictor:
         cover: float | None = None,
         precision: Shares | None = None,
         recall: Shares | None = None,
+        ignore_drift: bool = False,
         **reading: str | None,
     ) -> None:
         """`secondguess predict`: the rows stream through, so the file may be of any size.
@@ -160,7 +168,9 @@ class Predictor:
             output = Path(output).expanduser()
             output_format(output)
             check_output(output, Path(file))
-        request = self._request(self._certifier.terms(max_error, assurance, precision, recall, cover), top)
+        request = self._request(
+            self._certifier.terms(max_error, assurance, precision, recall, cover), top, ignore_drift
+        )
         with self._reader.open(file, labelled=False, **reading) as reader:
             types, chunks = request.answer_table(reader)
             if callable(output):
@@ -193,6 +203,7 @@ class Predictor:
         recall: Shares | None = None,
         html: FileName | None = None,
         certify: FileName | None = None,
+        assume_random: bool = False,
         **reading: str | None,
     ) -> dict[str, Any]:
         """What `secondguess evaluate --json` prints, for texts with or without their labels.
@@ -206,7 +217,9 @@ class Predictor:
         from secondguess.serving.evaluating import Evaluation
 
         rule = self._certifier.terms(max_error, assurance, precision, recall).rule
-        evaluation = Evaluation(self._run, self._pipeline, self._certifier.certificate, _path(html), _path(certify))
+        evaluation = Evaluation(
+            self._run, self._pipeline, self._certifier.certificate, _path(html), _path(certify), assume_random
+        )
         evaluation.check_outputs(data)
         with self._reader.open(data, labels, labelled=True, **reading) as reader:
             return evaluation.of(reader, self._held_out, rule)
@@ -251,8 +264,8 @@ class Predictor:
     def _held_out(self) -> HeldOut:
         return load_held_out(self._run)
 
-    def _request(self, terms: Terms, top: int | None) -> Request:
-        request = Request(self._pipeline, self._certifier.certificate, terms.rule, terms.label_sets, top)
+    def _request(self, terms: Terms, top: int | None, ignore_drift: bool) -> Request:
+        request = Request(self._pipeline, self._certifier.certificate, terms.rule, terms.label_sets, top, ignore_drift)
         doubts = contradictions(self._run.metrics.get("guarantee")) if request.promising else []
         _warn([*terms.messages, *doubts], depth=1)
         return request

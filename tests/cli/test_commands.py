@@ -9,7 +9,7 @@ import pytest
 import toy
 
 import secondguess
-from secondguess.data import layout
+from secondguess.data import reader
 from secondguess.store.guarantees import load_certificate
 from secondguess.store.runs import Run
 
@@ -18,7 +18,7 @@ ROWS = [("007", "=refund my invoice", "old"), ("-5", "parcel, late\nagain", "@x"
 
 @pytest.fixture
 def new(tmp_path, monkeypatch):
-    monkeypatch.setattr(layout, "ROWS", 2)
+    monkeypatch.setattr(reader, "ROWS", 2)
     return toy.write_csv(tmp_path / "new.csv", ROWS, ("id", "Message", "confidence"))
 
 
@@ -56,9 +56,14 @@ def test_decisions_follow_the_certified_threshold(cli, run, tmp_path):
     file = toy.write_csv(tmp_path / "test.csv", finished.predictions[["text", "label"]].to_numpy())
     rows = pd.read_csv(io.StringIO(cli("predict", run, file, "--max-error", 0.05).out))
     accepted = rows[rows["decision"] == "accept"]
-    vouched = finished.predictions["baseline"] >= load_certificate(finished).floor
-    assert 0 < len(accepted) == (vouched & (rows["confidence"] >= rate["threshold"])).sum() < len(rows)
-    assert len(accepted) == pytest.approx(rate["test_accepted"], abs=1)
+    vouched = finished.predictions["baseline"] >= load_certificate(finished).ours.floor
+    assert (
+        0
+        < len(accepted)
+        == (vouched & finished.predictions["correct"] & (rows["confidence"] >= rate["threshold"])).sum()
+        < len(rows)
+    )
+    assert len(accepted) == pytest.approx(rate["test_accepted"] - rate["test_errors"], abs=1)  # Their labels are known.
     assert (accepted["prediction"] != accepted["label"]).mean() <= 0.05
     too_strict = cli("predict", run, file, "--max-error", 0.001)
     assert "accept" not in too_strict.out
@@ -139,5 +144,3 @@ def test_predict_imports_nothing_that_only_training_needs(run, new):
 
 def test_null_for_a_config_group_gets_a_message(cli):
     assert "leave it out" in cli("run", "experiment=null", fails=True).err
-
-

@@ -27,7 +27,9 @@ def evaluate(cli, run, tmp_path):
 
 def test_with_labels_it_agrees_with_predict(cli, evaluate, run, tmp_path):
     found = evaluate(NEW)
-    rows = pd.read_csv(io.StringIO(cli("predict", run, tmp_path / "new.csv", "--max-error", 0.05).out))
+    rows = pd.read_csv(
+        io.StringIO(cli("predict", run, tmp_path / "new.csv", "--max-error", 0.05, "--ignore-drift").out)
+    )
     right, accepted = rows["prediction"] == rows["label"], rows["decision"] == "accept"
     assert found["rows"] > 0.99 * len(NEW)
     assert found["accuracy"] == pytest.approx(right.mean(), abs=0.003)
@@ -89,15 +91,6 @@ def test_the_training_file_cannot_certify_again(cli, run, tickets, tmp_path, eva
     before = Run.open(run).metrics["guarantee"]["rows"]
     evaluate(toy.tickets(2400), "--certify", tmp_path / "again")
     assert Run.open(tmp_path / "again").metrics["guarantee"]["rows"] == before
-
-
-def test_certifying_points_out_a_column_that_repeats_like_ids(evaluate, tmp_path):
-    rows, header = [(*row, f"c{n % 40}") for n, row in enumerate(NEW[:200])], ("text", "label", "customer")
-    assert "like ids" not in " ".join(evaluate(rows, header=header)["notes"])
-    found = evaluate(rows, "--certify", tmp_path / "new", header=header)
-    (note,) = (note for note in found["notes"] if "like ids in 'customer'" in note)
-    assert note.endswith("make the run again with:\n  dataset.group=customer")
-    assert found["rows"] == len(rows)
 
 
 def test_drift_advises_certifying_unless_that_is_being_done(evaluate, tmp_path):

@@ -38,7 +38,6 @@ def splits(dataset):
 def test_notes_propose_the_options_and_are_silent_on_a_clean_file(load):
     notes = told(load())
     assert "'dataset.text=[body,subject]'" in notes
-    assert "dataset.group=customer_id" in notes
     assert "could be labels" not in notes
     clean = TICKETS[["body", "label", "date"]].assign(id=range(600), score=np.linspace(0, 1, 600).round(1))
     clean = clean.assign(user_rating=np.arange(600) % 5, session_duration=np.arange(600) % 90)

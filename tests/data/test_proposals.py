@@ -168,12 +168,12 @@ def test_rasas_training_file_needs_no_option(tmp_path):
     assert in_file_order(load("run", path)).labels == [label for _, label in PAIRS]
 
 
-def test_nested_texts_and_ids_are_proposed_by_their_paths(tmp_path):
+def test_nested_texts_are_proposed_by_their_paths(tmp_path):
     def record(n, text, label, *_):
         return {"data": {"subject": f"about {label} {n}", "text": text}, "meta": {"user_id": n // 4}, "label": label}
 
     (path := tmp_path / "a.jsonl").write_text(json_lines(record))
     options = proposed(first_message("run", path, "dataset.text=data.text"))
-    assert options == ["dataset.text=[data.subject,data.text]", "dataset.group=meta.user_id"]
-    rows = in_file_order(load("run", path, *options))
+    assert options == ["dataset.text=[data.subject,data.text]"]
+    rows = in_file_order(load("run", path, *options, "dataset.group=meta.user_id"))
     assert (rows.texts[0], len(set(rows.groups))) == (f"about {PAIRS[0][1]} 0\n{PAIRS[0][0]}", math.ceil(len(ROWS) / 4))

@@ -63,14 +63,16 @@ def test_an_audits_opinions_never_train_on_what_certifies(fitting, tmp_path, own
     more = toy.write_csv(tmp_path / "more.csv", [*toy.tickets(50, seed=7), *log[["text", "label"]].to_numpy()])
     overrides = [f"dataset.train={more}", *[f"dataset.test={tmp_path / 'test.csv'}"] * own_test]
     dataset, fitted, models = fitting(log, *overrides)
-    assert fitted.certificate.size == 150
+    assert fitted.certificate.ours.size == 150
     assert models[0][0] == {*dataset.train.texts, *dict(toy.tickets(50, seed=7))}
-    assert not np.isin(fitted.certificate.rows.hashes, text_hashes(text for one, _ in models for text in one)).any()
+    assert not np.isin(
+        fitted.certificate.ours.rows.hashes, text_hashes(text for one, _ in models for text in one)
+    ).any()
 
 
 def test_the_guarantee_counts_the_held_out_rows_and_nothing_else(fitting):
     dataset, fitted, _ = fitting(toy.tickets(1200))
-    rows, guarantee = Rows.join([dataset.certify, dataset.test]), fitted.certificate
+    rows, guarantee = Rows.join([dataset.certify, dataset.test]), fitted.certificate.ours
     found = Scored.join([fitted.pipeline.score(split) for split in (dataset.certify, dataset.test)])
     accepted = (found.confidence >= np.array(guarantee.thresholds)[:, None]) & (found.baseline >= guarantee.floor)
     errors = accepted @ (np.array(fitted.pipeline.classify(rows).answers) != rows.labels).astype(int)
@@ -82,9 +84,9 @@ def test_the_guarantee_counts_the_held_out_rows_and_nothing_else(fitting):
 def test_singleton_classes_count_as_errors_at_every_threshold(fitting):
     names = [first + second for first in "abcdef" for second in "abcdefghij"]
     certificate = fitting(toy.tickets(600) + [(f"about {name}", name) for name in names])[1].certificate
-    singletons = len(certificate.sample) - certificate.size
+    singletons = len(certificate.ours.sample) - certificate.size
     assert 8 < singletons < 25
-    assert certificate.counts.errors.min() >= singletons
+    assert certificate.ours.counts.errors.min() >= singletons
     assert certificate.at(0.05).certified == [False]
 
 
@@ -101,63 +103,24 @@ def test_a_wrong_novelty_signal_fails_before_training(overrides, right):
         build_experiment(composed(*overrides, "novelty.signals=[top]"))
 
 
-def doubts(fitted):
-    return " ".join([*fitted.certificate.warnings, fitted.certificate.withheld or ""]).strip()
-
-
-def calibrated_log(count):
-    """Each answer is right as often as its confidence says, and its text has words of its own."""
-    rows, random = pd.DataFrame(toy.tickets(count), columns=["text", "label"]), np.random.default_rng(0)
-    confidence, words = (
-        random.beta(3, 0.6, count),
-        ["".join(random.choice([*"abcdefgh"], 6)) for _ in range(2 * count)],
-    )
-    wrong = rows["label"].map({"billing": "login", "login": "delivery", "delivery": "billing"})
-    return rows.assign(
-        text=rows["text"] + " " + words[:count] + " " + words[count:],
-        prediction=rows["label"].where(random.random(count) < confidence, wrong),
-        confidence=confidence,
-        date=pd.date_range("2024-01-01", periods=count),
-    )
-
-
-LOG = calibrated_log(900)
+LOG = toy.calibrated_log(900)
 CHANGED = LOG.assign(label=LOG["label"].mask((LOG.index > 720) & (LOG.index % 3 == 0), "other"))
-SURE = LOG["confidence"] > 0.8
-
-
-@pytest.mark.parametrize(
-    ("rows", "overrides", "warning"),
-    [
-        (LOG.assign(label=LOG["label"].mask(LOG.index % 3 == 0)), [], ""),
-        (LOG.assign(label=LOG["label"].mask(SURE, LOG["prediction"])), [], "stop dead above a confidence of 0.7"),
-        (LOG.assign(label=LOG["label"].mask(SURE)), [], "`secondguess label`"),
-        (CHANGED, [], "add dataset.time=date"),
-        (CHANGED, ["dataset.time=date"], "that latest part alone"),
-        (pd.concat([LOG[:300], LOG[:300].assign(text="Re: " + LOG["text"])]), [], "dataset.group=similar"),
-        (pd.concat([LOG[:300], LOG[:300].assign(text="Re: " + LOG["text"])]), ["dataset.group=similar"], ""),
-    ],
-    ids=["clean", "copied", "selective", "dated", "by time", "threads", "grouped"],
-)
-def test_a_file_that_breaks_an_assumption_gets_its_warning(fitting, rows, overrides, warning):
-    fitted = fitting(rows, "calibration.folds=2", *overrides)[1]
-    assert warning in doubts(fitted) if warning else not doubts(fitted)
-    assert (fitted.certificate.lowest_rate() == 1) == (warning == "`secondguess label`")
 
 
 def test_the_bound_counts_groups_and_evaluate_leaves_out_the_fitted_ones(fitting):
     dataset, fitted, _ = fitting(LOG.assign(customer=LOG.index // 10), "calibration.folds=2", "dataset.group=customer")
     guarantee = fitted.certificate
-    assert (group_count(guarantee.rows), guarantee.counts.rows.min(0).max()) == (30, pytest.approx(30, abs=1))
+    assert (group_count(guarantee.rows), guarantee.ours.counts.rows.min(0).max()) == (30, pytest.approx(30, abs=1))
     new_texts = Scored.of([1, 2], groups=[dataset.train.groups[0], dataset.test.groups[0]])
     assert guarantee.held_out.is_new(new_texts).tolist() == [False, True]
 
 
 def test_a_models_own_confidence_is_certified_on_every_row_by_a_grid_that_saw_no_label(fitting):
     first, second = (
-        fitting(rows, "calibration.folds=2", "calibrator=softmax")[1].certificate for rows in (LOG, CHANGED)
+        fitting(rows, "calibration.folds=2", "calibrator=softmax", "dataset.time=''")[1].certificate
+        for rows in (LOG, CHANGED)
     )
-    assert (first.size, first.forecast.rates) == (900, second.forecast.rates)
+    assert (first.size, first.own_forecast.rates) == (900, second.own_forecast.rates)
 
 
 def test_a_template_that_was_trained_on_goes_to_review(fitting):

@@ -13,7 +13,7 @@ def test_the_checks_keep_their_false_alarms_and_find_what_they_look_for():
         found.append(
             [
                 *(errors_stop_dead(confidence, one)[0] for one in (loss, loss & (confidence < 0.8))),
-                *(late_rows_worse(times, one)[0] for one in (loss, changed)),
+                *(late_rows_worse(times, one) for one in (loss, changed)),
                 *(kolmogorov_smirnov(one, confidence[500:]) for one in (confidence[:500], confidence[:500] ** 3)),
             ]
         )

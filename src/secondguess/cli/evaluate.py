@@ -14,13 +14,8 @@ from secondguess.store.runs import Run
 
 def main(arguments: Namespace) -> None:
     model = load(arguments.run, device=arguments.device)
-    summary = model.evaluate(
-        arguments.file,
-        label=arguments.label,
-        html=arguments.html,
-        certify=arguments.certify,
-        **shared_options(arguments),
-    )
+    options = {name: getattr(arguments, name) for name in ("label", "html", "certify", "assume_random")}
+    summary = model.evaluate(arguments.file, **options, **shared_options(arguments))
     if arguments.json:
         print(json.dumps(summary))
     else:

@@ -119,10 +119,14 @@ def parser() -> argparse.ArgumentParser:
         "--cover", metavar="P", type=float, help="add a set of labels that holds the true one so often"
     )
 
+    predict.add_argument("--ignore-drift", action="store_true", help="decide row by row, even in an unusual batch")
     evaluate = command("evaluate", "check a run on a new file: drift, and with labels its promises", "RUN")
     evaluate.add_argument("--json", action="store_true", help="print the findings as JSON")
     evaluate.add_argument("--html", metavar="PATH", type=Path, help="also write them as a page")
     evaluate.add_argument("--certify", metavar="NEW_RUN", type=Path, help="write a copy of RUN, certified on FILE")
+    evaluate.add_argument(
+        "--assume-random", action="store_true", help="take FILE's rows for a fair sample, whatever the signs"
+    )
     evaluate.add_argument("--label", metavar="COLUMN", help="the column that holds the true labels, if there are any")
     for subcommand in (predict, evaluate):
         subcommand.add_argument(
@@ -160,9 +164,9 @@ def parser() -> argparse.ArgumentParser:
     label = command("label", "finish labelling a file, in rounds, with a bound on its errors", epilog=LABEL_HELP)
     label.add_argument("file", metavar="FILE", help="your texts, with any labels and any model's answers")
     label.add_argument("overrides", nargs="*", metavar="OVERRIDE", help="such as review=xlsx or dataset.text=NAME")
-    label.add_argument(
-        "--max-error", metavar="RATE", type=float, required=True, help="the share of labels that may be wrong"
-    )
+    label.add_argument("--max-error", metavar="RATE", type=float, help="the share of labels that may be wrong")
+    label.add_argument("--budget", metavar="ROWS", type=int, help="or else the most rows to review")
+    label.add_argument("--classes", metavar="FILE", type=Path, help="the classes, one a line; no other label is taken")
     label.add_argument("--folder", metavar="DIR", type=Path, required=True, help="where the rounds are kept")
     label.add_argument("--assurance", metavar="P", type=float, help="the chance that RATE holds (default: 0.95)")
     label.add_argument("--json", action="store_true", help="print the progress as JSON")

@@ -25,4 +25,5 @@ def main(arguments: Namespace) -> None:
         check_output(arguments.output, Path(arguments.file))
     model = load(arguments.run, device=arguments.device)
     write = partial(write_rows, arguments)
-    model.predict_file(arguments.file, write, top=arguments.top, cover=arguments.cover, **shared_options(arguments))
+    options = {name: getattr(arguments, name) for name in ("top", "cover", "ignore_drift")}
+    model.predict_file(arguments.file, write, **options, **shared_options(arguments))

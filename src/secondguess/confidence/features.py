@@ -18,6 +18,10 @@ class Feature(Component):
     @abstractmethod
     def columns(self, texts: Sequence[str], outputs: Outputs) -> Columns: ...
 
+    def rising(self, outputs: Outputs, columns: Columns) -> set[str]:
+        """Those of its columns whose rise must never lower the confidence."""
+        return set()
+
 
 class Posterior(Feature):
     """What the classifier's own output says. A rewriter adds its steps' top probability and copy gate."""
@@ -69,6 +73,10 @@ class Agreement(Feature):
         if outputs.consensus is not None:
             columns["consensus_margin"] = outputs.margin(outputs.consensus)
         return columns
+
+    def rising(self, outputs: Outputs, columns: Columns) -> set[str]:
+        """A few errors can teach that agreement is a bad sign, and then the clearest mistakes would look safest."""
+        return columns.keys() - {f"{part}_{name}" for part, own in outputs.parts.items() for name in own.typicality}
 
 
 def divergences(members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

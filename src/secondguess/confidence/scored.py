@@ -96,6 +96,10 @@ class Scored:
     def with_role(self, *roles: Role) -> Self:
         return self.take(np.isin(self.role, roles))
 
+    def by_own_confidence(self) -> Self:
+        """Without anything that we fitted."""
+        return self.assign(confidence=np.nan_to_num(self.baseline), top_classes=None, top_probabilities=None)
+
     @property
     def labelled(self) -> np.ndarray:
         return ~np.isnan(self.correct)
@@ -110,9 +114,11 @@ class Scored:
 
     def probability_of(self, label: int) -> np.ndarray:
         """Of a class that is not the answer: the mean of the model's own, and of its part in the calibrated doubt."""
+        doubt = (1 - self.confidence).clip(0, 1)
+        if not self.top_classes.shape[1]:  # All the doubt may be for this class.
+            return doubt * (self.answers != label)
         others = np.where(self.top_classes == self.answers[:, None], 0, self.top_probabilities).astype(float)
         own = (others * (self.top_classes == label)).sum(1)
-        doubt = (1 - self.confidence).clip(0, 1)
         return own * (1 + doubt / np.maximum(others.sum(1), 1e-30)) / 2
 
     def deduplicated(self) -> Self:

@@ -32,6 +32,14 @@ def group_hashes(names: Iterable[str], texts: Iterable[str], fold_digits: bool =
     return _hashes(f"Group {duplicate_key(name)}" if name else key(text) for name, text in pairs)
 
 
+def salted(hashes: np.ndarray, salt: str) -> np.ndarray:
+    """So that no table of hashed names serves for two runs. Without a salt they stay as they are."""
+    if not salt:
+        return hashes
+    distinct, index = np.unique(hashes, return_inverse=True)
+    return _hashes(f"{salt} {key}" for key in distinct.tolist())[index]
+
+
 def hashes_in(predictions: Any) -> np.ndarray:
     """Of the texts of a run's predictions."""
     return predictions["hash"].to_numpy() if "hash" in predictions else text_hashes(predictions["text"])

@@ -32,6 +32,7 @@ class Dataset(Splits):
     notes: list[Message] = field(default_factory=list)
     unlabelled: Rows = field(default_factory=Rows.unlabelled)  # the rows of a user's file that are in no split
     shifted: dict[str, list[str]] = field(default_factory=dict)  # real variants of the test texts, by name
+    written_by: str | None = None  # the command of ours whose result the file is
     schema: Schema = field(default_factory=Schema)  # by which a run reads later tables
 
     def save_schema(self, folder: Path) -> None:

@@ -16,9 +16,6 @@ from secondguess.files.options import Typed
 from secondguess.files.schema import Task
 from secondguess.messages import Message
 
-NEW_TO_THE_MODEL = Message(
-    "these rows must be new to the model. If it was trained or tuned on them, the certified rates are false.", "warning"
-)
 MIN_TEXTS = 15  # to cross-fit on
 
 
@@ -44,7 +41,6 @@ class Log(UserFiles):
         for rows in [audited] if audited.logged else parts:  # A test file may score the classes in another order.
             assert rows.logged
             dataset.notes.extend(Tally(rows.labels, rows.logged, dataset.schema.naming).notes())
-        dataset.notes.append(NEW_TO_THE_MODEL)
         return self._with_extra(dataset, Path(self.train).expanduser(), audited) if self.train else dataset
 
     def _with_extra(self, dataset: Dataset, path: Path, audited: Rows) -> Dataset:

@@ -2,20 +2,24 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from secondguess.data.copies import group_hashes
+from secondguess.data.grouping import grouped
 from secondguess.data.rows import Rows
 from secondguess.errors import SecondguessError
 from secondguess.files.answers import AnswerReader
-from secondguess.files.columns import columns_named
+from secondguess.files.columns import ColumnSpec, columns_named
 from secondguess.files.guessing import with_scales
 from secondguess.files.schema import SIMILAR, Schema
-from secondguess.files.selecting import rows_where
+from secondguess.files.selecting import add_path, rows_where
 from secondguess.files.table import InputTable, Row, literal
 from secondguess.files.times import parse_times
-from secondguess.messages import Message
+
+if TYPE_CHECKING:
+    from secondguess.files.advice import Adviser
 
 ROWS, CHARACTERS = 4096, 2_000_000  # the most in one batch
 
@@ -34,6 +38,7 @@ class RowReader:
         self.group = self._column(schema.group)
         self.time = self._column(schema.time)
         self.left_out: list[str] = []  # where the rows are that lack a text or a label that is needed
+        self._ids: dict[str, int] = {}
         self._naming = schema.naming
         taken = [*self.texts, *columns_named(schema.label, table.header)]
         self._models = {name: AnswerReader(table, model, self._naming, taken) for name, model in schema.models.items()}
@@ -65,7 +70,7 @@ class RowReader:
         batches = (rows for rows, _ in self.batches())
         if self.schema.group != SIMILAR or self.group is not None:
             return batches
-        (whole,) = with_near_copy_groups([Rows.join(list(batches))])
+        (whole,) = grouped([Rows.join(list(batches))], SIMILAR)
         return (whole.take(slice(start, start + ROWS)) for start in range(0, len(whole), ROWS))
 
     def finished(self, rows: Rows) -> Rows:
@@ -96,23 +101,18 @@ class RowReader:
         self.schema = self.schema.but(models=models)
         return replace(rows, answers=answers)
 
-    def notes_before_certifying(self) -> list[Message]:
-        """Why the rows may not be independent. Call it before they are read.
+    def survey(self, ids: bool, adviser: "Adviser | None" = None) -> str | None:
+        """Which command of ours wrote the table, if any did. Call it before the rows are read.
 
-        A warning bears on any verdict. A note proposes a group, and matters only if the rows are to certify.
+        With `ids`, the rows will hold the columns that repeat like ids, unless the schema has decided on groups.
         """
         from secondguess.files.advice import Adviser  # Prediction does without it.
 
-        if not self.schema.group:
-            adviser = Adviser(self.table, self.schema, self.schema)
-            return list(adviser.on_ids("Keep one row of each, or make the run again with"))
-        if self.schema.group == SIMILAR or self.group is not None:
-            return []
-        text = (
-            f"the run's rows came in groups, and this file has no column '{self.schema.group}'. Its rows count as "
-            "independent, so its verdicts, and any rates certified on it, may be too hopeful."
-        )
-        return [Message(text, "warning")]
+        adviser = adviser or Adviser(self.table, self.schema, self.schema)
+        for name in adviser.id_columns if ids and self.schema.group is None else ():
+            add_path(self.table, ColumnSpec("", name, ()))
+            self._ids[name] = self.table.header.index(name)
+        return adviser.written_by
 
     def _column(self, name: str | None) -> int | None:
         return next(iter(columns_named(name, self.table.header)), None)
@@ -139,17 +139,16 @@ class RowReader:
         columns = {"line": np.array([record.number for record in records])}
         if self.time is not None:
             columns["time"] = np.array([literal(record.cells[self.time]) for record in records], dtype=object)
-        groups = None
-        if self.group is not None:
-            groups = group_hashes([table.text(record, self.group) for record in records], texts, fold_digits)
-        answers = {name: model.read(records, self._judged(labels)) for name, model in self._models.items()}
-        return Rows(texts, labels, answers=answers, groups=groups, columns=columns, fold_digits=fold_digits)
 
+        def groups(column: int) -> np.ndarray:
+            return group_hashes([table.text(record, column) for record in records], texts, fold_digits)
 
-def with_near_copy_groups(parts: list[Rows]) -> list[Rows]:
-    """For `dataset.group=similar`. A group may span several files."""
-    from secondguess.data.near_copies import near_copy_groups  # Prediction does without it.
-
-    groups = near_copy_groups([text for rows in parts for text in rows.texts])[0]
-    ends = np.cumsum([len(rows) for rows in parts])[:-1]
-    return [replace(rows, groups=own) for rows, own in zip(parts, np.split(groups, ends), strict=True)]
+        return Rows(
+            texts,
+            labels,
+            answers={name: model.read(records, self._judged(labels)) for name, model in self._models.items()},
+            groups=None if self.group is None else groups(self.group),
+            columns=columns,
+            ids={name: groups(column) for name, column in self._ids.items()},
+            fold_digits=fold_digits,
+        )

@@ -24,6 +24,7 @@ class Rows:
     groups: np.ndarray | None = None  # uint64, equal for rows that are not independent; None groups only copies
     times: np.ndarray | None = None  # numbers or dates; where rows have them, the latest are held out
     columns: dict[str, np.ndarray] = field(default_factory=dict)  # anything else, such as the `line` in a file
+    ids: dict[str, np.ndarray] = field(default_factory=dict)  # columns that might be the `groups`, hashed as those are
     time_column: str = ""  # the name in the file of `columns["time"]`
     fold_digits: bool = True  # whether texts that differ only in their numbers are copies
 
@@ -85,6 +86,7 @@ class Rows:
             groups=None if self.groups is None else self.groups[chosen],
             times=None if self.times is None else self.times[chosen],
             columns={name: values[chosen] for name, values in self.columns.items()},
+            ids={name: values[chosen] for name, values in self.ids.items()},
         )
 
     def sample(self, count: int) -> np.ndarray:
@@ -104,8 +106,10 @@ class Rows:
         first = parts[0]
         answers = {name: joined([part.answers.get(name) for part in parts], Answers.join) for name in first.answers}
         columns = {name: joined([part.columns.get(name) for part in parts]) for name in first.columns}
+        ids = {name: joined([part.ids.get(name) for part in parts]) for name in first.ids}
         return replace(
             first,
+            ids={name: values for name, values in ids.items() if values is not None},
             texts=[text for part in parts for text in part.texts],
             labels=[label for part in parts for label in part.labels],
             answers={name: given for name, given in answers.items() if given is not None},

@@ -11,14 +11,15 @@ import numpy as np
 
 from secondguess.data.copies import copy_key, duplicate_key
 from secondguess.data.dataset import Dataset, Source
-from secondguess.data.reader import RowReader, with_near_copy_groups
+from secondguess.data.grouping import find_grouping, grouped
+from secondguess.data.reader import RowReader
 from secondguess.data.rows import Rows
 from secondguess.data.splits import Key
 from secondguess.errors import SecondguessError
 from secondguess.files.advice import Adviser, columns_taken
 from secondguess.files.folders import data_checksum, data_files
 from secondguess.files.guessing import adapt, guess
-from secondguess.files.labels import joined_labels, usual_spellings
+from secondguess.files.labels import joined_labels, label_key, usual_spellings
 from secondguess.files.options import Typed, quoted_names
 from secondguess.files.schema import Schema, Specs, Task
 from secondguess.files.streams import Dialect, unpacks_to_more_than
@@ -39,6 +40,7 @@ class Unsplit(NamedTuple):
     parts: dict[str, Rows]  # the labelled rows of each file, with one spelling for each label
     unlabelled: Rows  # the main file's other rows
     schema: Schema
+    written_by: str | None
 
 
 class UserFiles(Source):
@@ -62,7 +64,7 @@ class UserFiles(Source):
 
     def read(self, task: Task) -> Dataset:
         notes: list[Message] = []
-        parts, unlabelled, schema = self.unsplit(task, notes)
+        parts, unlabelled, schema, written_by = self.unsplit(task, notes)
         times = parts["train"].times
         if times is not None and len(np.unique(times[~np.isnan(times)])) < 2:
             raise SecondguessError(f"dataset.time cannot tell the latest rows, as '{self.time}' has no two times.")
@@ -73,32 +75,38 @@ class UserFiles(Source):
             alike = "Most texts differ only in their numbers, so the test rows are much like the training rows."
             notes.append(Message(f"{alike} If the numbers decide the label, set dataset.fold_digits=false."))
         if not self._enough(dataset):
+            undo = f" The rows were grouped by '{schema.group}'; dataset.group='' undoes that." if schema.group else ""
             raise SecondguessError(
-                f"Too few distinct {'groups' if self.group else 'texts'}: that leaves {len(dataset.train)} training "
+                f"Too few distinct {'groups' if schema.group else 'texts'}: that leaves {len(dataset.train)} training "
                 f"rows in {len(set(dataset.train.labels))} classes, {len(dataset.dev)} dev and {len(dataset.test)} "
-                "test rows. Give at least 30 rows with several for each label, and preferably a few hundred."
+                f"test rows. Give at least 30 rows with several for each label, and preferably a few hundred.{undo}"
             )
         notes += map(Message, (*_on_duplicates(parts, dataset.key), *_on_splits(parts["train"])))
         if schema.classifying and self.dev_share:
             notes += map(Message, _on_rare_classes(parts["train"], dataset))
         sums = {name: data_checksum(path) for name, path in self._paths().items()}
-        return replace(dataset, checksums=sums, notes=notes, unlabelled=unlabelled, schema=schema)
+        return replace(
+            dataset, checksums=sums, notes=notes, unlabelled=unlabelled, schema=schema, written_by=written_by
+        )
 
     def asked(self, task: Task) -> Schema:
         return Schema.asked(self.model_dump(), task, self.has_answers)
 
     def unsplit(self, task: Task, notes: list[Message]) -> Unsplit:
         asked, paths = self.asked(task), self._paths()
-        main, schema = self._read_first(paths.pop("train"), asked, notes)
+        main, schema, written_by = self._read_first(paths.pop("train"), asked, notes)
+        if grouping := find_grouping(main, _wrong(main, schema)) if asked.group is None else None:
+            schema = schema.but(group=grouping.name)
+            notes.append(Message(f"{grouping.reason}, so such rows stay together. To undo that, add dataset.group=''"))
         whole = {"train": main}
         whole |= {name: self._read_later(path, schema, schema.specs(asked), notes) for name, path in paths.items()}
-        if self.group and any(rows.groups is None for rows in whole.values()):
-            whole = dict(zip(whole, with_near_copy_groups(list(whole.values())), strict=True))
+        if schema.group:
+            whole = dict(zip(whole, grouped(list(whole.values()), schema.group), strict=True))
         parts = {name: rows.take(rows.labelled) if "" in rows.labels else rows for name, rows in whole.items()}
         if schema.classifying:
             parts = _in_one_spelling(parts, notes)
             notes += map(Message, _on_classes(parts["train"]))
-        return Unsplit(parts, whole["train"].take(~main.labelled), schema)
+        return Unsplit(parts, whole["train"].take(~main.labelled), schema, written_by)
 
     def _split(self, parts: dict[str, Rows], classifying: bool, key: Key) -> Dataset:
         return Dataset.from_files(parts, self.test_share, self.dev_share, classifying, key)
@@ -107,25 +115,26 @@ class UserFiles(Source):
         return (
             len(dataset.dev) >= MIN_DEV_ROWS
             and len(dataset.test) > 0
-            and (len(set(dataset.train.labels)) > 1 or not (self.group or self.time))
+            and (len(set(dataset.train.labels)) > 1 or (dataset.train.groups is None and not self.time))
         )
 
     def _paths(self) -> dict[str, Path]:
         given = {"train": self.path, "dev": self.dev, "test": self.test}
         return {name: Path(path).expanduser() for name, path in given.items() if path}
 
-    def _read_first(self, path: Path, asked: Schema, notes: list[Message]) -> tuple[Rows, Schema]:
+    def _read_first(self, path: Path, asked: Schema, notes: list[Message]) -> tuple[Rows, Schema, str | None]:
         dialect = asked.dialect.for_other_files() if self.title else asked.dialect  # A frame's copy is UTF-8.
         with _opened(path, asked, asked.specs(), dialect, self.title) as table:
             found = guess(table, asked, asked.specs())
             reader = RowReader(table, found, needs_labels=True)
             adviser = Adviser(table, asked, found)
+            written_by = reader.survey(ids=True, adviser=adviser)
             rows = _all_rows(reader)
         on_answers = adviser.on_answers(rows.labels, rows.logged) if rows.logged else []
         rows = reader.scaled(rows)
         notes += [*columns_taken(table, found), *map(Message, table.notes), *on_answers]
         notes += [*adviser.on_other_columns(), *_on_left_out(reader)]
-        return rows, reader.schema
+        return rows, reader.schema, written_by
 
     def _read_later(self, path: Path, schema: Schema, specs: Specs, notes: list[Message]) -> Rows:
         with _opened(path, schema, specs, schema.dialect.for_other_files()) as table:
@@ -144,6 +153,14 @@ def _opened(
     if too_large or (path.is_file() and unpacks_to_more_than(path, MAX_BYTES)):
         raise SecondguessError(f"{path} is larger than the limit of 1 GB, unpacked. Train on a sample of it.")
     return schema.open(path, specs, dialect, name=name)
+
+
+def _wrong(rows: Rows, schema: Schema) -> np.ndarray | None:
+    """An audited model's errors."""
+    if rows.logged is None:
+        return None
+    said = schema.naming.as_labels(rows.logged.answers, set(rows.labels) - {""})
+    return np.array([label_key(answer) != label_key(label) for answer, label in zip(said, rows.labels, strict=True)])
 
 
 def _all_rows(reader: RowReader) -> Rows:

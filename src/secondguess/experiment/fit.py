@@ -18,9 +18,9 @@ from secondguess.evaluation.judges import SameLabel, SameWords
 from secondguess.experiment.calibration import Unseen, calibrate
 from secondguess.experiment.config import Experiment
 from secondguess.experiment.standard_scores import StandardScores
-from secondguess.experiment.training import Trained, TrainedParts, retrain, train
+from secondguess.experiment.training import Trained, TrainedParts, refit_rows, retrain, train
 from secondguess.guarantee.certificate import Certificate
-from secondguess.guarantee.certifying import certify
+from secondguess.guarantee.certifying import Certifying
 from secondguess.messages import Message
 from secondguess.rewriting.judges import SameMeaning
 from secondguess.store.cache import Cache
@@ -92,17 +92,17 @@ def fit(experiment: Experiment, dataset: Dataset, cache: Cache) -> Fitted:
         return fitted
 
     dev = pipeline.score(unseen.rows, calibrated.outputs, calibrated.correct, ranked=True).take(unseen.is_dev)
-    certificate, warnings = certify(
+    certificate, notes = Certifying(
         dataset,
-        dev,
         score=lambda rows, split: fitted.score(rows, fitted.classify(rows, split)),
-        classes=len(labels),
+        classes=labels,
         assurance=experiment.guarantee.confidence,
+        assume_random=experiment.guarantee.assume_random,
         refit=experiment.refit,
         audited=calibrated.outputs.audited,
-        own_confidence=calibrated.outputs.audited and not pipeline.calibrator.learns,
-    )
-    return replace(fitted, certificate=certificate, notes=fitted.notes + warnings)
+        learnt=pipeline.calibrator.learns,
+    ).certificate(dev)
+    return replace(fitted, certificate=certificate, notes=fitted.notes + notes)
 
 
 def _unseen(dataset: Dataset, parts: TrainedParts, folds: list[np.ndarray], others: Iterator[TrainedParts]) -> Unseen:
@@ -118,7 +118,7 @@ def _unseen(dataset: Dataset, parts: TrainedParts, folds: list[np.ndarray], othe
 def _refitted(fitted: Fitted, experiment: Experiment, dataset: Dataset, cache: Cache) -> Fitted:
     """Trained again with dev. All that was fitted on dev stays, as do the metrics on dev."""
     parts = retrain(experiment, fitted.pipeline.labels, dataset, cache)
-    seen = dataset.with_dev_in_train().train
+    seen = refit_rows(dataset)
     classifier = fitted.pipeline.classifier.with_parts(parts.classifiers)
     return replace(
         fitted,

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from secondguess.classifiers.base import HasDropout
@@ -28,7 +29,7 @@ def prediction_table(fitted: Fitted, rows: Rows, outputs: Outputs, scored: Score
         "eligible": scored.eligible,
         "line": rows.columns.get("line"),
         "hash": rows.hashes,
-        "group": rows.groups,
+        "group": None if rows.groups is None else np.unique(rows.groups, return_inverse=True)[1],
         "time": rows.columns["time"] if rows.time_column else None,
     }
     if outputs.audited:

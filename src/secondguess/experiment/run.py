@@ -1,7 +1,7 @@
 """One run, from a composed config to a finished folder."""
 
 import time
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ import pandas as pd
 
 from secondguess.console import note
 from secondguess.data.dataset import Dataset
+from secondguess.data.rows import Rows
 from secondguess.data.shifts import check_shifts
 from secondguess.errors import SecondguessError
 from secondguess.evaluation.loop import evaluate
@@ -18,11 +19,13 @@ from secondguess.experiment.other_splits import dev_metrics, shift_metrics
 from secondguess.experiment.predictions import prediction_table
 from secondguess.experiment.run_metrics import run_metrics
 from secondguess.experiment.saved import was_made_by
+from secondguess.guarantee.certificate import Certificate
 from secondguess.guarantee.held_out import HeldOut
+from secondguess.guarantee.outcomes import contradiction
 from secondguess.report.run_report import write_report
 from secondguess.store import provenance
 from secondguess.store.cache import Cache
-from secondguess.store.files import read_json, write_json
+from secondguess.store.files import digest, read_json, write_json
 from secondguess.store.guarantees import save_guarantee
 from secondguess.store.places import without_places
 from secondguess.store.runs import MANIFEST, Run
@@ -79,9 +82,6 @@ def _fill(draft: Run, experiment: Experiment, dataset: Dataset, cache: Cache) ->
     test = fitted.score(dataset.test, outputs)
     predictions = prediction_table(fitted, dataset.test, outputs, test, "test")
     predictions.to_parquet(draft.folder / "predictions.parquet")
-    held_out = fitted.certificate.held_out if fitted.certificate else HeldOut(test, dataset.fitted)
-    save_guarantee(draft.folder / "model", held_out, fitted.certificate)
-
     sections: list[str] = []
     metrics = evaluate(
         predictions, experiment.evaluators, draft.folder, dataset=dataset, fitted=fitted, sections=sections
@@ -89,6 +89,10 @@ def _fill(draft: Run, experiment: Experiment, dataset: Dataset, cache: Cache) ->
     metrics |= run_metrics(fitted, dataset, predictions, test)
     metrics |= dev_metrics(experiment, fitted, dataset, draft.folder)
     metrics |= shift_metrics(experiment, fitted, dataset, draft.folder)
+    certificate = _unless_contradicted(fitted.certificate, metrics, experiment, dataset)
+    held_out = certificate.held_out if certificate else HeldOut(test, dataset.fitted)
+    held_out = held_out.anonymous().with_salt(digest(dataset.checksums), Rows.join([dataset.train, dataset.dev]))
+    save_guarantee(draft.folder / "model", held_out, certificate)
     write_json(draft.folder / "metrics.json", metrics)
 
     messages = [*dataset.notes, *fitted.notes]
@@ -96,13 +100,27 @@ def _fill(draft: Run, experiment: Experiment, dataset: Dataset, cache: Cache) ->
         data={"checksums": dataset.checksums, "rows": dataset.sizes(), "classes": len(pipeline.labels)},
         seeds={"run": experiment.seed, "members": [job.seed for job in fitted.main.jobs]},
         notes=[str(message) for message in messages],
-        warnings=[str(message) for message in messages if getattr(message, "kind", "") == "warning"],
+        warnings=[str(message) for message in messages if message.kind == "warning"],
     )
     draft.manifest.update(without_places(draft.manifest))  # before the report quotes it
-    write_report(draft, pipeline, fitted.certificate, sections)
+    write_report(draft, pipeline, certificate, sections)
     histories = (read_json(job.entry.path / HISTORY) for job in fitted.standard.without_dev.main.jobs)
     epochs = [{"member": index} | row for index, history in enumerate(histories) for row in history]
     experiment.logger.log(draft.folder, pd.DataFrame(epochs), metrics, predictions)
+
+
+def _unless_contradicted(
+    certificate: Certificate | None, metrics: dict[str, Any], experiment: Experiment, dataset: Dataset
+) -> Certificate | None:
+    """A user's own test file that contradicts a rate withholds the certificate. The metrics keep what was found."""
+    if not (certificate and "test" in dataset.checksums) or experiment.guarantee.assume_random:
+        return certificate
+    reason = contradiction(metrics["guarantee"])
+    if reason is None:
+        return certificate
+    reason += ". To keep the rates all the same, add guarantee.assume_random=true"
+    metrics["guarantee"] |= {"reason": reason, "withheld": True}
+    return replace(certificate, withheld=reason)
 
 
 def _already_finished(config: dict[str, Any], launch: Launch, dataset: Dataset, folder: Path) -> Run:

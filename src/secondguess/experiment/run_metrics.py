@@ -33,6 +33,7 @@ def run_metrics(fitted: Fitted, dataset: Dataset, rows: pd.DataFrame, test: Scor
         found["majority_accuracy"] = float((rows["label"] == commonest).mean())
     if fitted.certificate:
         found["guarantee"] = outcomes.summary(fitted.certificate, test, dataset.test_certifies, pipeline.labels)
+        found["guarantee"]["audited"] = pipeline.classifier.fixed_answers
     found |= pipeline.classifier.summary()
     if "audit" in found:
         found["audit"] |= _audit(rows, fitted)

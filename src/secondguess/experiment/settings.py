@@ -32,6 +32,7 @@ class Calibration(Settings):
 
 class Certification(Settings):
     confidence: Share
+    assume_random: bool = False
 
 
 class NoveltySignals(Settings):

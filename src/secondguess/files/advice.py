@@ -31,14 +31,6 @@ _CLASS_NAME = re.compile(r"\b(label|class|category|intent|topic|type|status|tier
 _WORKER = re.compile(r"annotator|\b(view|project|model|request) id")
 _TEXT_NAME = re.compile(r"\b(subject|title|headline|heading|summary|body|description|message)\b")
 _ID = re.compile(r"\S+@\S+|(?=.*\d\d)(?=.*[a-z])[\w-]{3,64}", re.IGNORECASE)
-_OUR_RESULTS = {
-    "finished": "this file looks like the result of `secondguess label`. The labels whose source is 'model' are a "
-    "model's answers, so accuracy and certified rates measured on them are too good. Its reviewed rows were "
-    "chosen for doubt, so they are no random sample either.",
-    "decided": "this file looks like the result of `secondguess predict`. If only its 'review' rows were "
-    "checked, the other labels are a model's answers, and the certified rates are false. `secondguess label` "
-    "finishes such a file with a true bound.",
-}
 
 
 def columns_taken(table: InputTable, schema: Schema) -> Iterator[Message]:
@@ -82,21 +74,20 @@ class Adviser:
             places |= {column.name: column.root for column in others["text"][:3]}
             joined = option("text", sorted(places, key=places.__getitem__))
             yield Message(f"Text in {names['text']} was not read. To join it to the texts, add:\n  {joined}")
-        if not asked.group:
-            yield from self.on_ids("Add")
         if len(others.get("date", [])) > 1 and found.time and not asked.time:
             yield Message(
                 f"Of {names['date']}, a change over time is looked for by '{found.time}' alone. "
                 "dataset.time chooses a column, and holds the latest rows out."
             )
-        yield from (Message(text, "warning") for kind, text in _OUR_RESULTS.items() if kind in others)
 
-    def on_ids(self, remedy: str) -> Iterator[Message]:
-        if ids := [column.name for column in self._others.get("group", [])]:
-            yield Message(
-                f"Values repeat like ids in {quoted_names(ids)}. If the rows that share one are alike, as those of a "
-                f"customer or a thread are, the certified rates are too hopeful. {remedy}:\n  {option('group', ids[0])}"
-            )
+    @property
+    def id_columns(self) -> list[str]:
+        return [column.name for column in self._others.get("group", [])]
+
+    @property
+    def written_by(self) -> str | None:
+        """The command of ours whose result the table is."""
+        return next((command for command in ("label", "predict") if f"written by {command}" in self._others), None)
 
     def on_answers(self, labels: list[str], given: Answers) -> list[Message]:
         """For the audited model's answers in the whole table."""
@@ -158,9 +149,9 @@ def _kind(column: Column) -> str:
     values, distinct = column.filled, set(column.filled)
     words = words_of(column.name.rpartition(".")[2] if column.nested else column.name)
     if words == "source" and "model" in distinct and distinct <= {"model", "reviewed"}:
-        return "finished"
+        return "written by label"
     if words == "decision" and "accept" in distinct and distinct <= {"accept", "review"}:
-        return "decided"
+        return "written by predict"
     if len(distinct) < 2:
         return ""
     if looks_like_dates(column.name, values[:200]):

@@ -131,9 +131,11 @@ def _named(table: InputTable, schema: Schema, specs: Specs) -> Schema:
     for index in set(found["text"]) & set(found["label"]):
         raise SecondguessError(f"The texts and the labels cannot both be in the column '{header[index]}'.")
     taken = [*found["text"], *found["label"]]
-    if "time" in specs and not found["time"]:
+    if "time" in specs and not found["time"] and schema.time != "":
         found["time"] = _dates(table, taken)
     names = {role: _name(header, indices) or None for role, indices in found.items()}
+    if schema.time == "":
+        names["time"] = ""
     if "group" in specs and not names["group"]:
         names["group"] = schema.group  # It is `similar`, or a column that this table lacks.
     return schema.but(**names, models={name: _model_in(table, model, taken) for name, model in schema.models.items()})

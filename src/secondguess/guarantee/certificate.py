@@ -1,113 +1,86 @@
 """Which answers can be accepted under which promises. Any promise can be asked for, long after the run."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
 from secondguess.confidence.scored import Role, Scored
-from secondguess.guarantee import search
-from secondguess.guarantee.counts import Counts, totals
-from secondguess.guarantee.duplicates import ROUNDING, own_thresholds, sample_assurance
 from secondguess.guarantee.forecast import Forecast
 from secondguess.guarantee.held_out import HeldOut
 from secondguess.guarantee.label_sets import LabelSets
-from secondguess.guarantee.promises import UNRATED, Promise, Rule, may_accept
+from secondguess.guarantee.promises import Promise, Rule
+from secondguess.guarantee.track import ANY_ERROR_RATE, Track
 
 RECERTIFY = "`secondguess evaluate RUN FILE --certify NEW_RUN`"
-FEWEST_UNRATED, LEAST_UNRATED_SHARE = 20, 0.05  # of the rows lack a baseline, for such rows to be accepted
-ANY_ERROR_RATE = Promise("max_error", 1)  # Alone, a promise on the error rate takes the same steps at every rate.
 
 
 @dataclass(frozen=True)
 class Certificate:
+    """Our confidence is certified on the held-out rows. An audited model's own was not fitted, so all rows can certify
+    it. Where both are tried, each takes half of the risk, and whichever accepts more may then be used.
+    """
+
     held_out: HeldOut
     forecast: Forecast
     assurance: float  # unless another is asked for
-    withheld: str | None = None  # why the labelled rows must not certify anything
-    warnings: list[str] = field(default_factory=list)  # signs that an assumption fails
+    withheld: str | None = None  # why the labelled rows must not certify anything, and the remedy
+    own_forecast: Forecast | None = None  # for an audited model's own confidence, if that is tried
+    learnt: bool = True  # or else our confidence is that same one
 
     def rule(self, promises: Sequence[Promise], assurance: float | None = None) -> Rule:
-        """The laxest rule that is certified to keep all the promises."""
-        assurance = assurance or self.assurance
-        thresholds = self.steps(promises, assurance).last_passing([promise.rate for promise in promises])
-        exceptions = [
-            own_thresholds(self.held_out.duplicates, promise, assurance) if threshold < np.inf else {}
-            for promise, threshold in zip(promises, thresholds, strict=True)
-        ]
-        return Rule(tuple(promises), thresholds, assurance, np.inf if self.withheld else self.floor, exceptions)
+        if self.withheld:
+            return Rule.refusing(promises)
+        tracks, assurance = self.tracks(promises, assurance)
+        rules = [(track.rule(promises, assurance), track) for track in tracks]
+        return max(rules, key=lambda pair: (sum(pair[0].certified), pair[1].share(pair[0])))[0]
 
     def at(self, max_error: float, assurance: float | None = None) -> Rule:
         return self.rule([Promise("max_error", max_error)], assurance)
 
-    def steps(self, promises: Sequence[Promise], assurance: float) -> search.Steps:
-        by_class = any(promise.kind != "max_error" for promise in promises)
-        rows = self.unseen_sample if by_class else self.sample
-        assurance = sample_assurance(self.held_out.duplicates, assurance)
-        return search.steps(promises, rows, self.forecast, self._lowest, assurance)
-
-    def label_sets(self, cover: float, rule: Rule | None) -> LabelSets:
-        return LabelSets.fit(self.unseen_sample, self.held_out, cover, rule)
+    def tracks(
+        self, promises: Sequence[Promise] = (ANY_ERROR_RATE,), assurance: float | None = None
+    ) -> tuple[list[Track], float]:
+        """Those that are tried, and the assurance that each must reach. Recall is best kept by our probabilities."""
+        recall = [promise.kind == "recall" for promise in promises]
+        assurance = assurance or self.assurance
+        if self.own is None or all(recall):
+            return [self.ours], assurance
+        if not (self.learnt or any(recall)):
+            return [self.own], assurance
+        return [self.ours, self.own], 1 - (1 - assurance) / 2
 
     def lowest_rate(self, assurance: float | None = None) -> float:
-        """The lowest error rate that is certified, in tenths of a percent; 1 if there is none.
+        """The lowest error rate that is certified; 1 if there is none."""
+        tracks, assurance = self.tracks(assurance=assurance)
+        return 1.0 if self.withheld else min(track.lowest_rate(assurance) for track in tracks)
 
-        It is the bound at the first step. Taking the best of several would be multiple testing.
-        """
-        bound = self.steps([ANY_ERROR_RATE], assurance or self.assurance).bounds[0, 0]
-        return min(1.0, float(np.ceil(bound * 1000) / 1000))
-
-    @cached_property
-    def rows(self) -> Scored:
-        """The certification rows, without the frequent duplicates."""
+    def label_sets(self, cover: float, rule: Rule | None) -> LabelSets:
         if self.withheld:
-            return Scored.of([])
-        return self.held_out.rows.with_role(Role.HELD_OUT, Role.AUDITED)
+            return LabelSets.everything()
+        return LabelSets.fit(self.ours.sample, self.held_out, cover, rule)
+
+    @property
+    def rows(self) -> Scored:
+        """All the rows that certify an error rate, without the frequent duplicates."""
+        return self.tracks()[0][-1].rows
 
     @property
     def size(self) -> int:
-        return len(self.rows)
+        return self.tracks()[0][-1].size
 
     @cached_property
-    def floor(self) -> float:
-        """The rows say nothing about a lower baseline than this, which all but one in 200 of them reach."""
-        rated = self.rows.baseline[~np.isnan(self.rows.baseline)]
-        unrated = len(self.rows) - len(rated)
-        if not len(rated) or unrated >= max(FEWEST_UNRATED, LEAST_UNRATED_SHARE * len(self.rows)):
-            return UNRATED
-        return float(np.quantile(rated, 0.005, method="lower")) - ROUNDING
+    def ours(self) -> Track:
+        rows = self.held_out.rows.with_role(Role.HELD_OUT, Role.SINGLETON)
+        return Track(rows, self.held_out.duplicates, self.forecast)
 
     @cached_property
-    def sample(self) -> Scored:
-        """The rows that stand for new ones."""
-        if self.withheld:
-            return self.rows
-        rows = self.held_out.rows.with_role(Role.HELD_OUT, Role.AUDITED, Role.SINGLETON)
-        return rows.assign(eligible=may_accept(rows, self.floor))
-
-    @cached_property
-    def unseen_sample(self) -> Scored:
-        """Those whose class probabilities owe nothing to their labels, as classes and label sets need."""
-        return self.sample.with_role(Role.HELD_OUT, Role.SINGLETON)
-
-    @cached_property
-    def thresholds(self) -> np.ndarray:
-        """[T]: all that a promise on the error rate may get, from strict to lax."""
-        return self.forecast.ladder(ANY_ERROR_RATE, self.sample, self._lowest).thresholds
-
-    @cached_property
-    def counts(self) -> Counts | None:
-        """At each of those."""
-        score = np.where(self.sample.eligible, self.sample.confidence, -np.inf)
-        return Counts.of(self.sample.views, score, self.sample.wrong, self.thresholds)
-
-    def shares(self, thresholds: np.ndarray) -> np.ndarray:
-        """Of the certification rows that each threshold accepts."""
-        accepted = totals(thresholds, self.rows.confidence, may_accept(self.rows, self.floor))[0]
-        return accepted / max(self.size, 1)
-
-    @cached_property
-    def _lowest(self) -> float:
-        confidences = self.rows.confidence[may_accept(self.rows, self.floor)]
-        return float(confidences.min()) if len(confidences) else -np.inf
+    def own(self) -> Track | None:
+        if self.own_forecast is None:
+            return None
+        rows = self.held_out.rows.by_own_confidence()
+        copies = rows.take(rows.eligible).with_role(Role.FREQUENT)
+        duplicates = [
+            text._replace(lowest=float(copies.confidence[copies.hashes == text.hash].min(initial=1)))
+            for text in self.held_out.duplicates
+        ]
+        return Track(rows.with_role(Role.HELD_OUT, Role.AUDITED), duplicates, self.own_forecast, own_confidence=True)

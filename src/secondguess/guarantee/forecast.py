@@ -3,7 +3,7 @@
 A forecast reads no label of the certification rows. So a wrong one costs coverage, and never the promise.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -54,6 +54,10 @@ class Forecast:
     def without_labels(cls, rows: Scored) -> Self:
         """From the confidences alone, so that the same rows may certify."""
         return cls.fit(rows.assign(correct=None))
+
+    def for_harder_rows(self) -> Self:
+        """Later rows are often far harder than forecast, so the search then starts from a stricter threshold."""
+        return replace(self, margins=[0.5, 1, 2, 4, 8])
 
     def ladder(self, promise: Promise, rows: Scored, lowest: float) -> Ladder:
         """For the certification `rows`. They say nothing about a confidence under their `lowest`."""

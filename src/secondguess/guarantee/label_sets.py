@@ -36,6 +36,11 @@ class LabelSets(NamedTuple):
         accepted = rule.accepts(sample) if rule else np.zeros(len(sample), dtype=bool)
         return cls(_cutoff(sample.take(~accepted), cover), _cutoff(sample.take(accepted), cover), own)
 
+    @classmethod
+    def everything(cls) -> Self:
+        """Where nothing is known, a set holds every label."""
+        return cls(0.0, 0.0, {})
+
     def members(self, rows: Scored, probabilities: np.ndarray, accepted: np.ndarray) -> np.ndarray:
         """[N, C]: whether each label is in each row's set. The likeliest label and the answer always are."""
         cutoffs = by_text(rows.hashes, self.own, np.where(accepted, self.accepted, self.reviewed))

@@ -7,9 +7,10 @@ import numpy as np
 
 from secondguess.confidence.scored import Role, Scored
 from secondguess.guarantee.bounds import lower_bound, upper_bound
-from secondguess.guarantee.certificate import Certificate
+from secondguess.guarantee.certificate import RECERTIFY, Certificate
 from secondguess.guarantee.checks import FALSE_ALARMS
 from secondguess.guarantee.promises import Promise, Rule
+from secondguess.guarantee.track import ANY_ERROR_RATE, Track
 
 RATES = (0.01, 0.02, 0.05)
 GROWTH = np.geomspace(1.25, 200, 60)  # the multiples of today's rows that are tried
@@ -21,7 +22,7 @@ def summary(certificate: Certificate, test: Scored, certified_test: bool, labels
     rules = [certificate.at(rate) for rate in RATES]
     if lowest < 1 and not any(rule.certified[0] for rule in rules):
         rules.append(certificate.at(lowest))
-    rows, held_out = certificate.rows, certificate.held_out
+    rows = certificate.rows
     return {
         "confidence": certificate.assurance,
         "rows": certificate.size,
@@ -30,10 +31,10 @@ def summary(certificate: Certificate, test: Scored, certified_test: bool, labels
         "texts": len(np.unique(rows.hashes)),
         "groups": group_count(rows),
         "test_certified": certified_test,
-        "stock_texts": sum(text.frequent for text in held_out.duplicates),
-        "spared": int((certificate.sample.role == Role.SINGLETON).sum()),
+        "stock_texts": sum(text.frequent for text in certificate.held_out.duplicates),
+        "spared": int((certificate.held_out.rows.role == Role.SINGLETON).sum()),
         "reason": reason_for_nothing(certificate),
-        "warnings": certificate.warnings,
+        "withheld": certificate.withheld is not None,
     }
 
 
@@ -44,10 +45,12 @@ def _at_rate(
     if threshold == np.inf:
         return {"max_error": promise.rate, "threshold": None} | estimate(certificate, promise.rate)
     accepted = rule.accepts(test)
+    track = certificate.own if certificate.own and rule.own_confidence else certificate.ours
     outcome = {
         "max_error": promise.rate,
         "threshold": threshold,
-        "certified_share": float(certificate.shares(np.array([threshold]))[0]),
+        "score": "baseline" if rule.own_confidence else "calibrated",
+        "certified_share": float(track.shares(np.array([threshold]))[0]),
         "test_share": int(accepted.sum()) / max(len(test), 1),
         "test_accepted": int(accepted.sum()),
         "test_errors": int((accepted & test.wrong).sum()),
@@ -57,6 +60,29 @@ def _at_rate(
     if certified_test:
         return outcome
     return outcome | verdict(rule, promise, test.take(certificate.held_out.is_new(test)))
+
+
+def acceptance_curve(certificate: Certificate) -> tuple[np.ndarray, np.ndarray]:
+    """The error rates at which the search gets a step further, and the share that is certified from each on."""
+    tracks, assurance = certificate.tracks()
+    searches = [] if certificate.withheld else [(track, track.steps([ANY_ERROR_RATE], assurance)) for track in tracks]
+    rates = np.unique(np.concatenate([[0, 1], *(steps.bounds[0] for _, steps in searches)]))
+    shares = [np.zeros(len(rates))]
+    for track, steps in searches:
+        shares.append(track.shares(np.array([steps.last_passing([rate])[0] for rate in rates])))
+    return rates, np.max(shares, axis=0)
+
+
+def contradiction(found: dict[str, Any]) -> str | None:
+    """How the test rows of a `summary` speak against its rates, if they do."""
+    for rate in reversed(found["rates"]):
+        if rate.get("verdict") == "contradicted":
+            return (
+                f"the test rows contradict the certified rate of {100 * rate['max_error']:g}%: {rate['text_errors']:,} "
+                f"of the {rate['texts']:,} accepted texts are wrong. They probably differ from the rows that certified "
+                f"it, so certify on such texts with {RECERTIFY}"
+            )
+    return None
 
 
 def group_count(rows: Scored) -> int | None:
@@ -116,18 +142,24 @@ def estimate(certificate: Certificate, max_error: float, assurance: float | None
 
     Empty without counts or rows. `more_rows` is None where no number of rows would, at the error rates seen.
     """
-    if certificate.counts is None or not certificate.size:
+    tracks, assurance = certificate.tracks(assurance=assurance)
+    found = [_estimate(track, max_error, assurance) for track in tracks if track.size and not certificate.withheld]
+    return min(found, key=lambda case: (case.get("more_rows") or np.inf, -case.get("estimated_share", 0)), default={})
+
+
+def _estimate(track: Track, max_error: float, assurance: float) -> dict[str, Any]:
+    if track.counts is None:
         return {}
-    errors, rows = certificate.counts  # each [V, T]
-    shares = certificate.shares(certificate.thresholds)
+    errors, rows = track.counts  # each [V, T]
+    shares = track.shares(track.thresholds)
 
     def largest_share(rates: np.ndarray) -> float:
         return float(np.max(shares, where=rates.max(0) <= max_error, initial=0))
 
     likely = (errors + 0.5) / (rows + 1)  # Without half an error, a few rows with none would promise too much.
     grown = GROWTH[:, None, None] * rows
-    enough = (upper_bound(likely * grown, grown, assurance or certificate.assurance).max(1) <= max_error).any(1)
-    more = (GROWTH[enough.argmax()] - 1) * certificate.size
+    enough = (upper_bound(likely * grown, grown, assurance).max(1) <= max_error).any(1)
+    more = (GROWTH[enough.argmax()] - 1) * track.size
     return {
         "estimated_share": largest_share(errors / np.maximum(rows, 1e-9)),
         "estimated_interval": [largest_share(bound(errors, rows, 0.975)) for bound in (upper_bound, lower_bound)],

@@ -1,5 +1,6 @@
 """A promise, and the rule that keeps some promises by sending rows to review."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self
 
@@ -57,13 +58,13 @@ class Rule:
 
     promises: tuple[Promise, ...]
     thresholds: list[float]  # infinity for a promise that cannot be certified
-    assurance: float
-    floor: float  # see `Certificate`
-    exceptions: list[dict[int, float]]  # each promise's thresholds for repeated texts
+    exceptions: list[dict[int, float]]  # each promise's thresholds for repeated texts, by hash
+    floor: float  # see `Track`
+    own_confidence: bool = False  # whether the thresholds are on an audited model's own confidence
 
     @classmethod
-    def refusing(cls, promise: Promise) -> Self:
-        return cls((promise,), [np.inf], assurance=1, floor=UNRATED, exceptions=[{}])
+    def refusing(cls, promises: Sequence[Promise]) -> Self:
+        return cls(tuple(promises), [np.inf] * len(promises), [{} for _ in promises], floor=np.inf)
 
     @property
     def certified(self) -> list[bool]:
@@ -71,6 +72,8 @@ class Rule:
         return [threshold < np.inf for threshold in self.thresholds]
 
     def accepts(self, rows: Scored) -> np.ndarray:
+        if self.own_confidence:
+            rows = rows.by_own_confidence()
         accepted = may_accept(rows, self.floor)
         for promise, threshold, own in zip(self.promises, self.thresholds, self.exceptions, strict=True):
             accepted &= promise.score(rows) >= by_text(rows.hashes, own, threshold)

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from secondguess.evaluation.metrics import risk_coverage
 from secondguess.evaluation.scores import confidence_scores
 from secondguess.guarantee import outcomes
-from secondguess.guarantee.certificate import ANY_ERROR_RATE, Certificate
+from secondguess.guarantee.certificate import Certificate
 from secondguess.report.canvas import BLUE, GREY, ORANGE, canvas
 
 COLOURS = {"baseline": ORANGE, "calibrated": BLUE}
@@ -40,7 +40,7 @@ def acceptance_figure(predictions: pd.DataFrame, certificate: Certificate | None
     figure, axes = canvas()
     correct = predictions["correct"].to_numpy(dtype=float)
     rates = np.arange(1, 41) * np.clip(np.ceil(1.3 * (1 - correct.mean()) / 0.04), 2, 20) / 1000
-    if certificate and certificate.size:
+    if certificate and certificate.size and not certificate.withheld:
         views = [outcomes.estimate(certificate, rate) for rate in rates]
         band = np.transpose([view["estimated_interval"] for view in views])
         axes.fill_between(rates, *band, color=GREY, alpha=0.15, linewidth=0, label="95% interval")
@@ -50,10 +50,8 @@ def acceptance_figure(predictions: pd.DataFrame, certificate: Certificate | None
         estimated = [coverage[risk <= rate].max(initial=0) for rate in rates]
     axes.plot(rates, estimated, "--", color=GREY, label="estimated")
     if certificate:
-        steps = certificate.steps([ANY_ERROR_RATE], certificate.assurance)
-        needed = np.maximum.accumulate(steps.bounds[0])  # the rate from which the search gets to each step
-        shares = certificate.shares(steps.thresholds[0])
-        axes.step([0, *needed, 1], [0, *shares, shares[-1]], where="post", color=BLUE, linewidth=2, label="certified")
+        needed, shares = outcomes.acceptance_curve(certificate)
+        axes.step(needed, shares, where="post", color=BLUE, linewidth=2, label="certified")
     axes.set(
         xlabel="errors allowed among the accepted", ylabel="share accepted", xlim=(0, rates[-1]), ylim=(-0.01, 1.02)
     )

@@ -67,8 +67,6 @@ def audit(run: Run) -> list[str]:
         verdict = "Ours is worse."
     else:
         verdict = "Ours adds nothing that these rows can show."
-    if gain[1] <= 0 and found["given"]:
-        verdict += " To certify the model's own confidence instead, add calibrator=softmax."
     if run.config["calibrator"]["_target_"].endswith(".Softmax"):
         return [f"This run certifies the model's own confidence, which tells its errors with AUROC {own:.3f}."]
     return [
@@ -95,7 +93,8 @@ def _misread(run: Run) -> list[str]:
 
 
 def unproven_table(guarantee: dict | None) -> Table | None:
-    missed = [rate for rate in (guarantee or {}).get("rates", []) if "estimated_share" in rate]
+    rates = guarantee["rates"] if guarantee and not guarantee["withheld"] else []
+    missed = [rate for rate in rates if "estimated_share" in rate]
     rows = [
         [
             percent(rate["max_error"]),

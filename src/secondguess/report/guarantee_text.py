@@ -25,7 +25,9 @@ def answers(guarantee: Summary) -> list[str]:
 
 def certified_rates(guarantee: Summary) -> list[dict[str, Any]]:
     """The laxest first."""
-    return [rate for rate in (guarantee or {}).get("rates", [])[::-1] if rate["threshold"] is not None]
+    if guarantee is None or guarantee["reason"]:
+        return []
+    return [rate for rate in guarantee["rates"][::-1] if rate["threshold"] is not None]
 
 
 def contradictions(guarantee: Summary) -> list[str]:
@@ -46,7 +48,7 @@ def contradictions(guarantee: Summary) -> list[str]:
             "Do not rely on the guarantee for texts like the test rows, which probably differ from those it was "
             f"certified on. Certify on such texts with {RECERTIFY}."
         )
-    return [*found, *guarantee["warnings"]]
+    return [*found, *guarantee.get("warnings", [])]  # Only an earlier release certified beside a warning.
 
 
 def certified_sentences(guarantee: Summary) -> list[str]:
@@ -54,8 +56,8 @@ def certified_sentences(guarantee: Summary) -> list[str]:
     if guarantee is None:
         return ["No error rate is certified, because no rows were set aside for that. Add dataset.certify=0.5."]
     if reason := guarantee["reason"]:
-        advice = "" if "secondguess label" in reason else " Add more labelled texts that differ."
-        return [f"No error rate can be certified, because {reason}.{advice}"]
+        advice = "" if guarantee["withheld"] else ". Add more labelled texts that differ."
+        return [f"No error rate can be certified, because {reason}{advice}"]
     certified = certified_rates(guarantee)
     lowest = guarantee["lowest_rate"]
     missed = [rate["max_error"] for rate in guarantee["rates"] if rate["threshold"] is None]
@@ -107,6 +109,8 @@ def conditions(guarantee: Summary) -> list[str]:
         f"A certified rate holds with probability {percent(guarantee['confidence'])}, on {new} that are drawn like "
         "these. It is for all classes together."
     ]
+    if guarantee.get("audited"):
+        sentences.append("These rows must be new to the model: it was neither trained nor tuned on them.")
     if source := guarantee.get("certified_on"):
         sentences.append(f"It was certified on {guarantee['rows']:,} rows of {source}.")
     elif guarantee["test_certified"]:
@@ -141,9 +145,10 @@ def lowest_rate_sentence(rows: int, rate: float) -> str:
 def _certified(rate: dict[str, Any], test_certified: bool) -> str:
     # Confidences crowd near 1, where four digits would name another threshold.
     digits = max(4, 2 - math.floor(math.log10(abs(1 - rate["threshold"]) or 1)))
+    score = "to which the model itself gave" if rate.get("score") == "baseline" else "with"
     sentence = (
         f"At most {percent(rate['max_error'])} errors: accept {percent(rate['certified_share'])} of the predictions, "
-        f"those with a confidence of {rate['threshold']:.{digits}f} or more."
+        f"those {score} a confidence of {rate['threshold']:.{digits}f} or more."
     )
     if repeated := rate.get("repeated_to_review"):
         sentence += f" Often repeated texts that go to review all the same: {repeated:,}."

@@ -8,11 +8,15 @@ from secondguess.messages import Message
 from secondguess.report.guarantee_text import classes_past_rate, estimate_sentence, lowest_rate_sentence, percent
 
 
-def messages(certificate: Certificate, rule: Rule, labels: list[str]) -> list[Message]:
-    sentences = shortfalls(certificate, rule)
+def messages(certificate: Certificate, rule: Rule, assurance: float | None, labels: list[str]) -> list[Message]:
+    sentences = shortfalls(certificate, rule, assurance)
+    if rule.own_confidence and certificate.learnt:
+        sentences.append(
+            "The decisions go by the model's own confidence, which accepts more here. `confidence` is ours."
+        )
     first = rule.promises[0]
     if first.kind == "max_error" and labels:
-        rows = certificate.unseen_sample
+        rows = certificate.ours.sample
         sentences += classes_past_rate(outcomes.worse_classes(rows, rule.accepts(rows), first.rate, labels), first.rate)
     elif first.kind != "max_error" and any(rule.certified):
         sentences.append(
@@ -21,14 +25,14 @@ def messages(certificate: Certificate, rule: Rule, labels: list[str]) -> list[Me
     return [Message(sentence) for sentence in sentences]
 
 
-def shortfalls(certificate: Certificate, rule: Rule) -> list[str]:
+def shortfalls(certificate: Certificate, rule: Rule, assurance: float | None = None) -> list[str]:
     """What cannot be certified, and so goes to review."""
     if certificate.withheld:
-        return [f"Nothing can be certified, so every row goes to review: {certificate.withheld}."]
+        return [f"Nothing can be certified, so every row goes to review: {certificate.withheld}"]
     failed = [promise for promise, certified in zip(rule.promises, rule.certified, strict=True) if not certified]
     if failed and [promise.kind for promise in rule.promises] == ["max_error"]:
-        return [_out_of_reach(certificate, failed[0].rate, rule.assurance)]
-    return [_too_few(certificate, rule, promise) for promise in reversed(failed)]  # One by class is the likelier cause.
+        return [_out_of_reach(certificate, failed[0].rate, assurance or certificate.assurance)]
+    return [_too_few(certificate, rule, promise, assurance) for promise in reversed(failed)]  # those by class first
 
 
 def _out_of_reach(certificate: Certificate, max_error: float, assurance: float) -> str:
@@ -42,8 +46,9 @@ def _out_of_reach(certificate: Certificate, max_error: float, assurance: float) 
     return f"{sentence} {lowest_rate_sentence(certificate.size, lowest)}" if lowest < 1 else sentence
 
 
-def _too_few(certificate: Certificate, rule: Rule, promise: Promise) -> str:
-    rows = certificate.unseen_sample
+def _too_few(certificate: Certificate, rule: Rule, promise: Promise, assurance: float | None) -> str:
+    tracks, assurance = certificate.tracks(rule.promises, assurance)
+    rows = tracks[-1].sample
     members = rows.take(promise.members(rows))
     reviewed, of_kind = {
         "max_error": ("row", ""),
@@ -51,7 +56,7 @@ def _too_few(certificate: Certificate, rule: Rule, promise: Promise) -> str:
         "recall": (f"answer but '{promise.name}'", " of that class"),
     }[promise.kind]
     have = len(members.independent())
-    needed = rows_needed(promise.rate, rule.assurance)
+    needed = rows_needed(promise.rate, assurance)
     sentence = (
         f"{promise} cannot be certified, so every {reviewed} goes to review. It takes at least {needed:,} "
         f"certification {'groups' if rows.grouped else 'rows'}{of_kind}, and more for each error; this run has {have:,}"

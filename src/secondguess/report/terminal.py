@@ -55,8 +55,8 @@ def show_run(run: Run) -> None:
 def _next_step(run: Run) -> str:
     guarantee = run.metrics["guarantee"]
     rates = [rate["max_error"] for rate in guarantee_text.certified_rates(guarantee)]
-    if guarantee["warnings"]:
-        return "Next: follow the warning above before you rely on these rates."
+    if guarantee["withheld"]:
+        return "Next: follow the advice above. Until then, every row goes to review."
     if not rates or rates[0] > max(RATES):
         return (
             "Next: label more rows, drawn at random, and run this again. Or finish one file with `secondguess label`."

@@ -37,6 +37,7 @@ class Evaluation:
     certificate: Certificate | None
     html: Path | None
     certify: Path | None
+    assume_random: bool = False
 
     def check_outputs(self, data: object) -> None:
         if self.html:
@@ -54,8 +55,10 @@ class Evaluation:
         name = Path(reader.table.name).name
         if self.certify and reader.label is None:
             raise SecondguessError(f"--certify needs labels, and {name} has none. Name their column with --label.")
-        file = ScoredFile.read(reader, self.pipeline, held_out, bool(self.certify))
-        found = summary(file, self.certificate, rule, self.pipeline.labels, bool(self.certify))
+        file = ScoredFile.read(
+            reader, self.pipeline, held_out, find_groups=bool(self.certify) and not self.assume_random
+        )
+        found = summary(file, self.certificate, rule, self.pipeline.labels, bool(self.certify), self.assume_random)
         found["notes"] = [*map(str, reader.table.notes), *found["notes"]]
         if len(file.labelled) and "tagger" in self.run.metrics:
             found["notes"].append("Here a rewrite must match exactly, which is stricter than the run's own NLU judge.")
@@ -68,13 +71,20 @@ class Evaluation:
         if self.certify:
             from secondguess.serving.recertifying import recertified, write_copy
 
-            certificate = recertified(file, self.certificate, self.run.config["guarantee"]["confidence"])
+            certificate = recertified(
+                file, self.certificate, self.run.config["guarantee"]["confidence"], self.assume_random
+            )
             write_copy(self.run, self.pipeline, certificate, file, name, self.certify)
         return found
 
 
 def summary(
-    file: ScoredFile, certificate: Certificate | None, rule: Rule | None, labels: list[str], certifying: bool = False
+    file: ScoredFile,
+    certificate: Certificate | None,
+    rule: Rule | None,
+    labels: list[str],
+    certifying: bool = False,
+    assume_random: bool = False,
 ) -> dict[str, Any]:
     """What `evaluate --json` prints. `rule` keeps the promises that were asked for."""
     reference, counted, labelled = file.held_out.reference, file.counted, file.labelled
@@ -94,10 +104,19 @@ def summary(
         found["accuracy"] = float(labelled.correct.mean()) if len(labelled) else None
         found["guarantee"] = {str(rate): _at_rate(certificate, rate, labelled, labels) for rate in outcomes.RATES}
 
-    messages: list[Message | str] = [doubt for doubt in file.doubts if doubt.kind == "note"]
-    if file.selective:
-        messages.append(Message(f"{file.selective}.", "warning"))
-    messages += [*file.warnings, *_row_notes(file, found["drift"], certifying)]
+    unfair = None if assume_random else file.unfair
+    messages: list[Message | str] = [*file.notes]
+    if unfair:
+        messages.append(
+            Message(
+                f"no promise can be checked, because {unfair}. To check all the same, add --assume-random", "warning"
+            )
+        )
+    if file.change:
+        messages.append(
+            f"{file.change.description}{', so only those certify' if certifying and not assume_random else ''}."
+        )
+    messages += _row_notes(file, found["drift"], certifying)
     if len(labelled):
         found["confidence"] = _measured(labelled)
         messages += _label_notes(file, labels, found["guarantee"])
@@ -108,11 +127,14 @@ def summary(
             for promise in rule.promises
         ]
         messages += shortfalls(certificate, rule)
+    for outcome in (*found.get("guarantee", {}).values(), *found.get("promises", [])) if unfair else ():
+        if outcome["verdict"] != "not certified":
+            outcome["verdict"] = "untested"
     return found | {"notes": [str(message) for message in messages]}
 
 
 def _at_rate(certificate: Certificate | None, rate: float, rows: Scored, labels: list[str]) -> dict[str, Any]:
-    rule = certificate.at(rate) if certificate else Rule.refusing(Promise("max_error", rate))
+    rule = certificate.at(rate) if certificate else Rule.refusing([Promise("max_error", rate)])
     worse = outcomes.worse_classes(rows, rule.accepts(rows), rate, labels)
     return _outcome(rule, rule.promises[0], rows) | {"worse_classes": worse}
 
@@ -147,6 +169,8 @@ def _row_notes(file: ScoredFile, shift: dict[str, Any], certifying: bool) -> Ite
             "This run did not record the texts that it was fitted on, so they cannot be left out. "
             "Any in this file flatter it."
         )
+    if file.missing_group:
+        yield f"This file has no column '{file.missing_group}', so its rows count as independent, and as new groups."
     if left_out := len(file.rows) - len(rows):
         yield f"Rows left out because the run was fitted on their text or group: {left_out:,}."
     elif known := int((~held_out.is_new(rows)).sum()):

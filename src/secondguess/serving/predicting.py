@@ -1,5 +1,6 @@
 """From a finished run and some rows to the columns that `predict` adds."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from numbers import Integral
@@ -13,12 +14,19 @@ from secondguess.data.rows import Rows
 from secondguess.errors import SecondguessError
 from secondguess.files.columns import distinct_names
 from secondguess.guarantee.certificate import RECERTIFY, Certificate
-from secondguess.guarantee.checks import FALSE_ALARMS
 from secondguess.guarantee.drift import FEWEST_TEXTS, drift
 from secondguess.guarantee.label_sets import LabelSets
 from secondguess.guarantee.promises import UNRATED, Rule
 from secondguess.messages import Message
 from secondguess.serving.reading import RowReader
+
+FALSE_ALARMS = 0.002  # of drift, for each chunk
+_CAUSES = {
+    "drift": "{:,} rows go to review, because as a batch they are unlike those that certified the run. Label a random "
+    f"few hundred and run {RECERTIFY}, or decide row by row with --ignore-drift (ignore_drift=True).",
+    "contradicted": "Answers that contradict the label that the run was given for their text go to review: {:,}.",
+    "unrated": "Rows without the model's confidence go to review, as no such row was certified: {:,}.",
+}
 
 
 @dataclass
@@ -30,7 +38,9 @@ class Request:
     rule: Rule | None
     label_sets: LabelSets | None
     top: int | None
-    _decided: list[Scored] = field(default_factory=list)
+    ignore_drift: bool = False
+    _counts: Counter[str] = field(default_factory=Counter)  # of the rows that went to review, by cause
+    _before: Scored | None = None  # the last chunk
 
     def __post_init__(self) -> None:
         if self.top is not None and not (isinstance(self.top, Integral) and self.top > 0):
@@ -64,9 +74,8 @@ class Request:
         outputs = self.pipeline.classify(rows)
         ranked = self.rule is not None and any(promise.kind == "recall" for promise in self.rule.promises)
         scored = self.pipeline.score(rows, outputs, ranked=ranked)
-        accepted = self.rule.accepts(scored) if self.rule else np.zeros(len(rows), dtype=bool)
-        if self.rule or self.label_sets:
-            self._decided.append(scored.assign(top_classes=None, top_probabilities=None))
+        drifted = self._drifted(scored)
+        accepted = self._accepted(scored) & (not drifted)
 
         columns: dict[str, list[Any]] = {"text": rows.texts, "prediction": outputs.shown}
         columns["confidence"] = scored.confidence.tolist()
@@ -83,7 +92,9 @@ class Request:
                 for row in zip(classes.tolist(), shares.tolist(), strict=True)
             ]
         if self.label_sets:
-            members = self.label_sets.members(scored, outputs.probabilities, accepted)
+            members = (LabelSets.everything() if drifted else self.label_sets).members(
+                scored, outputs.probabilities, accepted
+            )
             by_row = zip(outputs.likeliest(len(labels))[0], members, strict=True)
             columns["candidates"] = [[labels[index] for index in order[inside[order]]] for order, inside in by_row]
         return columns
@@ -104,21 +115,30 @@ class Request:
         return kept | added, chunks()
 
     def closing_messages(self) -> Iterator[Message]:
-        """About all the rows that were decided."""
-        if not (self._decided and self.promising and self.certificate):
-            return
-        unrated = sum(np.isnan(rows.baseline).sum() for rows in self._decided)
-        if self.rule and unrated and self.rule.floor > UNRATED:
-            yield Message(
-                f"Rows without the model's confidence go to review, as no such row was certified: {unrated:,}."
-            )
-        if sum(map(len, self._decided)) < FEWEST_TEXTS:
-            return
-        rows = Scored.join(self._decided)
+        """Why rows went to review whatever their confidence."""
+        for cause, count in (+self._counts).items():
+            yield Message(_CAUSES[cause].format(count))
+
+    def _accepted(self, rows: Scored) -> np.ndarray:
+        if not (self.rule and self.certificate):
+            return np.zeros(len(rows), dtype=bool)
+        accepted = self.rule.accepts(rows)
+        contradicted = accepted & self.certificate.held_out.contradicted(rows)
+        self._counts["contradicted"] += int(contradicted.sum())
+        if self.promising and self.rule.floor > UNRATED:
+            self._counts["unrated"] += int(np.isnan(rows.baseline).sum())
+        return accepted & ~contradicted
+
+    def _drifted(self, rows: Scored) -> bool:
+        """Whether a chunk is unlike the certification rows. A short last one is judged with the one before it."""
+        if self.ignore_drift or not (self.promising and self.certificate):
+            return False
+        tested = Scored.join([self._before, rows]) if self._before and 2 * len(rows) < len(self._before) else rows
+        self._before = rows
         held_out = self.certificate.held_out
-        if drift(held_out.reference, rows.take(held_out.is_new(rows))).found(FALSE_ALARMS):
-            yield Message(
-                "these rows are unlike those that certified the run, so the promise may not hold for them. Label a "
-                f"random few hundred of them, and run {RECERTIFY}.",
-                "warning",
-            )
+        if len(tested) < FEWEST_TEXTS or not drift(held_out.reference, tested.take(held_out.is_new(tested))).found(
+            FALSE_ALARMS
+        ):
+            return False
+        self._counts["drift"] += len(rows)
+        return True

@@ -64,7 +64,10 @@ class Certifier:
             )
         rule = self.certificate.rule(promises, assurance) if promises else None
         label_sets = self.certificate.label_sets(cover, rule) if cover else None
-        return Terms(rule, label_sets, promise_text.messages(self.certificate, rule, self._labels) if rule else [])
+        messages = promise_text.messages(self.certificate, rule, assurance, self._labels) if rule else []
+        if self.certificate.withheld and not rule:
+            messages.append(Message(f"Every set holds every label, because {self.certificate.withheld}"))
+        return Terms(rule, label_sets, messages)
 
 
 def promises_asked(

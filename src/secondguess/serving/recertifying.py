@@ -7,7 +7,7 @@ from pathlib import Path
 from secondguess.confidence.pipeline import Pipeline
 from secondguess.confidence.scored import Role
 from secondguess.errors import SecondguessError
-from secondguess.guarantee import outcomes
+from secondguess.guarantee import assumptions, outcomes
 from secondguess.guarantee.certificate import Certificate
 from secondguess.guarantee.forecast import Forecast
 from secondguess.guarantee.held_out import HeldOut
@@ -20,16 +20,24 @@ from secondguess.store.migrate.guarantees import SUPERSEDED
 from secondguess.store.runs import Run
 from secondguess.store.writing import writing
 
-MARGINS = [0.5, 1, 2, 4, 8]  # New rows are often far harder than forecast, so the search starts stricter.
 
-
-def recertified(file: ScoredFile, earlier: Certificate | None, assurance: float) -> Certificate:
+def recertified(
+    file: ScoredFile, earlier: Certificate | None, assurance: float, assume_random: bool = False
+) -> Certificate:
     """A run without a forecast gets one without its held-out rows' labels, as the new file may hold those rows."""
-    if file.selective:
-        raise SecondguessError(f"Nothing was certified, because {file.selective}.")
+    reason = assumptions.OUR_RESULTS.get(file.written_by or "") or file.unfair
+    if file.missing_group:
+        reason = reason or f"the run's rows came in groups, and this file has no column '{file.missing_group}'"
+    if reason and not assume_random:
+        raise SecondguessError(
+            f"Nothing was certified, because {reason}. If the rows are a fair sample all the same, add --assume-random"
+        )
     rows = file.rows
     fitted = rows.take(rows.labelled & ~file.counts)
-    held_out = HeldOut.gather(file.labelled, fitted, int(rows.labelled.sum()), file.held_out.fitted)
+    gathered = HeldOut.gather(file.labelled, fitted, int(rows.labelled.sum()))
+    held_out = replace(file.held_out, rows=gathered.rows, duplicates=gathered.duplicates)
+    if file.change and not assume_random:
+        held_out = held_out.since(file.change.since)
     if not len(held_out.rows.with_role(Role.HELD_OUT)):
         raise SecondguessError(
             "No labelled row is left to certify on: the run was fitted on these texts or groups, or they are copies of "
@@ -39,15 +47,16 @@ def recertified(file: ScoredFile, earlier: Certificate | None, assurance: float)
         forecast = earlier.forecast
     else:
         forecast = Forecast.without_labels(file.held_out.reference)
-    warnings = [str(warning) for warning in file.warnings]
-    return Certificate(held_out, replace(forecast, margins=MARGINS), assurance, warnings=warnings)
+    held_out = held_out.with_labels(file.labelled).anonymous()
+    return Certificate(held_out, forecast.for_harder_rows(), assurance)
 
 
 def write_copy(
     run: Run, pipeline: Pipeline, certificate: Certificate, file: ScoredFile, source: str, folder: Path
 ) -> None:
     """The file's rows also become those that later files are compared with. The test metrics stay."""
-    guarantee = outcomes.summary(certificate, file.labelled, True, pipeline.labels) | {"certified_on": source}
+    guarantee = outcomes.summary(certificate, file.labelled, True, pipeline.labels)
+    guarantee |= {"certified_on": source, "audited": "audit" in run.metrics}
     notes = [f"This is a copy of {run.folder.name}, certified on {source}. Its other figures are the first run's."]
     if certificate.held_out.fitted is None:
         notes.append(f"The first run did not record its training texts. If {source} holds any, the rates are false.")

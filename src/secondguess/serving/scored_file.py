@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -10,13 +9,13 @@ import numpy as np
 from secondguess.confidence.pipeline import Pipeline
 from secondguess.confidence.scored import Scored
 from secondguess.console import track
+from secondguess.data.grouping import find_grouping, grouped
 from secondguess.data.rows import Rows
 from secondguess.errors import SecondguessError
 from secondguess.evaluation.judges import SameLabel, SameWords
 from secondguess.files.labels import label_key, spellings
 from secondguess.guarantee import assumptions, checks
 from secondguess.guarantee.held_out import HeldOut
-from secondguess.messages import Message
 from secondguess.serving.reading import RowReader
 
 STRANGEST = 10
@@ -28,36 +27,45 @@ class ScoredFile:
     rows: Scored
     strangest: list[dict[str, Any]]
     time_column: str = ""
-    doubts: tuple[Message, ...] = ()  # whether the rows are independent
+    written_by: str | None = None  # the command of ours whose result it is
+    missing_group: str | None = None  # the run's column of groups, if the file lacks it
+    notes: tuple[str, ...] = ()
 
     @classmethod
-    def read(cls, reader: RowReader, pipeline: Pipeline, held_out: HeldOut, certifying: bool = False) -> Self:
+    def read(cls, reader: RowReader, pipeline: Pipeline, held_out: HeldOut, find_groups: bool = False) -> Self:
         if not reader.table.peek(1):
             raise SecondguessError(f"{reader.table.name} has no rows.")
-        doubts = [doubt for doubt in reader.notes_before_certifying() if certifying or doubt.kind == "warning"]
+        written_by = reader.survey(ids=find_groups)
         judge = SameLabel() if pipeline.labels else SameWords()
         spelling = spellings(pipeline.labels)
         parts: list[Scored] = []
-        blanked: list[Rows] = []  # for their times
+        kept: list[Rows] = []
         shown: dict[int, tuple[str, int]] = {}  # by hash, the text and the line of each batch's strangest rows
-        compared: list[str] = []
         for batch in track(reader.grouped_batches(), "Evaluating"):
             batch = replace(batch, labels=[spelling.get(label_key(label), label) for label in batch.labels])
             outputs = pipeline.classify(batch)
             correct = np.where(batch.labelled, judge.correct(outputs.answers, batch.labels), np.nan)
             parts.append(pipeline.score(batch, outputs, correct, ranked=reader.label is not None))
-            blanked.append(Rows([""] * len(batch), batch.labels, columns=batch.columns))
+            kept.append(replace(batch, answers={}, texts=batch.texts if find_groups else [""] * len(batch)))
             for row in _strangest(parts[-1], held_out):
                 shown.setdefault(int(batch.hashes[row]), (batch.texts[row], int(batch.columns["line"][row])))
-            if certifying and pipeline.labels and batch.groups is None and len(compared) < assumptions.MOST_COMPARED:
-                compared += compress(batch.texts, batch.labelled)
-        if compared:
-            doubts += assumptions.near_copies(compared, "Keep one of each, or run again with dataset.group=similar")
 
-        dated = reader.finished(Rows.join(blanked))
-        rows = Scored.join(parts).assign(times=dated.time_values())
-        strangest = [_entry(rows, row, *shown[int(rows.hashes[row])]) for row in _strangest(rows, held_out)]
-        return cls(held_out, rows, strangest, dated.time_column, tuple(doubts))
+        whole = reader.finished(Rows.join(kept))
+        rows = Scored.join(parts).assign(times=whole.time_values())
+        notes = []
+        undecided = find_groups and pipeline.labels and reader.schema.group is None
+        if grouping := find_grouping(whole, rows.wrong) if undecided else None:
+            rows = rows.assign(groups=grouped([whole], grouping.name)[0].groups)
+            notes.append(f"{grouping.reason}, so each such group counts once. To undo that, add --assume-random")
+        return cls(
+            held_out,
+            rows,
+            strangest=[_entry(rows, row, *shown[int(rows.hashes[row])]) for row in _strangest(rows, held_out)],
+            time_column=whole.time_column,
+            written_by=written_by,
+            missing_group=reader.schema.group if whole.groups is None else None,
+            notes=tuple(notes),
+        )
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -79,21 +87,21 @@ class ScoredFile:
         return self.counted.take(self.counted.labelled)
 
     @cached_property
-    def selective(self) -> str | None:
-        """Why the labelled rows must not certify, if they are no random sample of the file."""
+    def unfair(self) -> str | None:
+        """Why the labelled rows are no fair sample of the file, if they are not."""
+        if self.written_by == "label":
+            return assumptions.OUR_RESULTS["label"]
         unlabelled = np.flatnonzero(~self.counted.labelled)
         drawn = np.random.default_rng(0).permutation(unlabelled)[: max(len(self.labelled), 1000)]
         share = len(unlabelled) / max(len(self.counted), 1)
-        return assumptions.selective_labels(self.labelled, self.counted.take(drawn), share)
+        selective = assumptions.selective_labels(self.labelled, self.counted.take(drawn), share)
+        return selective or assumptions.copied_labels(
+            self.labelled, ["confidence", "baseline"], self.held_out.reference
+        )
 
     @cached_property
-    def warnings(self) -> list[Message]:
-        """Signs that the labelled rows do not stand for new ones."""
-        return [
-            *(doubt for doubt in self.doubts if doubt.kind == "warning"),
-            *assumptions.copied_labels(self.labelled, ["confidence", "baseline"], self.held_out.reference),
-            *assumptions.worse_lately(self.labelled, self.time_column, "Certify on the latest rows alone."),
-        ]
+    def change(self) -> assumptions.Change | None:
+        return assumptions.change(self.labelled, self.time_column)
 
 
 def _strangest(rows: Scored, held_out: HeldOut) -> np.ndarray:

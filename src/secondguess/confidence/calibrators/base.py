@@ -22,13 +22,17 @@ class Inputs:
     log_probabilities: np.ndarray | None  # [N, C]; none for a rewriter
     predicted: np.ndarray  # [N], the answer's class, or -1
     own: bool = False  # whether `probability` is an audited model's own
+    rising: frozenset[str] = frozenset()  # the features whose rise must never lower the confidence
 
     @classmethod
     def of(cls, texts: Sequence[str], outputs: Outputs, features: Sequence[Feature]) -> Self:
         """An audited model's own confidence is the starting point, so with little to learn from, it stays."""
         columns: Columns = {}
+        rising: set[str] = set()
         for feature in features:
-            columns |= {name: np.asarray(values) for name, values in feature.columns(texts, outputs).items()}
+            found = {name: np.asarray(values) for name, values in feature.columns(texts, outputs).items()}
+            columns |= found
+            rising |= feature.rising(outputs, found)
         own = outputs.signals.get(OWN_CONFIDENCE)
         return cls(
             features=columns,
@@ -37,6 +41,7 @@ class Inputs:
             log_probabilities=outputs.log_probabilities,
             predicted=outputs.predicted,
             own=own is not None,
+            rising=frozenset(rising),
         )
 
     @property
@@ -52,6 +57,7 @@ class Inputs:
             log_probabilities=None if self.log_probabilities is None else self.log_probabilities[rows],
             predicted=self.predicted[rows],
             own=self.own,
+            rising=self.rising,
         )
 
 

@@ -39,6 +39,8 @@ class BoostedTrees(Calibrator):
             "base_score": targets.correct.mean(),
             "nthread": 1,  # A second OpenMP pool beside torch's is reported to crash on macOS.
         }
+        if inputs.rising:
+            parameters["monotone_constraints"] = tuple(int(name in inputs.rising) for name in inputs.features)
         booster = xgboost.train(parameters, _matrix(inputs, targets.correct), self.trees)
         self._state = {"booster": np.frombuffer(booster.save_raw("json"), np.uint8)}
 

@@ -29,8 +29,15 @@ class Logistic(Calibrator):
         design = self._design(inputs)
         errors = min(targets.correct.sum(), (1 - targets.correct).sum())  # or right answers, if those are scarcer
         c = self.c * max(1, errors / self.loosen_after) if self.loosen_after else self.c
-        model = LogisticRegression(C=c, solver="newton-cholesky").fit(design, targets.correct)
-        self._state |= {"weights": model.coef_[0], "bias": model.intercept_, "spread": design.std(0)}
+        rising = np.array([True, *(name in inputs.rising for name in inputs.features)]) & bool(inputs.rising)
+        used = np.ones(len(rising), dtype=bool)
+        while True:  # Leave out what must not have a negative weight and has one, until there is none.
+            model = LogisticRegression(C=c, solver="newton-cholesky").fit(design * used, targets.correct)
+            weights = model.coef_[0] * used
+            if not (rising & (weights < 0)).any():
+                break
+            used &= ~(rising & (weights < 0))
+        self._state |= {"weights": weights, "bias": model.intercept_, "spread": design.std(0)}
 
     def predict(self, inputs: Inputs) -> np.ndarray:
         return np.exp(-np.logaddexp(0, -(self._design(inputs) @ self._state["weights"] + self._state["bias"])))

@@ -7,6 +7,7 @@ rate start its search elsewhere. Format 3 added one start for all rates, and the
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ from secondguess.guarantee.label_sets import LabelSets
 from secondguess.guarantee.promises import UNRATED, Promise, Rule
 from secondguess.guarantee.search import Steps
 from secondguess.guarantee.special import special
+from secondguess.guarantee.track import Track
 from secondguess.store.files import read_json
 from secondguess.store.runs import Run
 
@@ -36,21 +38,15 @@ SUPERSEDED = {f"model/{name}" for name in (GUARANTEE, REFERENCE, LABEL_SETS, BY_
 
 @dataclass(frozen=True)
 class SavedCertificate(Certificate):
-    """The error rate is certified by the saved counts, since the rows behind them were not always kept."""
-
     saved: dict[str, Any] = field(default_factory=dict)  # guarantee.json, as format 3 wrote it
     files: frozenset[str] = frozenset()
 
-    def steps(self, promises: Sequence[Promise], assurance: float) -> Steps:
-        if [promise.kind for promise in promises] == ["max_error"]:
-            start = self._start(promises[0].rate, assurance)
-            return Steps(self.thresholds[None, start:], self._bounds(assurance)[None, start:])
-        if BY_CLASS not in self.files:
-            raise SecondguessError(
-                "This run was saved without the rows that precision and recall are certified on. Run it again, or add "
-                f"them from new labelled rows with {RECERTIFY}."
-            )
-        return super().steps(promises, assurance)
+    @cached_property
+    def ours(self) -> Track:
+        rows = self.held_out.rows.with_role(Role.HELD_OUT, Role.SINGLETON)
+        return SavedTrack(
+            rows, self.held_out.duplicates, self.forecast, saved=self.saved, by_class=BY_CLASS in self.files
+        )
 
     def label_sets(self, cover: float, rule: Rule | None) -> LabelSets:
         if LABEL_SETS not in self.files:
@@ -60,11 +56,29 @@ class SavedCertificate(Certificate):
         together = super().label_sets(cover, None)
         return together._replace(accepted=together.reviewed)
 
-    def lowest_rate(self, assurance: float | None = None) -> float:
-        assurance = assurance or self.assurance
+
+@dataclass(frozen=True)
+class SavedTrack(Track):
+    """The error rate is certified by the saved counts, since the rows behind them were not always kept."""
+
+    saved: dict[str, Any] = field(default_factory=dict)
+    by_class: bool = False  # whether the rows were kept with their classes
+
+    def steps(self, promises: Sequence[Promise], assurance: float) -> Steps:
+        if [promise.kind for promise in promises] == ["max_error"]:
+            start = self._start(promises[0].rate, assurance)
+            return Steps(self.thresholds[None, start:], self._bounds(assurance)[None, start:])
+        if not self.by_class:
+            raise SecondguessError(
+                "This run was saved without the rows that precision and recall are certified on. Run it again, or add "
+                f"them from new labelled rows with {RECERTIFY}."
+            )
+        return super().steps(promises, assurance)
+
+    def lowest_rate(self, assurance: float) -> float:
         bound = self._bounds(assurance)[self._start(None, assurance)]
         rates = (step / 1000 for step in range(int(np.ceil(bound * 1000)), 1000))
-        return next((rate for rate in rates if self.at(rate, assurance).certified[0]), 1.0)
+        return next((rate for rate in rates if self.rule([Promise("max_error", rate)], assurance).certified[0]), 1.0)
 
     def shares(self, thresholds: np.ndarray) -> np.ndarray:
         return np.append(0, self.saved["shares"])[np.searchsorted(-self.thresholds, -thresholds, side="right")]
@@ -86,14 +100,14 @@ class SavedCertificate(Certificate):
         return Counts(*np.array(self.saved["counts"])) if self.saved.get("counts") else None
 
     def _bounds(self, assurance: float) -> np.ndarray:
-        if assurance == self.assurance:
+        if assurance == self.saved["assurance"]:
             return np.array(self.saved["bounds"], dtype=float)
         if self.counts is None:
             raise SecondguessError(
-                f"This run was saved with thresholds for an assurance of {self.assurance:g} only. "
+                f"This run was saved with thresholds for an assurance of {self.saved['assurance']:g} only. "
                 f"For any other, certify it on new labelled rows with {RECERTIFY}."
             )
-        return self.counts.bounds(sample_assurance(self.held_out.duplicates, assurance))
+        return self.counts.bounds(sample_assurance(self.duplicates, assurance))
 
     def _start(self, rate: float | None, assurance: float) -> int:
         """Format 2 starts where a rate is likeliest to pass, and reads its lowest rate where the bound is tightest."""
@@ -130,7 +144,6 @@ def certificate(run: Run) -> Certificate | None:
         forecast=Forecast(grid["thresholds"], grid["rates"], grid["error_multipliers"], by_class),
         assurance=float(saved["assurance"]),
         withheld=saved.get("refusal"),
-        warnings=saved.get("warnings", []),
         saved=saved,
         files=frozenset(path.name for path in folder.iterdir()),
     )

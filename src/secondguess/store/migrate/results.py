@@ -11,7 +11,6 @@ _LATER_FACTS: dict[str, Any] = {
     "spared": 0,
     "reason": None,
     "groups": None,
-    "warnings": [],
 }
 
 
@@ -22,7 +21,8 @@ def read(path: Path) -> Any:
         saved.setdefault("novelty", {"novelty": {"auroc": saved["novelty_auroc"]}})
         del saved["novelty_auroc"]
     if saved.get("guarantee"):
-        saved["guarantee"] = _LATER_FACTS | saved["guarantee"]
+        withheld = "secondguess label" in (saved["guarantee"].get("reason") or "")
+        saved["guarantee"] = _LATER_FACTS | {"withheld": withheld} | saved["guarantee"]
     return saved
 
 
