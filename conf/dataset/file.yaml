@@ -10,6 +10,8 @@ dataset:
   label: null
   group: null # a column whose rows stay in one split, or `similar` for near copies; null looks for either, and '' for none
   time: null # a column of dates: fit on the earliest rows, and certify and test on the latest; '' ignores all dates
+  join: null # a second file with more columns
+  join_on: null # its key, such as id, or [id,custom_id] where the two files name it differently
   where: null # read only the rows with these values, such as {answer:accept}
   rename: null # other names for classes, such as {0:impolite,1:polite}
   encoding: null # of a file that is not UTF-8, such as cp1252

@@ -13,11 +13,13 @@ dataset:
   label: null
   group: null # a column whose rows stay in one split, or `similar` for near copies; null looks for either, and '' for none
   time: null # a column of dates: fit on the earliest rows, and certify and test on the latest; '' ignores all dates
+  join: null # a second file with more columns
+  join_on: null # its key, such as id, or [id,custom_id] where the two files name it differently
   where: null # read only the rows with these values, such as {answer:accept}
   rename: null # other names for classes, such as {0:impolite,1:polite}
   encoding: null # of a file that is not UTF-8, such as cp1252
   separator: null # between the cells; null tries comma, semicolon, tab and bar
-  prediction: null
+  prediction: null # [a,b,c] for several models, the audited one first
   confidence: null
   scores: null # a prefix: a column for each class is named by it and the label; `prediction.` reads an object of scores
   scale: null # shares, percent, log, logits, or words from low to high; null goes by the values

@@ -9,7 +9,6 @@ from exports import told
 from openpyxl import Workbook
 
 from secondguess import SecondguessError
-from secondguess.data import user
 from secondguess.data.rows import Rows
 from secondguess.data.user import UserFiles
 from secondguess.store.runs import Run
@@ -109,9 +108,9 @@ def test_bad_files_are_refused_with_the_cause(tmp_path, name, content, message):
         load(tmp_path / name)
 
 
-@pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_ROWS", "MAX_CLASSES"])
+@pytest.mark.parametrize("limit", ["files.reading.MAX_BYTES", "data.user.MAX_ROWS", "data.user.MAX_CLASSES"])
 def test_limits(tmp_path, monkeypatch, limit):
-    monkeypatch.setattr(user, limit, 3)
+    monkeypatch.setattr(f"secondguess.{limit}", 3)
     with pytest.raises(SecondguessError, match="limit"):
         load(toy.write_csv(tmp_path / "a.csv", ROWS))
 

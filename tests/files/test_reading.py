@@ -15,7 +15,6 @@ import pytest
 from openpyxl import Workbook
 
 from secondguess import SecondguessError
-from secondguess.data import user
 from secondguess.data.logs import Log
 from secondguess.data.reader import RowReader
 from secondguess.data.user import UserFiles
@@ -260,9 +259,9 @@ def test_several_labels_in_one_cell_are_pointed_out(write):
 
 def test_the_size_limit_counts_unpacked_bytes(write, monkeypatch):
     path = write("a.csv.gz", gzip.compress(CSV.encode()))
-    monkeypatch.setattr(user, "MAX_BYTES", len(CSV))
+    monkeypatch.setattr("secondguess.files.reading.MAX_BYTES", len(CSV))
     assert read(path)[0] == CLEAN
-    monkeypatch.setattr(user, "MAX_BYTES", len(CSV) - 1)
+    monkeypatch.setattr("secondguess.files.reading.MAX_BYTES", len(CSV) - 1)
     with pytest.raises(SecondguessError, match="limit of 1 GB, unpacked"):
         read(path)
 

@@ -25,9 +25,9 @@ class Log(UserFiles):
     tasks = ("classification",)
     has_answers = True
 
-    prediction: str | None = None
-    confidence: str | None = None
-    scores: str | None = None
+    prediction: Typed = None
+    confidence: Typed = None
+    scores: Typed = None
     scale: Typed = None
     extract: bool = False
     train: str | None = None  # more labelled texts, for the second opinions alone
@@ -44,7 +44,7 @@ class Log(UserFiles):
         return self._with_extra(dataset, Path(self.train).expanduser(), audited) if self.train else dataset
 
     def _with_extra(self, dataset: Dataset, path: Path, audited: Rows) -> Dataset:
-        schema = dataset.schema.but(models={})
+        schema = dataset.schema.but(models={}, join=None)
         specs = schema.specs(self.asked(schema.task))
         extra = self._read_later(path, schema, {role: specs[role] for role in ("text", "label")}, dataset.notes)
         shared = np.isin(extra.hashes, audited.hashes) & extra.labelled

@@ -17,18 +17,17 @@ from secondguess.data.rows import Rows
 from secondguess.data.splits import Key
 from secondguess.errors import SecondguessError
 from secondguess.files.advice import Adviser, columns_taken
-from secondguess.files.folders import data_checksum, data_files
+from secondguess.files.folders import data_checksum
 from secondguess.files.guessing import adapt, guess
 from secondguess.files.labels import joined_labels, label_key, usual_spellings
 from secondguess.files.options import Typed, quoted_names
+from secondguess.files.reading import check_size
 from secondguess.files.schema import Schema, Specs, Task
-from secondguess.files.streams import Dialect, unpacks_to_more_than
-from secondguess.files.table import InputTable, truncate_list
+from secondguess.files.streams import Dialect
+from secondguess.files.table import MAX_ROWS, InputTable, truncate_list
 from secondguess.messages import Message
 from secondguess.store.component import Share
 
-MAX_BYTES = 1 << 30
-MAX_ROWS = 1_000_000
 MAX_CLASSES = 1000
 MIN_DEV_ROWS = 4  # before `certify` takes its share
 
@@ -53,6 +52,8 @@ class UserFiles(Source):
     label: str | None = None
     group: str | None = None  # a column, or `similar`
     time: str | None = None
+    join: str | None = None
+    join_on: Typed = None
     where: Typed = None
     rename: Typed = None
     encoding: str | None = None
@@ -85,6 +86,8 @@ class UserFiles(Source):
         if schema.classifying and self.dev_share:
             notes += map(Message, _on_rare_classes(parts["train"], dataset))
         sums = {name: data_checksum(path) for name, path in self._paths().items()}
+        if self.join:
+            sums["join"] = data_checksum(Path(self.join).expanduser())
         return replace(
             dataset, checksums=sums, notes=notes, unlabelled=unlabelled, schema=schema, written_by=written_by
         )
@@ -149,9 +152,7 @@ def _opened(
 ) -> AbstractContextManager[InputTable]:
     if path in IN_MEMORY:
         return nullcontext(IN_MEMORY[path]())
-    too_large = sum(file.stat().st_size for file in data_files(path)) > MAX_BYTES
-    if too_large or (path.is_file() and unpacks_to_more_than(path, MAX_BYTES)):
-        raise SecondguessError(f"{path} is larger than the limit of 1 GB, unpacked. Train on a sample of it.")
+    check_size(path)
     return schema.open(path, specs, dialect, name=name)
 
 

@@ -16,7 +16,7 @@ from secondguess.files.options import as_text, quoted_names
 from secondguess.files.proposals import Proposal
 from secondguess.files.scales import chosen_scale, find_scale
 from secondguess.files.schema import ModelColumns, Schema, Specs
-from secondguess.files.selecting import add_path, add_scores, score_columns
+from secondguess.files.selecting import add_path, add_scores, join, score_columns
 from secondguess.files.survey import first_rows
 from secondguess.files.table import InputTable
 from secondguess.files.times import dates_the_row, looks_like_dates
@@ -24,6 +24,7 @@ from secondguess.files.times import dates_the_row, looks_like_dates
 
 def guess(table: InputTable, asked: Schema, specs: Specs) -> Schema:
     """The schema of a first table, but for its scales. A table that lacks a column is refused, with a proposal."""
+    asked = join(table, asked)
     _add_columns(table, asked, specs)
     for problem in (*_problems(table, asked, specs), *_objects_for_answers(table, asked)):
         raise Proposal(table, first_rows(table), asked, specs).refusal(f"{table.name} {problem}.")
@@ -37,6 +38,7 @@ def guess(table: InputTable, asked: Schema, specs: Specs) -> Schema:
 
 def adapt(table: InputTable, saved: Schema, specs: Specs) -> Schema:
     """A saved schema, under a later table's names. A model's columns and scales are those that were saved."""
+    saved = join(table, saved)
     _add_columns(table, saved, specs)
     for problem in _problems(table, saved, specs):
         raise Proposal(table, first_rows(table), saved.but(models={}), specs).refusal(f"{table.name} {problem}.")

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from secondguess.errors import SecondguessError
 from secondguess.files.columns import ColumnSpec
-from secondguess.files.folders import read_folder
+from secondguess.files.folders import data_files, read_folder
 from secondguess.files.parquet import read_parquet
 from secondguess.files.plain_text import read_delimited, read_text
 from secondguess.files.records import read_json, read_json_lines
 from secondguess.files.spreadsheets import read_spreadsheet
-from secondguess.files.streams import COMPRESSIONS, Dialect, TextFile
+from secondguess.files.streams import COMPRESSIONS, Dialect, TextFile, unpacks_to_more_than
 from secondguess.files.table import InputTable
 
 _TEXT_READERS = {
@@ -23,6 +23,7 @@ _TEXT_READERS = {
     "json": read_json,
 }
 FORMATS = (*_TEXT_READERS, "parquet", "xlsx")
+MAX_BYTES = 1 << 30  # of a table that is held in memory
 
 
 @contextmanager
@@ -58,3 +59,9 @@ def _read(path: Path, specs: Sequence[ColumnSpec], form: str | None, name: str, 
         f"Cannot tell the format of {name}. Its name must end in .{', .'.join(FORMATS)}; "
         f"a text format may be followed by {', '.join(COMPRESSIONS)}."
     )
+
+
+def check_size(path: Path) -> None:
+    too_large = sum(file.stat().st_size for file in data_files(path)) > MAX_BYTES
+    if too_large or (path.is_file() and unpacks_to_more_than(path, MAX_BYTES)):
+        raise SecondguessError(f"{path} is larger than the limit of 1 GB, unpacked. Use a sample of it.")

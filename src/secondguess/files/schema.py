@@ -7,10 +7,11 @@ from typing import Any, Literal, Self
 
 from pydantic import Field
 
+from secondguess.errors import SecondguessError
 from secondguess.files import columns
 from secondguess.files.columns import ColumnSpec, plain
 from secondguess.files.naming import Naming
-from secondguess.files.options import Typed, is_list, parse_mapping
+from secondguess.files.options import Typed, is_list, parse_list, parse_mapping
 from secondguess.files.reading import open_table
 from secondguess.files.scales import Scale, chosen_scale
 from secondguess.files.streams import Dialect
@@ -22,7 +23,7 @@ Specs = dict[str, ColumnSpec]  # what to look for in a header, by role
 
 FILE = "schema.json"
 SIMILAR = "similar"  # as a group: the near copies of a text, unless a column has that name
-AUDITED = "model"  # the name of the first model's answers
+AUDITED = "model"  # the name of a lone model's answers. Each of several goes by its column.
 
 
 class ModelColumns(Settings):
@@ -55,6 +56,8 @@ class Schema(Settings):
     time: str | None = None
     by_time: bool = False  # whether the latest rows are held out, or their times only show a change
     models: dict[str, ModelColumns] = Field(default_factory=dict)  # the audited one first
+    join: str | None = Field(None, exclude=True)  # a second file with more columns; a later table brings its own
+    join_on: Typed = None
     where: Typed = None
     rename: Typed = None
     extract: bool = False
@@ -66,10 +69,9 @@ class Schema(Settings):
     def asked(cls, options: Mapping[str, Any], task: Task = "classification", answers: bool = False) -> Self:
         """From the `dataset` keys that are about reading."""
         given = {key: value for key, value in options.items() if value is not None}
-        model = ModelColumns(**{key: given[key] for key in ModelColumns.model_fields if key in given})
-        chosen_scale(model.scale)  # An unknown scale is refused before any row is read.
+        chosen_scale(given.get("scale"))  # An unknown scale is refused before any row is read.
         own = {key: given[key] for key in cls.model_fields if key in given}
-        return cls(**own, task=task, by_time=bool(given.get("time")), models={AUDITED: model} if answers else {})
+        return cls(**own, task=task, by_time=bool(given.get("time")), models=_models(given) if answers else {})
 
     def but(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
@@ -126,3 +128,30 @@ class Schema(Settings):
         self, path: Path, specs: Specs, dialect: Dialect | None = None, form: str | None = None, name: str | None = None
     ) -> AbstractContextManager[InputTable]:
         return open_table(path, self.header_specs(specs), form, name, dialect or self.dialect)
+
+
+def _models(given: Mapping[str, Any]) -> dict[str, ModelColumns]:
+    """With several, a lone confidence or prefix is the first model's, and in a list `null` stands for none."""
+    lone = ModelColumns(**{key: given[key] for key in ModelColumns.model_fields if key in given})
+    if not is_list(lone.prediction):
+        return {AUDITED: lone}
+    names = parse_list(lone.prediction or "")
+    if len(set(map(plain, names))) < len(names):
+        raise SecondguessError(f"dataset.prediction={lone.prediction} names a column twice. Name each model once.")
+
+    def for_each(key: str) -> list[str]:
+        value = given.get(key, "")
+        values = parse_list(value) if is_list(value) else [value] + [""] * (len(names) - 1)
+        if len(values) != len(names):
+            raise SecondguessError(
+                f"dataset.{key} needs an entry for each of the {len(names)} models in dataset.prediction, in the same "
+                "order. Write null for a model that has none."
+            )
+        return ["" if value == "null" else value for value in values]
+
+    return {
+        name if len(names) > 1 else AUDITED: lone.model_copy(
+            update={"prediction": name, "confidence": confidence, "scores": scores or None}
+        )
+        for name, confidence, scores in zip(names, for_each("confidence"), for_each("scores"), strict=True)
+    }

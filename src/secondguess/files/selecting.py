@@ -1,20 +1,91 @@
-"""Columns that a table gains from dotted paths, and rows that it loses to `dataset.where`."""
+"""Columns that a table gains from dotted paths or a second file, and rows that it loses to `dataset.where`."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 from secondguess.errors import SecondguessError
-from secondguess.files.columns import CONFIDENCE, ColumnSpec, column_of_path, plain
+from secondguess.files.columns import CONFIDENCE, ColumnSpec, column_of_path, columns_named, plain
 from secondguess.files.labels import label_key
 from secondguess.files.naming import Naming
 from secondguess.files.nested import labels_in, parsed, value_at
-from secondguess.files.options import parse_list, quoted_names
-from secondguess.files.schema import ModelColumns
-from secondguess.files.table import InputTable, Row, literal
+from secondguess.files.options import as_text, option, parse_list, quoted_names
+from secondguess.files.reading import check_size, open_table
+from secondguess.files.schema import ModelColumns, Schema
+from secondguess.files.table import MAX_ROWS, InputTable, Row, literal
 
 CLASSES_WITHIN = 20_000  # rows, whose objects of scores name the classes
+MAX_JOINED = 50_000_000  # cells of a second file, which is held in memory
+
+
+def join(table: InputTable, schema: Schema) -> Schema:
+    """Add the columns of the file `schema.join`, if there is one. The schema that comes back names the key."""
+    if not schema.join or table.joined:
+        return schema
+    path = Path(schema.join).expanduser()
+    check_size(path)
+    keys = parse_list(schema.join_on) if schema.join_on else []
+    specs = [ColumnSpec("dataset.join_on=", keys[-1] if keys else None, ("id",))]
+    with open_table(path, specs, dialect=schema.dialect.for_other_files()) as other:
+        keys = keys or [_shared_column(table, other)]
+        own, theirs = _key_column(table, keys[0]), _key_column(other, keys[-1])
+        partners = _by_key(other, theirs)
+    kept = [index for index in range(len(other.header)) if index != theirs]
+    taken = set(map(plain, table.header))
+    names = [other.header[index] for index in kept]
+
+    def cells(row: Row) -> list[Any]:
+        partner = partners.get(_key(row.cells[own]))
+        if partner is None:
+            table.note_first(row, f"{other.name} has no such '{keys[-1]}', so its columns are empty in such rows.")
+            return [None] * len(kept)
+        return [partner[index] for index in kept]
+
+    table.class_names |= {len(table.header) + kept.index(at): names for at, names in other.class_names.items()}
+    table.add_columns([f"joined_{name}" if plain(name) in taken else name for name in names], cells)
+    table.notes += other.notes
+    table.joined = True
+    return schema.but(join_on=as_text(keys) if len(keys) > 1 else keys[0])
+
+
+def _shared_column(table: InputTable, other: InputTable) -> str:
+    shared = [name for name in table.header if columns_named(name, other.header)]
+    if len(shared) == 1:
+        return shared[0]
+    problem = f"Cannot tell by which column to join {other.name} to {table.name}."
+    if shared:
+        raise SecondguessError(f"{problem} Both have {quoted_names(shared)}. Add:\n  {option('join_on', shared[0])}")
+    raise SecondguessError(f"{problem} Name the key of each, as in dataset.join_on=[id,custom_id].")
+
+
+def _key_column(table: InputTable, name: str) -> int:
+    spec = ColumnSpec("dataset.join_on=", name, ("key",))
+    add_path(table, spec)
+    return spec.index_in(table.header, table.name)
+
+
+def _key(cell: Any) -> str:
+    """pandas writes the ids of a column with gaps as 7.0."""
+    return literal(cell).strip().removesuffix(".0")
+
+
+def _by_key(table: InputTable, column: int) -> dict[str, Sequence[Any]]:
+    rows: dict[str, Sequence[Any]] = {}
+    most = min(MAX_ROWS, MAX_JOINED // len(table.header))
+    for row in table.rows:
+        key = _key(row.cells[column])
+        if key in rows:
+            raise SecondguessError(
+                f"{table.name}, {row.where}: the key {key[:40]!r} comes again in '{table.header[column]}'. "
+                "A file that is joined needs one row for each key: keep the one that counts."
+            )
+        if key:
+            rows[key] = row.cells
+        if len(rows) > most:
+            raise SecondguessError(f"{table.name} has more than the limit of {most:,} rows for a join. Split it.")
+    return rows
 
 
 def add_path(table: InputTable, spec: ColumnSpec) -> None:

@@ -13,6 +13,7 @@ from secondguess.errors import SecondguessError
 from secondguess.files.nested import labels_in
 
 MAX_CHARACTERS = 1_000_000  # in one text
+MAX_ROWS = 1_000_000  # that are held in memory
 MAX_COLUMNS = 16_384  # as in Excel
 
 # What a spreadsheet shows, and exports, where a formula failed.
@@ -39,6 +40,7 @@ class InputTable:
     types: list[Any] | None = None  # Arrow's, where the format declares them
     class_names: dict[int, list[str]] = field(default_factory=dict)  # of the columns that stored numbers for them
     positional: bool = False  # whether its first row was taken for the header, and might be data
+    joined: bool = False  # whether it has a second file's columns
     _noted: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:

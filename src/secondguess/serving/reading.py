@@ -9,6 +9,7 @@ from secondguess.classifiers.base import Classifier
 from secondguess.data.reader import ROWS, RowReader
 from secondguess.data.rows import Rows
 from secondguess.errors import SecondguessError
+from secondguess.files import selecting
 from secondguess.files.answers import NEEDS_ANSWERS
 from secondguess.files.columns import ColumnSpec
 from secondguess.files.guessing import adapt, has_answers
@@ -52,6 +53,7 @@ class Reader:
         format: str | None = None,
         encoding: str | None = None,
         separator: str | None = None,
+        join: str | PathLike[str] | None = None,
     ) -> Iterator[RowReader]:
         """`data` is a file's path, `-` for stdin, or a frame. Only if `labelled` are labels, groups and times read."""
         specs = self.schema.specs(Schema(text=text, label=label), FLAG)
@@ -64,7 +66,8 @@ class Reader:
         else:
             opened = nullcontext(_frame_table(data, labels, specs["text"]))
         with opened as table:
-            yield RowReader(table, self._schema_for(table, specs), every_row=not labelled)
+            schema = selecting.join(table, self.schema.but(join=fspath(join))) if join else self.schema
+            yield RowReader(table, self._schema_for(table, schema, specs), every_row=not labelled)
 
     def _dialect(self, encoding: str | None, separator: str | None) -> Dialect:
         """The flags replace the run's values, which serve only where they fit."""
@@ -72,18 +75,29 @@ class Reader:
         inherited = tuple(key for key, value in given.items() if not value)
         return Dialect(encoding or self.schema.encoding, separator or self.schema.separator, inherited, form=FLAG)
 
-    def _schema_for(self, table: InputTable, specs: Specs) -> Schema:
-        schema = self.schema
+    def _schema_for(self, table: InputTable, schema: Schema, specs: Specs) -> Schema:
         if {"prediction", "confidence", "suggestion"} <= set(table.header):
-            schema = schema.but(models={name: _in_result(model, table.header) for name, model in schema.models.items()})
+            alone = len(schema.models) == 1
+            models = {name: _in_result(model, table.header, alone) for name, model in schema.models.items()}
+            schema = schema.but(models=models)
         if not all(has_answers(table, model) for model in schema.models.values()):
-            raise SecondguessError(NEEDS_ANSWERS)
+            raise SecondguessError(_lacking_answers(table, schema))
         for names in table.class_names.values():  # A run that learnt Hugging Face's classes by number keeps them so.
             if self._classes <= {str(number) for number in range(-1, len(names))} - set(names):
                 schema = schema.but(rename=as_text({name: number for number, name in enumerate(names)}))
         if len(specs["text"].parts()) > 1 and table.header == ["text"]:  # Bare texts are taken as joined already.
             specs = specs | {"text": specs["text"]._replace(chosen="text")}
         return adapt(table, schema, specs)
+
+
+def _lacking_answers(table: InputTable, schema: Schema) -> str:
+    sentences = [NEEDS_ANSWERS]
+    lacking = [model.prediction for model in schema.models.values() if not has_answers(table, model)]
+    if any(lacking):
+        sentences.append(f"{table.name} lacks {quoted_names(filter(None, lacking))}.")
+    if schema.join_on and not table.joined:
+        sentences.append("If they are in a second file, add --join FILE.")
+    return " ".join(sentences)
 
 
 def _frame_table(data: Any, labels: Any, text: ColumnSpec) -> InputTable:
@@ -98,10 +112,10 @@ def _frame_table(data: Any, labels: Any, text: ColumnSpec) -> InputTable:
     return table
 
 
-def _in_result(model: ModelColumns, header: list[str]) -> ModelColumns:
+def _in_result(model: ModelColumns, header: list[str], alone: bool) -> ModelColumns:
     """The model's columns in what `predict` wrote, where a name that clashed with a result's begins with `input_`."""
     theirs = [name.removeprefix("input_") if name not in ("prediction", "confidence") else "" for name in header]
-    names = {"prediction": "prediction", "confidence": ""}  # Our `prediction` is the model's answer too.
+    names = {"prediction": "prediction" if alone else model.prediction, "confidence": ""}  # Ours is its answer too.
     for role, spec in model.specs.items():
         if indices := spec.matches(theirs):
             names[role] = header[indices[0]]
