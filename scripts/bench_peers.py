@@ -115,7 +115,7 @@ def with_mapie(answers: Answers, rows: np.ndarray, rate: float) -> float | None:
 
 def with_ours(test: Scored, rows: np.ndarray, rate: float) -> float | None:
     half = test.take(rows)
-    rule = recertified(ScoredFile(HeldOut(half, None), half, []), None, 0.95).at(rate)
+    rule = recertified(ScoredFile(HeldOut(half, None), half), None, 0.95).at(rate)
     return rule.thresholds[0] if rule.certified[0] else None
 
 

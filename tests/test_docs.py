@@ -2,6 +2,7 @@
 
 import doctest
 import importlib
+import json
 import re
 import shlex
 import shutil
@@ -14,6 +15,7 @@ import toy
 import secondguess
 
 ROOT = Path(__file__).parents[1]
+LIFE = [("backlog.csv", 500, 4), ("sample.csv", 500, 5), ("week.csv", 1000, 6)]
 
 
 def blocks(page, language):
@@ -53,6 +55,34 @@ def test_from_a_labelled_file_to_decisions(follow):
     assert (len(pd.read_excel("suspects.xlsx")), len(pd.read_csv("decided.csv"))) == (600, 40)
 
 
+def test_a_model_through_its_life(follow, cli):
+    """The reviewers' part is played from the true labels."""
+    weeks = {name: pd.DataFrame(toy.tickets(count, seed), columns=["text", "label"]) for name, count, seed in LIFE}
+    for name, rows in weeks.items():
+        rows.assign(date=pd.date_range("2024-01-01", periods=len(rows), freq="20min")).drop(columns="label").to_csv(
+            name, index=False
+        )
+    truth = dict(pd.concat(weeks.values()).to_numpy())
+
+    def fill(path, chosen=lambda rows: rows.index >= 0):
+        rows = pd.read_csv(path)
+        rows.assign(label=rows["text"].map(truth).where(chosen(rows))).to_csv(path, index=False)
+
+    label, train, decide, check, retrain = (
+        [shlex.split(line)[1:] for line in block.splitlines()] for block in blocks("lifecycle.md", "sh")[:5]
+    )
+    while not (found := json.loads(cli(*label[0], "--json").out))["done"]:
+        fill(found["file"])
+    weeks["sample.csv"].to_csv("sample.csv", index=False)
+    for words in (*train, *decide):
+        cli(*words)
+    fill("decided.csv", lambda rows: (rows["decision"] == "review") | rows["spot_check"])
+    assert "an error rate of 5%" in cli(*check[0], fails=None).out.splitlines()[0]
+    pd.concat([pd.read_csv("outputs/labelling/labelled.csv"), weeks["sample.csv"]]).to_csv("more.csv", index=False)
+    assert "the old one" in [cli(*words) for words in retrain][-1].out
+    assert len(pd.read_csv("errors.csv")) > 10
+
+
 def test_a_new_classifier(follow, plugin, tmp_path):
     """The example is a released one, so it must not change."""
     released = (ROOT / "tests/saved/plugin.txt").read_text()
@@ -68,7 +98,7 @@ def test_a_new_classifier(follow, plugin, tmp_path):
     assert secondguess.load("outputs/mine").predict(["my " * 40])[0].prediction == "login"
 
 
-@pytest.mark.parametrize("name", ["api", "explain.explanation", "risk.bounds"])
+@pytest.mark.parametrize("name", ["api", "explain.explanation", "guarantee.bounds"])
 def test_the_docstrings_examples(name, follow, run):
     shutil.copytree(run, "outputs/tickets")
     module = importlib.import_module(f"secondguess.{name}")

@@ -46,6 +46,7 @@ class Prediction:
     suggestion: str | None = None  # an audit's own label
     top: list[dict[str, Any]] | None = None
     candidates: list[str] | None = None
+    spot_check: bool | None = None  # whether it was accepted, and drawn to be checked
 
     @property
     def label(self) -> str:
@@ -82,6 +83,7 @@ class Predictor:
         precision: Shares | None = None,
         recall: Shares | None = None,
         ignore_drift: bool = False,
+        spot_check: float | None = None,
     ) -> list[Prediction]:
         """A prediction for each text.
 
@@ -90,13 +92,14 @@ class Predictor:
         and at least that share of the texts of each class in `recall` get its answer or go to review. `top` lists that
         many labels with their probabilities, and `cover` gives a set of labels that holds the true one that often.
         A batch that is unlike the certification rows goes to review whole, unless `ignore_drift`.
+        `spot_check` draws that share of the accepted rows at random.
 
         >>> clear, mixed = model.predict(["refund my invoice", "my parcel password"], max_error=0.05)
         >>> clear.prediction, clear.decision, mixed.decision
         ('billing', 'accept', 'review')
         """
         request = self._request(
-            self._certifier.terms(max_error, assurance, precision, recall, cover), top, ignore_drift
+            self._certifier.terms(max_error, assurance, precision, recall, cover), top, ignore_drift, spot_check
         )
         found: list[Prediction] = []
         for rows in self._batches(texts):
@@ -118,6 +121,7 @@ class Predictor:
         precision: Shares | None = None,
         recall: Shares | None = None,
         ignore_drift: bool = False,
+        spot_check: float | None = None,
     ) -> "pd.DataFrame":
         """The columns of `secondguess predict`, under the index of `data`. It takes the arguments of `predict`.
 
@@ -131,7 +135,7 @@ class Predictor:
         from secondguess.serving.frames import as_frame
 
         request = self._request(
-            self._certifier.terms(max_error, assurance, precision, recall, cover), top, ignore_drift
+            self._certifier.terms(max_error, assurance, precision, recall, cover), top, ignore_drift, spot_check
         )
         frame = as_frame(data)
         with self._reader.open(frame) as reader:
@@ -155,12 +159,13 @@ class Predictor:
         precision: Shares | None = None,
         recall: Shares | None = None,
         ignore_drift: bool = False,
-        **reading: str | None,
+        spot_check: float | None = None,
+        **reading: Any,
     ) -> None:
         """`secondguess predict`: the rows stream through, so the file may be of any size.
 
         `output` is a file to write, or a function that gets the columns' types and the rows in chunks. `reading` takes
-        `text`, `format`, `encoding` and `separator`, as the command's flags do.
+        `text`, `join`, `format`, `encoding` and `separator`, as the command's flags do.
 
         >>> model.predict_file("tickets.csv", "decided.csv", max_error=0.05)
         """
@@ -169,7 +174,7 @@ class Predictor:
             output_format(output)
             check_output(output, Path(file))
         request = self._request(
-            self._certifier.terms(max_error, assurance, precision, recall, cover), top, ignore_drift
+            self._certifier.terms(max_error, assurance, precision, recall, cover), top, ignore_drift, spot_check
         )
         with self._reader.open(file, labelled=False, **reading) as reader:
             types, chunks = request.answer_table(reader)
@@ -201,28 +206,36 @@ class Predictor:
         assurance: float | None = None,
         precision: Shares | None = None,
         recall: Shares | None = None,
+        against: FileName | None = None,
+        by: str | None = None,
+        errors: FileName | None = None,
+        strict: bool = False,
         html: FileName | None = None,
         certify: FileName | None = None,
         assume_random: bool = False,
-        **reading: str | None,
+        **reading: Any,
     ) -> dict[str, Any]:
         """What `secondguess evaluate --json` prints, for texts with or without their labels.
 
-        With labels, it also checks any promises that are named as in `predict`. `html` also writes a page, and
-        `certify` a copy of the run that is certified on these rows. `reading` is as in `predict_file`, with `label`.
+        Each keyword is that command's flag of the same name, and `reading` is as in `predict_file`, with `label`.
+        With `strict`, a contradicted promise or drift raises a `SecondguessError`.
 
         >>> model.evaluate(["refund my invoice", "the courier is late"], ["billing", "login"])["accuracy"]
         0.5
         """
         from secondguess.serving.evaluating import Evaluation
+        from secondguess.serving.findings import alarms
 
         rule = self._certifier.terms(max_error, assurance, precision, recall).rule
-        evaluation = Evaluation(
-            self._run, self._pipeline, self._certifier.certificate, _path(html), _path(certify), assume_random
-        )
+        paths = {"against": _path(against), "errors": _path(errors), "html": _path(html), "certify": _path(certify)}
+        certificate = self._certifier.certificate
+        evaluation = Evaluation(self._run, self._pipeline, certificate, by=by, assume_random=assume_random, **paths)
         evaluation.check_outputs(data)
         with self._reader.open(data, labels, labelled=True, **reading) as reader:
-            return evaluation.of(reader, self._held_out, rule)
+            found = evaluation.of(reader, self._held_out, rule)
+        if strict and alarms(found):
+            raise SecondguessError(" ".join(alarms(found)))
+        return found
 
     @explaining_imports()
     def explain(
@@ -264,8 +277,10 @@ class Predictor:
     def _held_out(self) -> HeldOut:
         return load_held_out(self._run)
 
-    def _request(self, terms: Terms, top: int | None, ignore_drift: bool) -> Request:
-        request = Request(self._pipeline, self._certifier.certificate, terms.rule, terms.label_sets, top, ignore_drift)
+    def _request(self, terms: Terms, top: int | None, ignore_drift: bool, spot_check: float | None) -> Request:
+        request = Request(
+            self._pipeline, self._certifier.certificate, terms.rule, terms.label_sets, top, ignore_drift, spot_check
+        )
         doubts = contradictions(self._run.metrics.get("guarantee")) if request.promising else []
         _warn([*terms.messages, *doubts], depth=1)
         return request

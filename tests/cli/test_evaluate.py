@@ -54,7 +54,7 @@ def test_without_labels_it_finds_foreign_texts(evaluate):
 def test_a_broken_promise_is_said_first_and_texts_stay_text(cli, run, tmp_path):
     rows = [(f"{text} <script>", "login" if n % 4 else label) for n, (text, label) in enumerate(NEW)]
     shown = cli("evaluate", run, toy.write_csv(tmp_path / "a.csv", rows), "--html", tmp_path / "a.html").out
-    assert shown.startswith("These rows contradict the certified rate")
+    assert shown.startswith("These rows contradict an error rate")
     page = (tmp_path / "a.html").read_text()
     assert ("<script>" in page, "&lt;script&gt;" in page) == (False, True)
 

@@ -204,7 +204,7 @@ def test_the_search_stops_at_the_first_failure():
 
 
 def recertify(held_out, new):
-    return recertified(ScoredFile(held_out, new, []), None, 0.95)
+    return recertified(ScoredFile(held_out, new), None, 0.95)
 
 
 def test_certifying_again_leaves_out_what_was_fitted_and_reads_no_old_label():

@@ -86,7 +86,7 @@ def test_after_a_change_only_the_later_rows_certify(audit):
     assert 50 < run.metrics["guarantee"]["rows"] <= 300
     assert any("only those certify" in note and "dataset.time=''" in note for note in run.manifest["notes"])
     assert not accepted(model, ignore_drift=True).any()
-    assert accepted(audit(CHANGED, "dataset.time=''")[0]).mean() > 0.3
+    assert audit(CHANGED, "dataset.time=''")[1].metrics["guarantee"]["rows"] >= 500
     assert audit(CHANGED, "dataset.time=date")[1].metrics["guarantee"]["rows"] <= 300
 
 
@@ -107,7 +107,7 @@ def test_a_change_is_seldom_placed_before_its_time():
     ],
 )
 def test_labels_that_are_no_fair_sample_certify_nothing(audit, clean, rows, cause, tmp_path):
-    model, run = audit(rows)
+    run = audit(rows)[1]
     assert "guarantee.assume_random=true" in run.metrics["guarantee"]["reason"]
     with pytest.warns(UserWarning, match=cause):
         found = secondguess.load(run.folder).predict_frame(NEW, recall={"login": 0.5}, cover=0.5)

@@ -13,7 +13,7 @@ from secondguess.data.copies import text_hashes
 from secondguess.guarantee.certificate import Certificate
 from secondguess.guarantee.forecast import Forecast
 from secondguess.guarantee.held_out import HeldOut
-from secondguess.serving import evaluating
+from secondguess.serving import findings
 from secondguess.serving.recertifying import recertified
 from secondguess.serving.scored_file import ScoredFile
 
@@ -28,7 +28,7 @@ REFERENCE = HeldOut(HELD_OUT, np.sort(text_hashes(["trained on 1"])))
 def summary(texts, correct=None, labels=None, novelty=None, reference=REFERENCE):
     classes = class_numbers(["a", "b"], labels or np.resize(["a", "b"], len(texts)))
     rows = scored(texts, np.resize([0.95, 0.65], len(texts)), correct, novelty=novelty, labels=classes)
-    found = evaluating.summary(ScoredFile(reference, rows, []), CERTIFICATE, None, ["a", "b"])
+    found = findings.summary(ScoredFile(reference, rows), CERTIFICATE, None, ["a", "b"])
     return json.loads(json.dumps(found, allow_nan=False))
 
 
@@ -45,7 +45,7 @@ def test_fitted_rows_count_only_if_they_are_clearly_wrong_more_often(wrong, coun
     correct = np.append(np.arange(100) >= wrong, np.arange(300) >= 24)
     found = summary(WORDS[:400], correct, reference=reference)
     assert (found["rows"], "so they count too" in found["notes"][0]) == (counted, counted == 400)
-    assert recertified(ScoredFile(reference, scored(WORDS[:400], 0.9, correct), []), None, 0.95).size == counted
+    assert recertified(ScoredFile(reference, scored(WORDS[:400], 0.9, correct)), None, 0.95).size == counted
 
 
 def test_drift_warns_of_the_estimate():

@@ -34,6 +34,7 @@ class External(Classifier):
     rename: Typed = None  # These three follow the dataset's keys of the same names.
     extract: bool = False
     scale: Typed = None  # Only the schema acts on it.
+    column: str | None = None  # the name of its answers among several models'; None for the first
 
     _scales: dict[str, Scale]  # of "confidence" and "scores", as audited: a live model is read on them
     _classes: list[str]  # those that it scored, by its own names
@@ -58,7 +59,7 @@ class External(Classifier):
         return copy
 
     def fit_rows(self, rows: Rows) -> None:
-        given = rows.logged
+        given = self._given(rows)
         assert given
         self._scales, self._classes = given.scales, given.classes
         self._usual_odds = self._unknown_ratio = 0.0
@@ -69,7 +70,11 @@ class External(Classifier):
             self._unknown_ratio = _unknown_ratio(outputs.answers, rows.labels)
 
     def classify_rows(self, rows: Rows, gradients: bool = False, description: str = "") -> Outputs:
-        return self._read(rows.logged) if rows.logged else self.classify(rows.texts)
+        given = self._given(rows)
+        return self._read(given) if given else self.classify(rows.texts)
+
+    def _given(self, rows: Rows) -> Answers | None:
+        return rows.answers.get(self.column) if self.column else rows.logged
 
     def classify(self, texts: Sequence[str]) -> Outputs:
         """Ask the live model. Its scores can stand in for a confidence that the audit had."""

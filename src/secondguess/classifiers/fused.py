@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from secondguess.classifiers.base import Classifier, T
+from secondguess.classifiers.external import OWN_CONFIDENCE
 from secondguess.classifiers.outputs import Columns, Outputs, log_softmax
 from secondguess.data.rows import Rows
 from secondguess.store.files import write_json
@@ -40,7 +41,7 @@ class Fused(Classifier):
 
     @property
     def fixed_answers(self) -> bool:
-        return self.main.fixed_answers
+        return self.main.fixed_answers and not self.decides
 
     @property
     def needs_answers(self) -> bool:
@@ -78,8 +79,10 @@ class Fused(Classifier):
         if not self.decides or consensus is None:
             return replace(fused, log_probabilities=consensus if own is None else own)
         top = consensus.argmax(1)
+        signals.pop(OWN_CONFIDENCE, None)  # An audited model's confidence was in another answer.
         return replace(
             fused,
+            verbatim=None,
             answers=[main.labels[index] for index in top.tolist()],
             log_probabilities=consensus,
             own_probability=None if own is None else np.exp(own[np.arange(len(top)), top]),
@@ -93,7 +96,8 @@ class Fused(Classifier):
 
     def second_opinion(self, texts: Sequence[str]) -> np.ndarray | None:
         """The opinions' log probabilities without the main classifier, [N, C]."""
-        return self._consensus({name: part.outputs(texts) for name, part in list(self._parts.items())[1:]})
+        opinions = list(self._parts.items())[1:]
+        return self._consensus({name: part.outputs(texts) for name, part in opinions if not part.needs_answers})
 
     def _consensus(self, parts: Parts) -> np.ndarray | None:
         weights = self._weights.get(tuple(parts))

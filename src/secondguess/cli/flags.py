@@ -120,8 +120,17 @@ def parser() -> argparse.ArgumentParser:
     )
 
     predict.add_argument("--ignore-drift", action="store_true", help="decide row by row, even in an unusual batch")
+    predict.add_argument(
+        "--spot-check", metavar="SHARE", type=float, help="mark that share of the accepted rows, drawn at random"
+    )
     evaluate = command("evaluate", "check a run on a new file: drift, and with labels its promises", "RUN")
     evaluate.add_argument("--json", action="store_true", help="print the findings as JSON")
+    evaluate.add_argument("--against", metavar="OLD_RUN", type=Path, help="compare with that run, on rows new to both")
+    evaluate.add_argument("--by", metavar="COLUMN", help="also for each value of that column, or each week of a date")
+    evaluate.add_argument("--errors", metavar="PATH", type=Path, help="write every wrong row, the surest first")
+    evaluate.add_argument(
+        "--strict", action="store_true", help="exit with 1 if a promise is contradicted or drift is found"
+    )
     evaluate.add_argument("--html", metavar="PATH", type=Path, help="also write them as a page")
     evaluate.add_argument("--certify", metavar="NEW_RUN", type=Path, help="write a copy of RUN, certified on FILE")
     evaluate.add_argument(
@@ -147,6 +156,7 @@ def parser() -> argparse.ArgumentParser:
         subcommand.add_argument(
             "--separator", metavar="TEXT", help="what stands between FILE's cells (default: the run's)"
         )
+        subcommand.add_argument("--join", metavar="FILE", help="more columns, by the run's dataset.join_on")
         formats = ["csv", "tsv", "txt", "jsonl", "json", "parquet", "xlsx"]
         subcommand.add_argument("--format", choices=formats, help="FILE's format (default: by its name; txt for stdin)")
 

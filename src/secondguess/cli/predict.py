@@ -14,7 +14,8 @@ from secondguess.store.runs import check_output
 def shared_options(arguments: Namespace) -> dict[str, Any]:
     """The flags of both `predict` and `evaluate`, as keywords."""
     options = {
-        name: getattr(arguments, name) for name in ("max_error", "assurance", "text", "format", "encoding", "separator")
+        name: getattr(arguments, name)
+        for name in ("max_error", "assurance", "text", "join", "format", "encoding", "separator")
     }
     return options | {"precision": dict(arguments.precision), "recall": dict(arguments.recall)}
 
@@ -25,5 +26,5 @@ def main(arguments: Namespace) -> None:
         check_output(arguments.output, Path(arguments.file))
     model = load(arguments.run, device=arguments.device)
     write = partial(write_rows, arguments)
-    options = {name: getattr(arguments, name) for name in ("top", "cover", "ignore_drift")}
+    options = {name: getattr(arguments, name) for name in ("top", "cover", "ignore_drift", "spot_check")}
     model.predict_file(arguments.file, write, **options, **shared_options(arguments))

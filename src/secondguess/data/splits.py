@@ -1,7 +1,8 @@
 """The only code that assigns rows to splits and folds.
 
 Only the rows' content decides: neither a seed nor the order of a file does. A group, or else the copies of a text,
-stays on one side. Rows that have times are split by them.
+stays on one side. Rows that have times are split by them. In a user's file a cluster's own hash decides, so that
+other rows can come and go without moving it. The public datasets spread each class evenly instead.
 """
 
 import hashlib
@@ -18,6 +19,7 @@ from secondguess.data.rows import Rows
 from secondguess.errors import SecondguessError
 from secondguess.store.files import digest
 
+FEWEST_DRAWN = 4  # rows; where their own hashes draw fewer, the clusters are spread evenly
 Key = Callable[[str], str]  # the same for the copies of a text
 
 
@@ -32,6 +34,7 @@ class Splits:
     early_stopping: Rows | None = None  # the rows that training stops early on, if not dev
     out_of_scope: dict[str, list[str]] = field(default_factory=dict)  # texts of no class, for dev and for test
     key: Key = duplicate_key
+    stable: bool = False  # whether each cluster's own hash decides its split
     test_drawn: bool = False  # by us, from a user's file
     test_certifies: bool = False
     singletons: dict[str, np.ndarray] = field(default_factory=dict)  # hashes, by the split that drew them; see `draw`
@@ -43,7 +46,7 @@ class Splits:
 
     @classmethod
     def from_files(
-        cls, parts: dict[str, Rows], test_share: float, dev_share: float, stratify: bool, key: Key = copy_key
+        cls, parts: dict[str, Rows], test_share: float, dev_share: float, stratify: bool, key: Key = copy_key, stable: bool = False
     ) -> Self:
         """`parts` has train. Test and dev are drawn from it, unless it has them too."""
         splits = dict(parts)
@@ -51,12 +54,12 @@ class Splits:
         seen = np.empty(0, np.uint64)
         for name, share in (("test", test_share), ("dev", dev_share)):
             if name not in parts:
-                splits["train"], splits[name], lone = draw(splits["train"], share, stratify, key)
+                splits["train"], splits[name], lone = draw(splits["train"], share, stratify, key, name if stable else None)
                 singletons[name] = lone[~np.isin(lone, seen)]
                 seen = np.append(seen, lone)
         test_drawn = "test" not in parts
         return cls(
-            splits["train"], splits["dev"], splits["test"], key=key, test_drawn=test_drawn, singletons=singletons
+            splits["train"], splits["dev"], splits["test"], key=key, stable=stable, test_drawn=test_drawn, singletons=singletons
         )
 
     def lone_texts(self, *splits: str) -> np.ndarray:
@@ -69,7 +72,7 @@ class Splits:
         if not len(rows):
             return replace(self, test_certifies=self.test_drawn)
         # Stratifying would keep a rare class's only row, and so its errors, out of the guarantee.
-        kept, certify = split(rows, share, stratify=False, key=self.key)
+        kept, certify, _ = draw(rows, share, False, self.key, "certify" if self.stable else None)
         if not len(kept):
             raise SecondguessError(f"dataset.certify={share} leaves no {of} rows. Lower it.")
         lone = self.lone_texts(of)
@@ -139,10 +142,20 @@ def split_by_row(rows: Rows, count: int) -> tuple[Rows, Rows]:
     return rows.take(~taken), rows.take(taken)
 
 
-def draw(rows: Rows, share: float, stratify: bool, key: Key) -> tuple[Rows, Rows, np.ndarray]:
-    """`split`, and the hashes of the texts of singleton classes that were drawn but stay, to keep their class."""
+def draw(rows: Rows, share: float, stratify: bool, key: Key, salt: str | None = None) -> tuple[Rows, Rows, np.ndarray]:
+    """`split`, and the hashes of the texts that were drawn but stay, since they are all that their class has left.
+
+    With a `salt`, each cluster is drawn by its own hash, with the chance `share`.
+    """
     stratify = stratify and rows.groups is None and rows.times is None  # A group has no one class.
-    position, first = _positions(rows, stratify, key)
+    if salt and rows.times is None:
+        position = _own_positions(rows, key, salt)
+        first = _lowest_of_each_class(rows, position) if stratify else np.zeros(len(rows), dtype=bool)
+        taken = (position >= 1 - share) & ~first
+        if share and not FEWEST_DRAWN <= taken.sum() <= len(rows) - FEWEST_DRAWN:
+            return draw(rows, share, stratify, key)
+    else:
+        position, first = _positions(rows, stratify, key)
     if rows.times is not None:
         position, first = _positions_in_time(rows, position), np.zeros_like(first)
     drawn = position >= 1 - share
@@ -211,8 +224,25 @@ def _positions(rows: Rows, stratify: bool, key: Key) -> tuple[np.ndarray, np.nda
     return ((rank + offset) / (end - first))[cluster], (rank == 0)[cluster]
 
 
+def _own_positions(rows: Rows, key: Key, salt: str) -> np.ndarray:
+    """In [0, 1), from each row's cluster alone."""
+    names = map(key, rows.texts) if rows.groups is None else rows.groups.tolist()
+    digests = [hashlib.sha256(f"{salt} {name}".encode(errors="surrogatepass")).digest()[:4] for name in names]
+    return np.frombuffer(b"".join(digests), dtype=">u4") / 2**32
+
+
+def _lowest_of_each_class(rows: Rows, position: np.ndarray) -> np.ndarray:
+    classes = _classes(rows)
+    lowest = np.ones(classes.max(initial=0) + 1)
+    np.minimum.at(lowest, classes, position)
+    return np.isin(position, lowest)
+
+
 def _positions_in_time(rows: Rows, tie_break: np.ndarray) -> np.ndarray:
-    """The share of the rows that come before each one. A group goes by its latest row, and no time is the earliest."""
+    """The share of the dated rows that come before each one. A group goes by its latest row.
+
+    A row without a time may be of any period, so it keeps its place by hash, and every split gets its share of those.
+    """
     assert rows.times is not None
     time = np.where(np.isnan(rows.times), 0, np.unique(rows.times, return_inverse=True)[1] + 1)
     if rows.groups is not None:
@@ -221,7 +251,8 @@ def _positions_in_time(rows: Rows, tie_break: np.ndarray) -> np.ndarray:
         np.maximum.at(latest, group, time)
         time = latest[group]
     order = time + tie_break
-    return np.searchsorted(np.sort(order), order) / len(rows)
+    dated = np.sort(order[time > 0])
+    return np.where(time > 0, np.searchsorted(dated, order) / max(len(dated), 1), tie_break)
 
 
 def _classes(rows: Rows) -> np.ndarray:

@@ -46,7 +46,12 @@ def calibrate(experiment: Experiment, trained: TrainedParts, unseen: Unseen, jud
     rows = unseen.rows
     classes = class_numbers(trained.main.classifier.labels, rows.labels)
     may_fall_back = experiment.fusion and experiment.fusion_fallback and bool(trained.main.jobs)
-    weights, fusion_notes = fit_fusion(unseen.take(unseen.is_dev).outputs, classes[unseen.is_dev], may_fall_back)
+    dev = unseen.take(unseen.is_dev).outputs
+    weights, fusion_notes = fit_fusion(dev, classes[unseen.is_dev], may_fall_back)
+    rivals = [name for name, part in dev.items() if part.audited][1:]
+    if rivals:  # An explanation has only the opinions that read texts.
+        reading = {name: part for name, part in dev.items() if name not in rivals}
+        weights |= fit_fusion(reading, classes[unseen.is_dev], may_fall_back=False)[0]
     classifier = Fused.of(trained.classifiers, weights, experiment.fusion)
     outputs = classifier.combine(unseen.outputs)
     correct = judge.correct(outputs.answers, rows.labels).astype(float)

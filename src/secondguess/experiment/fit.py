@@ -100,9 +100,19 @@ def fit(experiment: Experiment, dataset: Dataset, cache: Cache) -> Fitted:
         assume_random=experiment.guarantee.assume_random,
         refit=experiment.refit,
         audited=calibrated.outputs.audited,
+        logged=_logged(parts.main, dataset, judge),
         learnt=pipeline.calibrator.learns,
     ).certificate(dev)
     return replace(fitted, certificate=certificate, notes=fitted.notes + notes)
+
+
+def _logged(main: Trained, dataset: Dataset, judge: SameLabel) -> Scored | None:
+    if not main.classifier.fixed_answers:
+        return None
+    rows = Rows.join([dataset.train, dataset.held_out])
+    outputs = main.classify(rows, "labelled texts")
+    correct = judge.correct(outputs.answers, rows.labels)
+    return Scored.of(rows.hashes, groups=rows.groups, baseline=outputs.posterior, correct=correct)
 
 
 def _unseen(dataset: Dataset, parts: TrainedParts, folds: list[np.ndarray], others: Iterator[TrainedParts]) -> Unseen:

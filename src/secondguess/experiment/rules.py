@@ -35,8 +35,6 @@ def _audit(experiment: Experiment) -> Iterator[str]:
     yield from _only_for_our_classifiers(experiment)
     if experiment.calibration.folds == 0:
         yield "An audit has no dev split, so calibration.folds must be at least 2."
-    if experiment.fusion:
-        yield "fusion=true would change the answers, and an audit judges them as they are. Leave it out."
     if experiment.shifts:
         yield "shifts change the texts, and a log has no answers for those. They are for a model that we train."
 

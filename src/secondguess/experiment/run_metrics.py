@@ -15,6 +15,8 @@ from secondguess.data.rows import Rows
 from secondguess.data.vectors import coverage
 from secondguess.evaluation import metrics
 from secondguess.evaluation.bootstrap import interval
+from secondguess.evaluation.mistakes import mistakes
+from secondguess.evaluation.rivals import ranking
 from secondguess.experiment.fit import Fitted
 from secondguess.guarantee import outcomes
 
@@ -33,10 +35,14 @@ def run_metrics(fitted: Fitted, dataset: Dataset, rows: pd.DataFrame, test: Scor
         found["majority_accuracy"] = float((rows["label"] == commonest).mean())
     if fitted.certificate:
         found["guarantee"] = outcomes.summary(fitted.certificate, test, dataset.test_certifies, pipeline.labels)
-        found["guarantee"]["audited"] = pipeline.classifier.fixed_answers
+        found["guarantee"]["audited"] = pipeline.classifier.main.fixed_answers
     found |= pipeline.classifier.summary()
-    if "audit" in found:
+    if pipeline.classifier.fixed_answers:
         found["audit"] |= _audit(rows, fitted)
+    if len(dataset.train.answers) > 1:
+        found["audit"]["models"] = _models(fitted, dataset)
+    if pipeline.labels:
+        found["mistakes"] = _mistakes(fitted, dataset)
     if jobs and jobs[0].vectors:
         found["vector_coverage"] = coverage(np.load(jobs[0].vectors))
     if pipeline.novelty and dataset.out_of_scope.get("test"):
@@ -63,6 +69,31 @@ def novelty_metrics(fitted: Fitted, dataset: Dataset, split: str) -> dict[str, d
         for name, values in joined.items()
         if not np.isnan(values).any()
     }
+
+
+def _mistakes(fitted: Fitted, dataset: Dataset) -> dict[str, Any]:
+    """On dev or the folds, on the certification rows and on the test rows. An audited model has seen no row at all."""
+    splits = {"held-out": dataset.certify, "test": dataset.test}
+    if fitted.pipeline.classifier.fixed_answers:
+        splits["training"] = dataset.train
+    parts = [(rows, fitted.classify(rows, name)) for name, rows in splits.items() if len(rows)]
+    if "training" not in splits:
+        parts.append((fitted.standard.unseen.rows, fitted.standard.calibrated.outputs))
+    rows = Rows.join([rows for rows, _ in parts])
+    answers = [answer for _, outputs in parts for answer in outputs.answers]
+    confidence = np.nan_to_num(np.concatenate([outputs.posterior for _, outputs in parts]))
+    return mistakes(rows, answers, ~fitted.judge.correct(answers, rows.labels), confidence)
+
+
+def _models(fitted: Fitted, dataset: Dataset) -> dict[str, Any]:
+    """Nothing is fitted for their ranking, so it takes every labelled row."""
+    splits = [rows for rows in (dataset.train, dataset.certify, dataset.test) if len(rows)]
+    models = [part.classifier for part in fitted.parts.parts.values() if part.classifier.needs_answers]
+    correct = {
+        name: np.concatenate([fitted.judge.correct(model.classify_rows(rows).answers, rows.labels) for rows in splits])
+        for name, model in zip(dataset.train.answers, models, strict=True)
+    }
+    return ranking(correct, np.concatenate([rows.clusters for rows in splits]))
 
 
 def _audit(rows: pd.DataFrame, fitted: Fitted) -> dict[str, Any]:

@@ -106,8 +106,14 @@ def train(
     else:
         mains = (_fitted(model, f"{name}model", rows, cache, device) for name, rows in splits.items())
 
+    rivals = {}  # An audit's other models are second opinions.
+    for number, column in enumerate(list(dataset.train.answers)[1:], 2):
+        rival = model.model_copy(update={"column": column})
+        rival.fit_rows(dataset.train)
+        rivals[f"{model.role}_{number}"] = Trained(rival, "", cache)
+
     for (name, rows), main in zip(splits.items(), mains, strict=True):
-        parts = {model.role: main}
+        parts = {model.role: main} | rivals
         for role, opinion in experiment.opinions.items():
             parts[role] = _fitted(opinion.for_labels(labels), f"{name}{role} opinion", rows, cache, device)
         yield TrainedParts(parts, experiment.needs_gradients)

@@ -15,7 +15,7 @@ OUR_RESULTS = {
     "label": "this file is a result of `secondguess label`. Many of its labels are a model's answers, and the others "
     "were chosen for doubt. Label a random sample to certify on",
     "predict": "this file is a result of `secondguess predict`, so its labels were probably given with the decisions "
-    f"in view. {LABEL}",
+    "in view. To check such a file fairly, use `predict --spot-check`, and label the drawn and the reviewed rows",
 }
 
 

@@ -38,7 +38,8 @@ class Certifying:
     assurance: float = 0.95
     assume_random: bool = False  # whether the user vouches for the labelled rows, whatever the signs
     refit: bool = False
-    audited: bool = False
+    audited: bool = False  # whether the answers are another model's, unchanged
+    logged: Scored | None = None  # that model's own confidence and errors, on all the labelled rows
     learnt: bool = True  # or else the confidence is the model's own
 
     def certificate(self, dev: Scored) -> tuple[Certificate, list[Message]]:
@@ -72,8 +73,8 @@ class Certifying:
         if self.assume_random:
             return None
         reason = assumptions.OUR_RESULTS.get(self.dataset.written_by or "")
-        if self.audited:
-            reason = reason or assumptions.copied_labels(unseen, ["baseline"])
+        if self.logged:
+            reason = reason or assumptions.copied_labels(self.logged, ["baseline"])
         reason = reason or _selective_labels(self.dataset, held_out, self.score) or self._errors_by_id(unseen)
         return reason and f"{reason}. {UNDO}"
 

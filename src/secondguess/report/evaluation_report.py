@@ -11,26 +11,30 @@ from secondguess.report.canvas import BLUE, GREY, canvas, data_uri
 from secondguess.report.confidence_figures import reliability_figure
 from secondguess.report.guarantee_text import classes_past_rate, percent
 from secondguess.report.run_tables import METRICS
-from secondguess.report.table import MISSING, Table, number
+from secondguess.report.table import MISSING, Table, number, with_interval
+from secondguess.evaluation.metrics import describe
+from secondguess.report.findings import mistake_tables
 
 
 def findings(summary: dict[str, Any]) -> list[str]:
-    """In plain words, a broken promise first."""
+    """In plain words. The promises that were asked for come first, or else any usual rate that is contradicted."""
+    asked = "promises" in summary
     sentences = [
-        f"These rows contradict the certified rate of {percent(float(rate))}: {percent(row['error'])} of the "
-        f"{row['accepted_rows']:,} accepted are wrong."
-        for rate, row in summary.get("guarantee", {}).items()
-        if row["verdict"] == "contradicted"
+        _verdict(promise, outcome)
+        for promise, outcome in _promises(summary).items()
+        if outcome["verdict"] == "contradicted" or (asked and outcome["verdict"] != "not certified")
     ]
-    sentences += [
-        f"These rows contradict {row['promise']}: {percent(row['error'])} count against it."
-        for row in summary.get("promises", [])
-        if row["verdict"] == "contradicted"
-    ]
-    if certified := [(float(rate), row) for rate, row in summary.get("guarantee", {}).items() if row["accepted_rows"]]:
+    certified = [(float(rate), outcome) for rate, outcome in summary["guarantee"].items() if outcome["accepted_rows"]]
+    if certified and not asked:
         sentences += classes_past_rate(certified[-1][1]["worse_classes"], certified[-1][0])
+    if "against" in summary:
+        sentences.append(_against(summary))
     if summary.get("accuracy") is not None:
-        sentences.append(f"Accuracy: {percent(summary['accuracy'])} on {summary['labelled_rows']:,} labelled rows.")
+        low, high = map(percent, summary["accuracy_interval"])
+        sentences.append(
+            f"Accuracy: {percent(summary['accuracy'])} on {summary['labelled_rows']:,} labelled rows "
+            f"(95% interval {low} to {high})."
+        )
     if summary["estimated_accuracy"] is not None:
         low, high = map(percent, summary["estimated_accuracy_interval"])
         sentences.append(
@@ -44,19 +48,63 @@ def findings(summary: dict[str, Any]) -> list[str]:
     return sentences
 
 
+def _promises(summary: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    if "promises" in summary:
+        return {outcome["promise"]: outcome for outcome in summary["promises"]}
+    return {f"an error rate of {percent(float(rate))}": outcome for rate, outcome in summary["guarantee"].items()}
+
+
+def _verdict(promise: str, outcome: dict[str, Any]) -> str:
+    accepted = f"{percent(outcome['accepted'])} are accepted"
+    if outcome["verdict"] == "untested":
+        return f"At {promise}, {accepted}. No labelled row tests it."
+    verb = "contradict" if outcome["verdict"] == "contradicted" else "are consistent with"
+    return (
+        f"These rows {verb} {promise}: {accepted}, and {percent(outcome['error'])} of the {outcome['checked_rows']:,} "
+        "checked rows count against it."
+    )
+
+
+def _against(summary: dict[str, Any]) -> str:
+    accuracy = summary["against"].get("accuracy")
+    if not accuracy:
+        return "The two runs cannot be compared: that takes a fair sample of labelled rows that neither was fitted on."
+    verdict = "not clearly more or less accurate than"
+    if accuracy["low"] > 0 or accuracy["high"] < 0:
+        verdict = "more accurate than" if accuracy["low"] > 0 else "less accurate than"
+    difference, low, high = (100 * accuracy[key] for key in ("difference", "low", "high"))
+    return (
+        f"On {summary['against_rows']:,} rows that are new to both, this run is {verdict} the old one: "
+        f"{difference:+.1f} points (95% interval {low:+.1f} to {high:+.1f})."
+    )
+
+
+def _share(value: float | None) -> str:
+    return MISSING if value is None else percent(value)
+
+
+def _by_table(summary: dict[str, Any]) -> Table:
+    rows = []
+    for value, part in summary["by"].items():
+        drift = MISSING if part["drift"]["p_value"] is None else "found" if part["drift"]["found"] else "none"
+        shares = map(_share, (part.get("accuracy"), part["accepted"], part["error"]))
+        rows.append([value or "(empty)", f"{part['rows']:,}", *shares, part["verdict"], drift, f"{part['unknown_labels']:,}"])
+    header = ["value or week", "rows", "accuracy", "accepted", "wrong", "verdict", "drift", "unknown labels"]
+    return Table(f"Each part, at {summary['by_promise']}", header, rows)
+
+
 def tables(summary: dict[str, Any]) -> list[Table]:
-    found = []
-    verdicts = {f"an error rate of {percent(float(rate))}": row for rate, row in summary.get("guarantee", {}).items()}
-    if verdicts := {row["promise"]: row for row in summary.get("promises", [])} or verdicts:
-        rows = [
-            [
-                promise,
-                *((MISSING,) * 2 if row["error"] is None else (percent(row["accepted"]), percent(row["error"]))),
-                row["verdict"],
-            ]
-            for promise, row in verdicts.items()
-        ]
-        found.append(Table("The promises on these rows", ["promise", "accepted", "wrong", "verdict"], rows))
+    rows = [
+        [promise, percent(outcome["accepted"]), _share(outcome["error"]), outcome["verdict"]]
+        for promise, outcome in _promises(summary).items()
+    ]
+    found = [Table("The promises on these rows", ["promise", "accepted", "wrong", "verdict"], rows)]
+    if "by" in summary:
+        found.append(_by_table(summary))
+    if compared := summary.get("against"):
+        rows = [[describe(name).title, with_interval(list(ends.values()))] for name, ends in compared.items()]
+        found.append(Table("This run minus the old one", ["metric", "difference"], rows))
+    found += mistake_tables(summary.get("mistakes"))
     if scores := summary.get("confidence"):
         names = [name for name in METRICS if name != "accuracy"]
         rows = [[score, *(number(values[name]) for name in names)] for score, values in scores.items()]

@@ -1,5 +1,7 @@
 """A run's results for the person who decides what to act on: plain sentences, and tables of its mistakes."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -8,7 +10,7 @@ from secondguess.data.copies import clusters, hashes_in
 from secondguess.guarantee.bounds import lower_bound, upper_bound
 from secondguess.guarantee.certificate import Certificate
 from secondguess.report.guarantee_text import contradictions, more_rows, percent
-from secondguess.report.table import MISSING, Table
+from secondguess.report.table import MISSING, Table, with_interval
 from secondguess.store.runs import Run
 
 MOST_ROWS = 12  # of a table
@@ -17,7 +19,7 @@ PERIODS = 6
 
 def doubts(run: Run) -> list[str]:
     """What speaks against a run's figures. It goes before anything else."""
-    return [*contradictions(run.metrics.get("guarantee")), *dominant_text(run.predictions), *_misread(run)]
+    return [*contradictions(run.metrics.get("guarantee")), *dominant_text(run.predictions)]
 
 
 def accuracy(run: Run) -> str:
@@ -52,7 +54,7 @@ def dominant_text(rows: pd.DataFrame) -> list[str]:
 def audit(run: Run) -> list[str]:
     """Whether our confidence finds the model's errors better than its own does."""
     found = run.metrics.get("audit")
-    if not found or _misread(run):
+    if not found or "auroc_gain" not in found:
         return []
     own = run.metrics["confidence"]["baseline"].get("auroc")
     gain = found["auroc_gain"]
@@ -74,21 +76,6 @@ def audit(run: Run) -> list[str]:
         f"right answers with AUROC {own + gain[0]:.3f}; {theirs} "
         f"(difference {gain[0]:+.3f}, 95% interval {gain[1]:+.3f} to {gain[2]:+.3f}). {verdict}",
         f"Its answers are never changed. Our suggestions are right on {percent(found['suggestion_accuracy'])}.",
-    ]
-
-
-def _misread(run: Run) -> list[str]:
-    """Whether an audited model's confidence is worse than chance, by Mann and Whitney's test, one-sided at 5%."""
-    auroc = run.metrics["confidence"]["baseline"].get("auroc")
-    if auroc is None or not run.metrics.get("audit", {}).get("given"):
-        return []
-    correct = run.predictions.dropna(subset="baseline")["correct"]
-    if auroc >= 0.5 - 1.645 * np.sqrt((len(correct) + 1) / (12 * correct.sum() * (~correct).sum())):
-        return []
-    return [
-        f"Warning: the model's own confidence is higher on its errors than on its right answers (AUROC {auroc:.3f}), "
-        "so it is probably misread, and ours is not compared with it. Check that the column holds the confidence "
-        "in the answer, and not a doubt, a distance or one class's probability; and check dataset.scale."
     ]
 
 
@@ -173,12 +160,48 @@ def period_table(rows: pd.DataFrame, accepted: np.ndarray, rate: float | None) -
     return Table("Accuracy by period", ["period", "test rows", "accuracy", *accepting], cells)
 
 
-def confusion_table(rows: pd.DataFrame) -> Table | None:
-    wrong = rows[~rows["correct"]]
-    pairs = wrong.groupby([wrong["label"], _answers(wrong)]).size().nlargest(MOST_ROWS)
-    cells = [
-        [label, answer[:60] or "(no answer)", f"{count:,}", percent(count / len(wrong))]
-        for (label, answer), count in pairs[pairs > 1].items()
+def mistake_tables(found: dict[str, Any] | None) -> list[Table]:
+    """From `evaluation.mistakes`."""
+    if not found:
+        return []
+    confusions = [
+        [
+            case["label"],
+            case["answer"] or "(no answer)",
+            f"{case['rows']:,}",
+            percent(case["rows"] / found["errors"]),
+            " | ".join(" ".join(text.split())[:60] for text in case["examples"]),
+        ]
+        for case in found["confusions"]
     ]
-    header = ["true class", "taken for", "rows", "of all errors"]
-    return Table("The commonest confusions", header, cells) if cells else None
+    words = [[case["word"], f"{case['texts']:,}", percent(case["errors"] / case["texts"])] for case in found["words"]]
+    tables = [
+        Table(
+            f"The commonest confusions in {found['rows']:,} rows that the model has not seen",
+            ["true class", "taken for", "rows", "of all errors", "examples"],
+            confusions,
+        ),
+        Table(
+            "Words that mark its errors",
+            ["word", "texts", "wrong"],
+            words,
+            [f"Of all these rows, {percent(found['errors'] / found['rows'])} are wrong."],
+        ),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def model_table(run: Run) -> Table | None:
+    """The models of an audit, if it had several."""
+    models = run.metrics.get("audit", {}).get("models")
+    if not models:
+        return None
+    rows = [
+        [
+            name,
+            "{} ({} to {})".format(*map(percent, (found["accuracy"], *found["accuracy_interval"]))),
+            with_interval([found["difference"], found["low"], found["high"]], digits=1, scale=100),
+        ]
+        for name, found in models.items()
+    ]
+    return Table("The models on all labelled rows", ["model", "accuracy", "points from the best"], rows)

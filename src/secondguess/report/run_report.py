@@ -29,7 +29,7 @@ def write_report(run: Run, pipeline: Pipeline, certificate: Certificate | None, 
     accepted = findings.accepted_rows(rows, certificate, rate)
     errors = [findings.period_table(rows, accepted, rate)]
     if pipeline.labels:
-        errors = [findings.class_table(rows, accepted, rate, pipeline.labels), *errors, findings.confusion_table(rows)]
+        errors = [findings.class_table(rows, accepted, rate, pipeline.labels), *errors, *findings.mistake_tables(run.metrics.get("mistakes"))]
     confidence = run_tables.confidence_table(run)
     grave = run.manifest["warnings"]
     page = render(
@@ -46,7 +46,7 @@ def write_report(run: Run, pipeline: Pipeline, certificate: Certificate | None, 
         unproven=findings.unproven_table(guarantee),
         conditions=guarantee_text.conditions(guarantee),
         figures=save_figures(_figures(run, certificate), run.folder / "figures"),
-        errors=list(filter(None, errors)),
+        errors=list(filter(None, [findings.model_table(run), *errors])),
         mistakes=_distinct(rows[~rows["correct"]].sort_values("confidence", ascending=False, kind="stable"), MISTAKES),
         doubtful=_doubtful(rows, pipeline),
         caption=caption,

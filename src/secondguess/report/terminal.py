@@ -46,6 +46,7 @@ def show_run(run: Run) -> None:
         show(*decision, _next_step(run), "", *measured, *details, "", table)
     else:
         show(table, *measured, *([*decision, *details] if guarantee else []))
+    show(*filter(None, [findings.model_table(run)]))
     if "shifts" in run.metrics:
         from secondguess.report.shifts import shift_table
 

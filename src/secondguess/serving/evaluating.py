@@ -1,6 +1,5 @@
-"""A run held against a later file: drift and estimated accuracy, and with labels its metrics and promises."""
+"""One call of `evaluate`: a run held against a later file, and all that it is asked to write."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -9,214 +8,153 @@ from typing import Any
 import numpy as np
 
 from secondguess.confidence.pipeline import Pipeline
-from secondguess.confidence.scored import Scored
 from secondguess.errors import SecondguessError
-from secondguess.evaluation import metrics
-from secondguess.guarantee import outcomes
-from secondguess.guarantee.certificate import RECERTIFY, Certificate
-from secondguess.guarantee.drift import FEWEST_TEXTS, drift, estimated_accuracy
+from secondguess.evaluation import rivals
+from secondguess.evaluation.mistakes import mistakes
+from secondguess.files.columns import ColumnSpec, distinct_names
+from secondguess.files.selecting import add_path
+from secondguess.files.table import literal
+from secondguess.files.times import looks_like_dates, parse_times
+from secondguess.files.writing import output_format, write_file
+from secondguess.guarantee.certificate import Certificate
 from secondguess.guarantee.held_out import HeldOut
-from secondguess.guarantee.promises import Promise, Rule
-from secondguess.messages import Message
-from secondguess.report.promise_text import shortfalls
-from secondguess.serving.reading import RowReader
+from secondguess.guarantee.promises import Rule
+from secondguess.serving import findings
+from secondguess.serving.reading import Reader, RowReader
 from secondguess.serving.scored_file import ScoredFile
+from secondguess.serving.scoring import Scoring
 from secondguess.store.files import write_text
+from secondguess.store.guarantees import load_held_out
 from secondguess.store.runs import MANIFEST, Run, check_output
 
-FALSE_ALARMS = 0.05  # of drift
-FEW_ROWS = 100
+USUAL_RATE = 0.05  # for `by`, where no promise is asked for
+MOST_VALUES = 200  # of the column `by`
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """One call of `evaluate`, with what it is to write."""
-
     run: Run
     pipeline: Pipeline
     certificate: Certificate | None
-    html: Path | None
-    certify: Path | None
+    against: Path | None = None
+    by: str | None = None
+    errors: Path | None = None
+    html: Path | None = None
+    certify: Path | None = None
     assume_random: bool = False
 
     def check_outputs(self, data: object) -> None:
-        if self.html:
-            check_output(self.html, *([Path(data)] if isinstance(data, str | PathLike) else []))
-        if self.certify:
-            folder = self.certify
-            if (
-                folder.resolve().is_relative_to(self.run.folder.resolve())
-                or (folder / MANIFEST).exists()
-                or folder.is_file()
-            ):
-                raise SecondguessError(f"--certify writes a new run, and {folder} is taken. Choose a new folder.")
+        inputs = [Path(data)] if isinstance(data, str | PathLike) else []
+        for path in filter(None, (self.html, self.errors)):
+            check_output(path, *inputs)
+        if self.errors:
+            output_format(self.errors)
+        folder = self.certify
+        inside = folder and folder.resolve().is_relative_to(self.run.folder.resolve())
+        if folder and (inside or (folder / MANIFEST).exists() or folder.is_file()):
+            raise SecondguessError(f"--certify writes a new run, and {folder} is taken. Choose a new folder.")
 
     def of(self, reader: RowReader, held_out: HeldOut, rule: Rule | None) -> dict[str, Any]:
+        """What `evaluate --json` prints."""
         name = Path(reader.table.name).name
-        if self.certify and reader.label is None:
-            raise SecondguessError(f"--certify needs labels, and {name} has none. Name their column with --label.")
-        file = ScoredFile.read(
-            reader, self.pipeline, held_out, find_groups=bool(self.certify) and not self.assume_random
+        for flag in ("certify", "against", "errors"):
+            if getattr(self, flag) and reader.label is None:
+                raise SecondguessError(f"--{flag} needs labels, and {name} has none. Name their column with --label.")
+        width = len(reader.table.header)
+        old = Run.open(self.against) if self.against else None
+        scoring = Scoring(
+            reader,
+            self.pipeline,
+            held_out,
+            rival=self._rival(old) if old else None,
+            by=self._by_column(reader),
+            keep_errors=bool(self.errors),
+            ranked=bool(rule and any(promise.of_all for promise in rule.promises)),
         )
-        found = summary(file, self.certificate, rule, self.pipeline.labels, bool(self.certify), self.assume_random)
-        found["notes"] = [*map(str, reader.table.notes), *found["notes"]]
-        if len(file.labelled) and "tagger" in self.run.metrics:
-            found["notes"].append("Here a rewrite must match exactly, which is stricter than the run's own NLU judge.")
-        if reader.label is None:
-            found["notes"].append("There is no label column, so accuracy is only estimated and no rate is checked.")
+        file = scoring.read(bool(self.certify), self.assume_random)
+
+        found = findings.summary(file, self.certificate, rule, self.pipeline.labels, bool(self.certify))
+        found["strangest"] = scoring.strangest(file.rows)
+        found["notes"] = [*map(str, reader.table.notes), *scoring.notes, *found["notes"], *self._notes(reader, file)]
+        if self.pipeline.labels and (labelled := file.counts & file.rows.labelled).any():
+            answers = np.array(scoring.answers, dtype=object)[labelled].tolist()
+            rows = file.rows.take(labelled)
+            found["mistakes"] = mistakes(scoring.rows.take(labelled), answers, rows.wrong, rows.confidence)
+        if old:
+            found |= _against(file, scoring, old)
+        if self.by:
+            rule = rule or findings.rule_at(self.certificate, USUAL_RATE)
+            found["by"] = findings.by_value(file, _parts(scoring, self.by), rule)
+            found["by_promise"] = str(rule.promises[0])
+        self._write(found, file, scoring, name, width)
+        return found
+
+    def _write(self, found: dict[str, Any], file: ScoredFile, scoring: Scoring, name: str, width: int) -> None:
+        if self.errors:
+            _write_errors(self.errors, file, scoring, width)
         if self.html:
             from secondguess.report.evaluation_report import page  # matplotlib is slow to import
 
-            write_text(self.html, page(name, found, held_out.reference, file.counted))
+            write_text(self.html, page(name, found, file.held_out.reference, file.counted))
         if self.certify:
             from secondguess.serving.recertifying import recertified, write_copy
 
-            certificate = recertified(
-                file, self.certificate, self.run.config["guarantee"]["confidence"], self.assume_random
-            )
+            certificate = recertified(file, self.certificate, self.run.config["guarantee"]["confidence"])
             write_copy(self.run, self.pipeline, certificate, file, name, self.certify)
-        return found
+
+    def _notes(self, reader: RowReader, file: ScoredFile) -> list[str]:
+        if reader.label is None:
+            return ["There is no label column, so accuracy is only estimated and no rate is checked."]
+        if len(file.sample) and "tagger" in self.run.metrics:
+            return ["Here a rewrite must match exactly, which is stricter than the run's own NLU judge."]
+        return []
+
+    def _rival(self, old: Run) -> tuple[Pipeline, bool]:
+        pipeline = Pipeline.load(old)
+        if bool(pipeline.labels) != bool(self.pipeline.labels):
+            raise SecondguessError("--against compares two classifiers or two rewriters, not one of each.")
+        return pipeline, Reader(old, pipeline.classifier).schema.fold_digits
+
+    def _by_column(self, reader: RowReader) -> int | None:
+        if not self.by:
+            return None
+        spec = ColumnSpec("--by ", self.by, ())
+        add_path(reader.table, spec)
+        return spec.index_in(reader.table.header, reader.table.name)
 
 
-def summary(
-    file: ScoredFile,
-    certificate: Certificate | None,
-    rule: Rule | None,
-    labels: list[str],
-    certifying: bool = False,
-    assume_random: bool = False,
-) -> dict[str, Any]:
-    """What `evaluate --json` prints. `rule` keeps the promises that were asked for."""
-    reference, counted, labelled = file.held_out.reference, file.counted, file.labelled
-    estimable = all(len(rows) and abs(rows.confidence - 0.5).max() <= 0.5 for rows in (reference, counted))
-    estimate, interval = estimated_accuracy(reference, counted) if estimable else (None, None)
-    shift = drift(reference, counted)
-    found: dict[str, Any] = {
-        "rows": len(counted),
-        "fitted_rows": len(file.rows) - len(counted),
-        "estimated_accuracy": estimate,
-        "estimated_accuracy_interval": interval,
-        "drift": {"found": shift.found(FALSE_ALARMS)} | shift._asdict(),
-        "strangest": file.strangest,
-    }
-    if file.rows.labelled.any():
-        found["labelled_rows"] = len(labelled)
-        found["accuracy"] = float(labelled.correct.mean()) if len(labelled) else None
-        found["guarantee"] = {str(rate): _at_rate(certificate, rate, labelled, labels) for rate in outcomes.RATES}
-
-    unfair = None if assume_random else file.unfair
-    messages: list[Message | str] = [*file.notes]
-    if unfair:
-        messages.append(
-            Message(
-                f"no promise can be checked, because {unfair}. To check all the same, add --assume-random", "warning"
-            )
-        )
-    if file.change:
-        messages.append(
-            f"{file.change.description}{', so only those certify' if certifying and not assume_random else ''}."
-        )
-    messages += _row_notes(file, found["drift"], certifying)
-    if len(labelled):
-        found["confidence"] = _measured(labelled)
-        messages += _label_notes(file, labels, found["guarantee"])
-    if rule and certificate:
-        found["promises"] = [
-            {"promise": str(promise), "kind": promise.kind, "class": promise.name or None}
-            | _outcome(rule, promise, labelled)
-            for promise in rule.promises
-        ]
-        messages += shortfalls(certificate, rule)
-    for outcome in (*found.get("guarantee", {}).values(), *found.get("promises", [])) if unfair else ():
-        if outcome["verdict"] != "not certified":
-            outcome["verdict"] = "untested"
-    return found | {"notes": [str(message) for message in messages]}
+def _against(file: ScoredFile, scoring: Scoring, old: Run) -> dict[str, Any]:
+    """On the rows that neither run was fitted on."""
+    theirs = scoring.by_rival
+    rows = file.judges & file.held_out.is_new(file.rows) & load_held_out(old).is_new(theirs)
+    if file.unfair or file.accepted_only:
+        rows[:] = False
+    return {"against": rivals.against(file.rows.take(rows), theirs.take(rows)), "against_rows": int(rows.sum())}
 
 
-def _at_rate(certificate: Certificate | None, rate: float, rows: Scored, labels: list[str]) -> dict[str, Any]:
-    rule = certificate.at(rate) if certificate else Rule.refusing([Promise("max_error", rate)])
-    worse = outcomes.worse_classes(rows, rule.accepts(rows), rate, labels)
-    return _outcome(rule, rule.promises[0], rows) | {"worse_classes": worse}
+def _parts(scoring: Scoring, column: str) -> np.ndarray:
+    """Each row's value, or for a date the Monday of its week."""
+    if looks_like_dates(column, scoring.values[:200]):
+        times = parse_times(scoring.values, scoring.rows.columns["line"], scoring.reader.table.name)
+        if times.dtype.kind == "f":  # since 1970
+            times = (times * np.where(times > 1e11, 1e-3, 1)).astype("datetime64[s]")
+        mondays = np.busday_offset(times.astype("datetime64[D]"), 0, roll="backward", weekmask="Mon")
+        values = np.where(np.isnat(mondays), "", np.datetime_as_string(mondays))
+    else:
+        values = np.array([literal(value).strip()[:100] for value in scoring.values])
+    if (count := len(np.unique(values))) > MOST_VALUES:
+        raise SecondguessError(f"--by {column}: it has {count:,} values, and the limit is {MOST_VALUES}. Choose another.")
+    return values
 
 
-def _outcome(rule: Rule, promise: Promise, rows: Scored) -> dict[str, Any]:
-    """`accepted` is a share of all the rows, or for precision of those with its answer."""
-    accepted = rule.accepts(rows)
-    counted, broken = promise.masks(rows, accepted)
-    shown = accepted[promise.members(rows)] if promise.kind == "precision" else accepted
-    return {
-        "accepted": int(shown.sum()) / max(len(shown), 1),
-        "accepted_rows": int(shown.sum()),
-        "error": float(broken.sum() / counted.sum()) if counted.any() else None,
-    } | outcomes.verdict(rule, promise, rows)
-
-
-def _measured(rows: Scored) -> dict[str, Any]:
-    measures = metrics.MEASURES | metrics.reliability_measures()
-    found = {}
-    for name, score in (("calibrated", rows.confidence), ("baseline", rows.baseline)):
-        rated = ~np.isnan(score)
-        if rated.any():
-            found[name] = {"rows": int(rated.sum()), "accuracy": float(rows.correct[rated].mean())}
-            found[name] |= metrics.measure(measures, score[rated], rows.correct[rated])
-    return found
-
-
-def _row_notes(file: ScoredFile, shift: dict[str, Any], certifying: bool) -> Iterator[str]:
-    held_out, rows = file.held_out, file.counted
-    if held_out.fitted is None:
-        yield (
-            "This run did not record the texts that it was fitted on, so they cannot be left out. "
-            "Any in this file flatter it."
-        )
-    if file.missing_group:
-        yield f"This file has no column '{file.missing_group}', so its rows count as independent, and as new groups."
-    if left_out := len(file.rows) - len(rows):
-        yield f"Rows left out because the run was fitted on their text or group: {left_out:,}."
-    elif known := int((~held_out.is_new(rows)).sum()):
-        yield (
-            f"The {known:,} rows whose text or group the run was fitted on are wrong more often than the others, "
-            "so they count too. If their labels have changed since, train again."
-        )
-    if not len(rows):
-        yield "No row is left, so nothing can be told. Give texts that are new to the run."
-        return
-    if measured := int(np.isin(rows.hashes, held_out.reference.hashes).sum()):
-        yield f"Rows that the run was already measured on, so that they test nothing anew: {measured:,}."
-    if shift["p_value"] is None:
-        yield (
-            f"Drift cannot be told: that takes at least {FEWEST_TEXTS} different texts, both here and among the run's "
-            "held-out rows."
-        )
-    elif shift["found"]:
-        advice = "" if certifying else f" Label a few hundred of them, and run {RECERTIFY}."
-        yield (
-            "These texts differ from the run's held-out ones, so the estimated accuracy is probably too high and the "
-            f"certified rates may not hold.{advice}"
-        )
-    if len(rows) < FEW_ROWS:
-        yield f"Too few rows ({len(rows)}) to tell much: every figure is rough, and drift may go unnoticed."
-
-
-def _label_notes(file: ScoredFile, labels: list[str], by_rate: dict[str, Any]) -> Iterator[str]:
-    rows = file.labelled
-    if unlabelled := len(file.counted) - len(rows):
-        yield f"Rows without a label, left out of accuracy and the verdicts: {unlabelled:,}."
-    unknown = int((rows.labels < 0).sum()) if labels else 0
-    if unknown == len(rows):
-        yield (
-            "Every label is unknown to the run, so every answer counts as wrong, and accuracy and the verdicts cannot "
-            "tell how good it is. Check the label column and its spelling."
-        )
-    elif unknown:
-        yield f"Rows with a label unknown to the run count as errors: {unknown:,}."
-    elif labels and len(np.unique(rows.labels)) == 1:
-        yield (
-            "Every row has the same label, so these figures cannot tell how the run does on the other classes. "
-            "The certified rates are for all classes together."
-        )
-    consistent = {float(rate): found for rate, found in by_rate.items() if found["verdict"] == "consistent"}
-    if unsure := [f"{rate:.0%}" for rate, found in consistent.items() if found["error_bounds"][1] > 2 * rate]:
-        yield f"At {' and '.join(unsure)}, these rows cannot tell the rate from one twice as high."
-    if any((found["error"] or 0) > max(rate, found["error_bounds"][1]) for rate, found in consistent.items()):
-        yield "Many accepted errors are copies of a few texts, and a verdict counts each text once."
+def _write_errors(path: Path, file: ScoredFile, scoring: Scoring, width: int) -> None:
+    """Every wrong row, the surest first, with the first `width` columns, which are the user's own."""
+    table = scoring.reader.table
+    added: dict[str, Any] = {"line": int, "prediction": str, "confidence": float}
+    confidence = file.rows.confidence.tolist()
+    rows = [
+        [*record.cells[:width], record.number, scoring.answers[row], confidence[row]]
+        for row, record in sorted(scoring.errors.items(), key=lambda item: -confidence[item[0]])
+    ]
+    types = [*(table.types or [str] * width)[:width], *added.values()]
+    write_file(path, [*distinct_names(table.header[:width], added), *added], [rows], types)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -39,12 +39,17 @@ class Request:
     label_sets: LabelSets | None
     top: int | None
     ignore_drift: bool = False
+    spot_check: float | None = None
     _counts: Counter[str] = field(default_factory=Counter)  # of the rows that went to review, by cause
     _before: Scored | None = None  # the last chunk
 
     def __post_init__(self) -> None:
         if self.top is not None and not (isinstance(self.top, Integral) and self.top > 0):
             raise SecondguessError(f"top must be a whole number from 1; got {self.top!r}.")
+        if self.spot_check is not None and not (isinstance(self.spot_check, Real) and 0 < self.spot_check <= 1):
+            raise SecondguessError(f"The spot check must be a share up to 1, such as 0.1; got {self.spot_check!r}.")
+        if self.spot_check and not self.rule:
+            raise SecondguessError("A spot check draws accepted rows. Ask for a promise too, such as --max-error 0.05.")
         if self.top and not self.pipeline.labels:
             raise SecondguessError("top and cover need classes, and this run is a rewriter.")
 
@@ -60,7 +65,9 @@ class Request:
             types["novelty"] = float
         if self.rule:
             types["decision"] = str
-        if self.pipeline.classifier.fixed_answers:
+        if self.spot_check:
+            types["spot_check"] = bool
+        if self.pipeline.classifier.main.fixed_answers:
             types["suggestion"] = str
         if self.top:
             types["top"] = [{"label": str, "probability": float}]
@@ -83,7 +90,9 @@ class Request:
             columns["novelty"] = scored.novelty.tolist()
         if self.rule:
             columns["decision"] = ["accept" if passed else "review" for passed in accepted.tolist()]
-        if outputs.audited:
+        if self.spot_check:  # A seed would draw the same places in every file.
+            columns["spot_check"] = (accepted & (np.random.default_rng().random(len(rows)) < self.spot_check)).tolist()
+        if self.pipeline.classifier.main.fixed_answers:
             columns["suggestion"] = outputs.suggestions
         if self.top:
             classes, shares = outputs.likeliest(self.top)

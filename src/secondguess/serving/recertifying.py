@@ -21,22 +21,22 @@ from secondguess.store.runs import Run
 from secondguess.store.writing import writing
 
 
-def recertified(
-    file: ScoredFile, earlier: Certificate | None, assurance: float, assume_random: bool = False
-) -> Certificate:
+def recertified(file: ScoredFile, earlier: Certificate | None, assurance: float) -> Certificate:
     """A run without a forecast gets one without its held-out rows' labels, as the new file may hold those rows."""
-    reason = assumptions.OUR_RESULTS.get(file.written_by or "") or file.unfair
+    reason = file.unfair
+    if file.accepted_only or not file.spot_checks:  # Only rows that we drew at random can speak for such a file.
+        reason = assumptions.OUR_RESULTS.get(file.written_by or "") or reason
     if file.missing_group:
         reason = reason or f"the run's rows came in groups, and this file has no column '{file.missing_group}'"
-    if reason and not assume_random:
+    if reason and not file.assume_random:
         raise SecondguessError(
             f"Nothing was certified, because {reason}. If the rows are a fair sample all the same, add --assume-random"
         )
     rows = file.rows
     fitted = rows.take(rows.labelled & ~file.counts)
-    gathered = HeldOut.gather(file.labelled, fitted, int(rows.labelled.sum()))
+    gathered = HeldOut.gather(file.sample, fitted, len(file.sample) + len(fitted))
     held_out = replace(file.held_out, rows=gathered.rows, duplicates=gathered.duplicates)
-    if file.change and not assume_random:
+    if file.change:
         held_out = held_out.since(file.change.since)
     if not len(held_out.rows.with_role(Role.HELD_OUT)):
         raise SecondguessError(
@@ -47,7 +47,7 @@ def recertified(
         forecast = earlier.forecast
     else:
         forecast = Forecast.without_labels(file.held_out.reference)
-    held_out = held_out.with_labels(file.labelled).anonymous()
+    held_out = held_out.with_labels(rows.take(rows.labelled)).anonymous()
     return Certificate(held_out, forecast.for_harder_rows(), assurance)
 
 
@@ -55,7 +55,7 @@ def write_copy(
     run: Run, pipeline: Pipeline, certificate: Certificate, file: ScoredFile, source: str, folder: Path
 ) -> None:
     """The file's rows also become those that later files are compared with. The test metrics stay."""
-    guarantee = outcomes.summary(certificate, file.labelled, True, pipeline.labels)
+    guarantee = outcomes.summary(certificate, file.sample, True, pipeline.labels)
     guarantee |= {"certified_on": source, "audited": "audit" in run.metrics}
     notes = [f"This is a copy of {run.folder.name}, certified on {source}. Its other figures are the first run's."]
     if certificate.held_out.fitted is None:
