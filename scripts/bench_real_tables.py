@@ -5,6 +5,7 @@ Each draw audits one table, and measures the promises on the texts that the tabl
 
 import time
 from collections.abc import Callable
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,12 +18,15 @@ from benchmarking import arguments, report
 from secondguess.confidence.scored import Scored
 from secondguess.console import stderr
 from secondguess.data.near_copies import near_copy_groups
+from secondguess.data.public import Files
 from secondguess.data.rows import Rows
 from secondguess.experiment.compose import composed
 from secondguess.experiment.config import build_experiment
 from secondguess.experiment.fit import fit
 from secondguess.files.answers import Answers
 from secondguess.guarantee.certificate import Certificate
+from secondguess.guarantee.drift import drift
+from secondguess.serving.predicting import FALSE_ALARMS
 from secondguess.serving.promises import promises_asked
 from secondguess.store.cache import Cache
 
@@ -112,7 +116,7 @@ KINDS: dict[str, tuple[Callable[..., Made], dict[str, Any], str]] = {
 }
 
 
-def audited(table: pd.DataFrame, new: pd.DataFrame, override: str) -> tuple[Certificate, bool, Scored]:
+def audited(table: pd.DataFrame, new: pd.DataFrame, override: str = "") -> tuple[Certificate, bool, Scored]:
     """The certificate, whether the run withheld it or narrowed it, and what it makes of the new rows."""
     with TemporaryDirectory() as folder:
         table.to_csv(path := Path(folder, "log.csv"), index=False)
@@ -156,6 +160,35 @@ def measure(log: pd.DataFrame, kind: str, draws: int) -> dict[str, Any]:
     return {"acted": np.mean(actions)} | {name: pd.DataFrame(one).mean().to_dict() for name, one in found.items()}
 
 
+def batches(log: pd.DataFrame, draws: int, each: int = 25) -> dict[str, Any]:
+    """At 5%, on batches of new rows. A foreign text is from CLINC150, and gets BERT's scores for another text."""
+    foreign = [text for text, _ in Files().json("clinc150/data_full.json")["oos_test"]]
+    found: dict[str, list[list[float]]] = {}
+    for draw in range(draws):
+        random = np.random.default_rng(draw)
+        table, new = clean(log.sample(frac=1, random_state=draw), random)
+        strange = new[: len(foreign)].assign(text=foreign, label="foreign")
+        certificate, _, scored = audited(table, pd.concat([new, strange]))
+        accepted = certificate.at(0.05).accepts(scored)
+        for size, share in product((100, 500, 2000), (0, 0.1, 0.33)):
+            for _ in range(each):
+                count = round(share * size)
+                usual = random.choice(len(new), size - count, replace=False)
+                rows = np.append(usual, len(new) + random.choice(len(foreign), count, replace=False))
+                reviewed = drift(certificate.held_out.reference, scored.take(rows)).found(FALSE_ALARMS)
+                counts = [accepted[rows].sum(), (accepted & scored.wrong)[rows].sum()]
+                found.setdefault(f"{size} rows, {share} foreign", []).append([reviewed, *counts])
+    figures = {}
+    for name, outcomes in found.items():
+        reviewed, kept, wrong = np.transpose(outcomes)
+        figures[name] = {
+            "to_review": reviewed.mean(),
+            "error": wrong @ (1 - reviewed) / max(kept @ (1 - reviewed), 1),
+            "error_row_by_row": wrong.sum() / kept.sum(),
+        }
+    return figures
+
+
 def near_copy_seconds(log: pd.DataFrame) -> dict[str, float]:
     """Processor seconds for threads of four, each begun by two real texts."""
     random, found = np.random.default_rng(0), {}
@@ -173,4 +206,5 @@ if __name__ == "__main__":
     options, log = arguments(__doc__, draws=40, only=""), folded_log()
     stderr.quiet = True
     tables = {kind: measure(log, kind, options.draws) for kind in KINDS if options.only in kind}
-    report({"draws": options.draws, "tables": tables, "near_copy_seconds": near_copy_seconds(log)}, options.json)
+    result = {"draws": options.draws, "tables": tables, "near_copy_seconds": near_copy_seconds(log)}
+    report(result | {"batches": batches(log, options.draws) if options.only in "batches" else {}}, options.json)

@@ -46,7 +46,13 @@ class Splits:
 
     @classmethod
     def from_files(
-        cls, parts: dict[str, Rows], test_share: float, dev_share: float, stratify: bool, key: Key = copy_key, stable: bool = False
+        cls,
+        parts: dict[str, Rows],
+        test_share: float,
+        dev_share: float,
+        stratify: bool,
+        key: Key = copy_key,
+        stable: bool = False,
     ) -> Self:
         """`parts` has train. Test and dev are drawn from it, unless it has them too."""
         splits = dict(parts)
@@ -54,12 +60,20 @@ class Splits:
         seen = np.empty(0, np.uint64)
         for name, share in (("test", test_share), ("dev", dev_share)):
             if name not in parts:
-                splits["train"], splits[name], lone = draw(splits["train"], share, stratify, key, name if stable else None)
+                splits["train"], splits[name], lone = draw(
+                    splits["train"], share, stratify, key, name if stable else None
+                )
                 singletons[name] = lone[~np.isin(lone, seen)]
                 seen = np.append(seen, lone)
         test_drawn = "test" not in parts
         return cls(
-            splits["train"], splits["dev"], splits["test"], key=key, stable=stable, test_drawn=test_drawn, singletons=singletons
+            splits["train"],
+            splits["dev"],
+            splits["test"],
+            key=key,
+            stable=stable,
+            test_drawn=test_drawn,
+            singletons=singletons,
         )
 
     def lone_texts(self, *splits: str) -> np.ndarray:

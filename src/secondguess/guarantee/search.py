@@ -23,7 +23,6 @@ LIKELY = 0.7  # a load under which a promise is expected to pass
 PLANNING_ASSURANCE = 0.95  # The order of the rules does not depend on the assurance that is asked for.
 
 
-
 class Steps(NamedTuple):
     """L rules for P promises, in the order in which they are tested. Each is [P, L]."""
 

@@ -25,7 +25,7 @@ class SpotChecks(NamedTuple):
         missing = int((self.drawn & ~rows.labelled).sum())
         if missing <= MOST_GAPS * self.drawn.sum():
             return None
-        return f"{missing:,} of the {self.drawn.sum():,} rows that were drawn for a spot check have no label. Label them"
+        return f"{missing:,} of the {self.drawn.sum():,} rows of the spot check have no label. Label them"
 
     def covers_reviews(self, rows: Scored) -> bool:
         return bool((~self.accepted & ~rows.labelled).sum() <= MOST_GAPS * (~self.accepted).sum())

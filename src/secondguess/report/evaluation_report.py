@@ -6,14 +6,14 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from secondguess.confidence.scored import Scored
+from secondguess.evaluation.metrics import describe
 from secondguess.pages import render
 from secondguess.report.canvas import BLUE, GREY, canvas, data_uri
 from secondguess.report.confidence_figures import reliability_figure
+from secondguess.report.findings import mistake_tables
 from secondguess.report.guarantee_text import classes_past_rate, percent
 from secondguess.report.run_tables import METRICS
 from secondguess.report.table import MISSING, Table, number, with_interval
-from secondguess.evaluation.metrics import describe
-from secondguess.report.findings import mistake_tables
 
 
 def findings(summary: dict[str, Any]) -> list[str]:
@@ -88,7 +88,9 @@ def _by_table(summary: dict[str, Any]) -> Table:
     for value, part in summary["by"].items():
         drift = MISSING if part["drift"]["p_value"] is None else "found" if part["drift"]["found"] else "none"
         shares = map(_share, (part.get("accuracy"), part["accepted"], part["error"]))
-        rows.append([value or "(empty)", f"{part['rows']:,}", *shares, part["verdict"], drift, f"{part['unknown_labels']:,}"])
+        rows.append(
+            [value or "(empty)", f"{part['rows']:,}", *shares, part["verdict"], drift, f"{part['unknown_labels']:,}"]
+        )
     header = ["value or week", "rows", "accuracy", "accepted", "wrong", "verdict", "drift", "unknown labels"]
     return Table(f"Each part, at {summary['by_promise']}", header, rows)
 

@@ -29,7 +29,11 @@ def write_report(run: Run, pipeline: Pipeline, certificate: Certificate | None, 
     accepted = findings.accepted_rows(rows, certificate, rate)
     errors = [findings.period_table(rows, accepted, rate)]
     if pipeline.labels:
-        errors = [findings.class_table(rows, accepted, rate, pipeline.labels), *errors, *findings.mistake_tables(run.metrics.get("mistakes"))]
+        errors = [
+            findings.class_table(rows, accepted, rate, pipeline.labels),
+            *errors,
+            *findings.mistake_tables(run.metrics.get("mistakes")),
+        ]
     confidence = run_tables.confidence_table(run)
     grave = run.manifest["warnings"]
     page = render(

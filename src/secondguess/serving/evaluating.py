@@ -143,7 +143,9 @@ def _parts(scoring: Scoring, column: str) -> np.ndarray:
     else:
         values = np.array([literal(value).strip()[:100] for value in scoring.values])
     if (count := len(np.unique(values))) > MOST_VALUES:
-        raise SecondguessError(f"--by {column}: it has {count:,} values, and the limit is {MOST_VALUES}. Choose another.")
+        raise SecondguessError(
+            f"--by {column}: it has {count:,} values, and the limit is {MOST_VALUES}. Choose another."
+        )
     return values
 
 

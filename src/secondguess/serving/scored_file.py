@@ -1,27 +1,15 @@
 """A later file as a table of scored rows, and which of those may be judged."""
 
-from collections import deque
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from secondguess.confidence.pipeline import Pipeline
 from secondguess.confidence.scored import Scored
-from secondguess.console import track
-from secondguess.data.grouping import find_grouping, grouped
-from secondguess.data.rows import Rows
-from secondguess.errors import SecondguessError
-from secondguess.evaluation.judges import SameLabel, SameWords
-from secondguess.files.labels import label_key, spellings
-from secondguess.files.table import Row, literal
 from secondguess.guarantee import assumptions, checks, spot_checks
 from secondguess.guarantee.held_out import HeldOut
 from secondguess.guarantee.spot_checks import SpotChecks
-from secondguess.serving.reading import RowReader
-
 
 
 @dataclass(frozen=True)
@@ -91,5 +79,3 @@ class ScoredFile:
     @cached_property
     def change(self) -> assumptions.Change | None:
         return None if self.assume_random else assumptions.change(self.sample, self.time_column)
-
-

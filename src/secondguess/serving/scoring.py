@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from secondguess.errors import SecondguessError
 from secondguess.evaluation.judges import SameLabel, SameWords
 from secondguess.files.labels import label_key, spellings
 from secondguess.files.table import Row, literal
-from secondguess.guarantee import assumptions, checks, spot_checks
 from secondguess.guarantee.held_out import HeldOut
 from secondguess.guarantee.spot_checks import SpotChecks
 from secondguess.serving.reading import RowReader
