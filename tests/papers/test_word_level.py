@@ -8,8 +8,8 @@ from secondguess.classifiers.sampling import QUANTITIES, Sampling
 from secondguess.data.tokens import Tokenizer
 from secondguess.data.vocabulary import Vocabulary
 from secondguess.evaluation.bootstrap import Interval
-from secondguess.papers import corpus
-from secondguess.papers.claims import assess_claims, verdict
+from secondguess.papers import word_level
+from secondguess.papers.claims import assess_claims, verdict, word_means
 from secondguess.store.runs import Run
 
 STUDY = ("experiment=word_level", "ensemble.size=1", "study.mask_seeds=2", "study.sample_texts=12", "mc.passes=8")
@@ -49,14 +49,14 @@ def test_an_unknown_positive_class_fails_before_training(cli, tickets, tmp_path)
 
 
 def test_word_means_equal_a_text_by_text_sum(monkeypatch):
-    monkeypatch.setattr(corpus, "TEXTS_PER_CHUNK", 2)
+    monkeypatch.setattr(word_level, "TEXTS_PER_CHUNK", 2)
     texts = ["a b a", "c", "b b c d", "a d", "e a"]
     vocabulary, sampler = Vocabulary.fit(Tokenizer(), texts[:2]), Sampler([toy.network("gru")], Sampling(passes=3), 0)
     changes = []
     for text, ids in zip(texts, vocabulary.encode(texts), strict=True):
         path = sampler.prefixes(ids).quantities(1).numpy()
         changes += [change for word, change in zip(text.split(), np.diff(path, axis=0), strict=True) if word == "a"]
-    means = corpus.word_means(corpus.word_changes([sampler, sampler], vocabulary, texts, 1))
+    means = word_means(word_level.word_changes([sampler, sampler], vocabulary, texts, 1))
     assert dict(means[["word", "count"]].to_numpy()) == {"a": 4, "b": 3, "c": 2, "d": 2, "e": 1}  # d and e are unknown
     assert means.set_index("word").loc["a"].tolist() == pytest.approx([4, *np.mean(changes, axis=0)], abs=1e-6)
 
@@ -78,7 +78,7 @@ def test_rare_words_are_compared_with_frequent_ones_at_their_position(effect, ex
     changes = pd.DataFrame({"word": word, "position": position, "mask_seed": np.arange(len(word)) // 3000})
     changes = changes.assign(total=total, relevance=total, aleatoric=total, epistemic=0.0)
     pairs = pd.DataFrame(1.0, index=range(3), columns=["mask_seed", "opposite", "same", "aleatoric", "epistemic"])
-    claim = assess_claims(pairs, changes, [])["rare"]
+    claim = assess_claims(pairs, changes, [], [])["rare"]
     assert total[rare].mean() < -0.03
     assert (claim["verdict"], claim["interval"].value) == (expected, pytest.approx(effect, abs=3e-4))
 
@@ -89,5 +89,5 @@ def test_rare_words_that_the_model_knows_are_judged_apart():
     total = np.repeat([0, -0.01, 0.03], [200, 20, 60])
     changes = pd.DataFrame({"word": word, "position": 0, "mask_seed": 0} | dict.fromkeys(QUANTITIES, total))
     pairs = pd.DataFrame(1.0, index=range(3), columns=["mask_seed", "opposite", "same", "aleatoric", "epistemic"])
-    claims = assess_claims(pairs, changes, word[:220].tolist())
+    claims = assess_claims(pairs, changes, word[:220].tolist(), [])
     assert [claims[name]["interval"].value for name in ("rare", "rare_known")] == pytest.approx([0.02, -0.01])

@@ -168,7 +168,7 @@ def no_paper():
 
 def test_another_seed_of_a_recipe_is_never_bold(cli, sweep, no_paper, tmp_path):
     arguments = [sweep[0] / "paper", "--against", sweep[0] / "paper/0", "--metrics", "aurc", "--output", tmp_path]
-    with mock.patch("secondguess.report.against.difference", return_value=(2, 1, 3)):
+    with mock.patch("secondguess.report.differences.difference", return_value=(2, 1, 3)):
         cli("tables", *arguments)
     rows = [line for line in (tmp_path / "against.md").read_text().splitlines() if "+2.0000" in line]
     assert [("banking77" in line, "**" in line) for line in rows] == [(True, False), (False, True), (False, True)]

@@ -8,9 +8,8 @@ import toy
 from secondguess.data.batches import pad
 from secondguess.data.tokens import Tokenizer
 from secondguess.data.vocabulary import END, UNKNOWN, Vocabulary
-from secondguess.rewriting.decoding import beam_search
-from secondguess.rewriting.pointer import PointerGenerator, number_words
-from secondguess.rewriting.tagger import spans
+from secondguess.rewriting.judges import spans
+from secondguess.rewriting.pointer import PointerGenerator, beam_search, number_words
 
 
 def rewriters(count=2, words=5):

@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 
 import secondguess
 from secondguess import SecondguessError
-from secondguess.experiment import rerun
+from secondguess.cli import rerun
 from secondguess.experiment.compose import MOST_JOBS, planned_jobs
 from secondguess.experiment.config import build_experiment
 from secondguess.store import provenance

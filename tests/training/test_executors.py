@@ -22,8 +22,8 @@ from secondguess.store.cache import Cache
 from secondguess.store.files import read_json
 from secondguess.store.runs import Run
 from secondguess.threads import limited_to
-from secondguess.training import executors, workers
-from secondguess.training.executors import Local, without_idle_cores
+from secondguess.training import executors
+from secondguess.training.executors import Local, can_fork, share_out, started, without_idle_cores
 from secondguess.training.job import HISTORY, TrainerConfig
 
 # At this size, one thread and two give different weights.
@@ -51,20 +51,21 @@ def start_and_interrupt(arguments, cache, interrupt):
         with log.open("w", buffering=1) as errors, redirect_stderr(errors):
             main(["run", *map(str, arguments)])
 
-    (started := multiprocessing.get_context("fork").Process(target=command)).start()  # This spares it the imports.
+    run = multiprocessing.get_context("fork").Process(target=command)  # This spares it the imports.
+    run.start()
     try:
-        wait_for(lambda: list(cache.glob("*/members/*/0*.ckpt")) or not started.is_alive())
-        process = psutil.Process(started.pid)
+        wait_for(lambda: list(cache.glob("*/members/*/0*.ckpt")) or not run.is_alive())
+        process = psutil.Process(run.pid)
         children = process.children(recursive=True)
         assert len(children) == 2
         interrupt(process)
-        wait_for(lambda: not started.is_alive())
+        wait_for(lambda: not run.is_alive())
         wait_for(lambda: not any(map(is_alive, children)))
     finally:
         with suppress(ProcessLookupError):  # Workers may have outlived it.
-            os.killpg(started.pid, signal.SIGKILL)
+            os.killpg(run.pid, signal.SIGKILL)
     assert "Traceback" not in log.read_text()
-    return started.exitcode, log.read_text()
+    return run.exitcode, log.read_text()
 
 
 def is_alive(process):
@@ -108,7 +109,7 @@ def test_ctrl_c_and_a_dead_worker_end_the_run(empty_cache, few_tickets, tmp_path
 def test_forks_of_a_process_that_has_used_its_threads_give_the_same_weights(tmp_path, monkeypatch):
     file = toy.write_csv(tmp_path / "long.csv", [(" ".join([text] * 30), label) for text, label in toy.tickets(450)])
     alone, forked = (jobs(file, tmp_path / name, *LARGE) for name in "ab")
-    monkeypatch.setattr(workers, "loky", None)
+    monkeypatch.setattr(executors, "loky", None)
     with limited_to(2):
         torch.ones(1 << 20, requires_grad=True).exp().sum().backward()
         Local(workers=2).train(forked)
@@ -132,8 +133,8 @@ def notebook_job(few_tickets, folder):
 def test_a_forked_worker_takes_a_notebooks_class(few_tickets, tmp_path):
     job = notebook_job(few_tickets, tmp_path / "a")
     assert not job.entry.intact()  # As in an executor, this fixes the job's key before it is sent.
-    with workers.started([{}], fork=True) as started:
-        workers.share_out([job], started)
+    with started([{}], fork=True) as workers:
+        share_out([job], workers)
     assert job.entry.intact()
     assert weights(job) == weights(replace(job, cache=Cache(tmp_path / "b")))
 
@@ -178,9 +179,9 @@ def test_workers_are_stopped_without_pgrep():
 
 def test_threads_ddp_and_gpus_rule_a_fork_out(few_tickets, tmp_path, monkeypatch):
     config = jobs(few_tickets, tmp_path)[0].trainer
-    assert not any(workers.can_fork(config.model_copy(update={key: 2})) for key in ("threads", "processes"))
+    assert not any(can_fork(config.model_copy(update={key: 2})) for key in ("threads", "processes"))
     monkeypatch.setattr(torch.accelerator, "is_available", lambda: True)
-    assert not workers.can_fork(config)
+    assert not can_fork(config)
 
 
 def test_one_more_worker_where_the_last_turn_would_leave_a_core_idle():
@@ -212,8 +213,8 @@ def test_members_train_at_once_on_distinct_gpus(few_tickets, tmp_path, monkeypat
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,0,6")
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
-    monkeypatch.setattr(workers, "train", train)
-    monkeypatch.setattr(executors, "started", lambda environments, _: workers.started(environments, fork=True))
+    monkeypatch.setattr(executors, "train", train)
+    monkeypatch.setattr(executors, "started", lambda environments, _: started(environments, fork=True))
     Local().train(planned)
     used = [(tmp_path / f"member {index}.gpu").read_text() for index in range(6)]
     assert sorted(used[:3]) == sorted(used[3:]) == ["0", "4", "6"]

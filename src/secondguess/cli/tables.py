@@ -6,7 +6,7 @@ from secondguess.console import note
 from secondguess.experiment.compose import planned_jobs
 from secondguess.papers.confidence_tables import add_confidence_paper
 from secondguess.papers.traffic_tables import add_traffic
-from secondguess.papers.word_tables import add_word_level
+from secondguess.papers.word_report import add_word_level
 from secondguess.report.document import Document
 from secondguess.report.results import gather
 from secondguess.store.runs import Run

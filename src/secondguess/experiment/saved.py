@@ -5,7 +5,7 @@ from typing import Any
 
 from secondguess.experiment.overrides import key_of
 from secondguess.store import plugins
-from secondguess.store.migrate import configs
+from secondguess.store.migrate.parts import same_settings
 from secondguess.store.places import with_aliases
 from secondguess.store.runs import Run, result_settings
 
@@ -17,4 +17,4 @@ def was_made_by(run: Run, config: dict[str, Any], overrides: Sequence[str]) -> b
     if run.manifest.get("plugins") not in (None, plugins.sources(asked)):
         return False
     typed = {key_of(override) for override in overrides}
-    return configs.same_settings(saved, asked, run.manifest["format"], typed)
+    return same_settings(saved, asked, run.manifest["format"], typed)

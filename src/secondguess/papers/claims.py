@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from secondguess.classifiers.sampling import QUANTITIES
 from secondguess.evaluation.bootstrap import Interval, interval, mean_interval
 from secondguess.evaluation.metrics import Undefined, spearman
-from secondguess.papers.corpus import word_means
 
 RARE, FREQUENT = 10, 100  # occurrences in the corpus; the paper's colour scale ends at 100
 FEWEST = 5  # occurrences that a word needs to enter the correlation
@@ -51,6 +51,14 @@ CLAIMS = {
 }
 
 
+def word_means(changes: pd.DataFrame) -> pd.DataFrame:
+    """A row for each spelling: its `word`, its `count`, and its mean changes."""
+    groups = changes.groupby("word", observed=True)
+    means = groups[list(QUANTITIES)].mean().astype(float)
+    means.insert(0, "count", groups.size())
+    return means.reset_index().astype({"word": str})
+
+
 def verdict(found: Interval | None, by_seed: Sequence[float]) -> str:
     """Texts that share masks share Monte Carlo error, so every mask seed must agree with the interval."""
     if found and found.low > 0 and all(value > 0 for value in by_seed):
@@ -61,28 +69,28 @@ def verdict(found: Interval | None, by_seed: Sequence[float]) -> str:
 
 
 def assess_claims(
-    pairs: pd.DataFrame, changes: pd.DataFrame, known: Sequence[str], training: Iterable[str] = ()
+    pairs: pd.DataFrame, changes: pd.DataFrame, known: Sequence[str], training: Iterable[str]
 ) -> dict[str, dict[str, Any]]:
     """`changes` are from `word_changes`. Words that are not `known` to the model all share one embedding.
 
-    `training` holds every word of the training texts, as often as it occurs. It adds the claims by training counts.
+    `training` holds every word of the training texts, as often as it occurs.
     """
     count = changes.groupby("word", observed=True)["total"].transform("size")
     rare, frequent = count <= RARE, count >= FREQUENT
     in_vocabulary = changes["word"].isin(known)
+    occurrences = Counter(training)
+    trained = changes["word"].map(lambda word: occurrences[word]).astype(int)
+    seldom, often = trained <= RARE, trained >= FREQUENT
     found = {
         "shift": _over_pairs(pairs["opposite"] - pairs["same"], pairs["mask_seed"]),
         "relevance": _correlation(changes[count >= FEWEST]),
         "rare": _over_words(changes, rare, beyond=frequent),
         "rare_known": _over_words(changes, rare & in_vocabulary, beyond=frequent),
+        "rare_in_training": _over_words(changes, seldom, beyond=often),
+        "rare_in_training_known": _over_words(changes, seldom & in_vocabulary, beyond=often),
+        "frequent": _over_words(changes.assign(total=-changes["total"]), frequent, beyond=~frequent),
+        "epistemic": _over_pairs(pairs["aleatoric"] - pairs["epistemic"], pairs["mask_seed"]),
     }
-    if occurrences := Counter(training):
-        trained = changes["word"].map(lambda word: occurrences[word]).astype(int)
-        seldom, often = trained <= RARE, trained >= FREQUENT
-        found["rare_in_training"] = _over_words(changes, seldom, beyond=often)
-        found["rare_in_training_known"] = _over_words(changes, seldom & in_vocabulary, beyond=often)
-    found["frequent"] = _over_words(changes.assign(total=-changes["total"]), frequent, beyond=~frequent)
-    found["epistemic"] = _over_pairs(pairs["aleatoric"] - pairs["epistemic"], pairs["mask_seed"])
     return {name: {"claim": CLAIMS[name][0], "measure": CLAIMS[name][1]} | found[name] for name in found}
 
 

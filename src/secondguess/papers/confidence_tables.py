@@ -1,6 +1,11 @@
-"""Tables 1 to 3 and Figures 1 and 2 of the confidence paper, from our runs."""
+"""Tables 1 to 3 and Figures 1 and 2 of the confidence paper, from our runs.
+
+`TASKS` and `ROUTING` quote Vasudevan, Sethy and Ghias, "Towards Better Confidence Estimation for Neural Models".
+Their numbers were measured on private Alexa data. They are printed beside ours, and used for nothing else.
+"""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,18 +15,67 @@ from secondguess.evaluation.bootstrap import mean_interval
 from secondguess.evaluation.metrics import METRICS, reliability
 from secondguess.evaluation.scores import confidence_scores
 from secondguess.papers import routing
-from secondguess.papers.published import LABEL, PAPER_METRICS, ROUTING, TASKS
 from secondguess.report.confidence_figures import importance_figure, reliability_figure
 from secondguess.report.differences import INTERVALS, gain
 from secondguess.report.document import Document
 from secondguess.report.recipes import Recipe
 from secondguess.report.results import SEEDS, Results
-from secondguess.report.table import MISSING, Table, mean_and_spread, numeric, with_interval
+from secondguess.report.table import MISSING, Table, mean_and_spread, number, numeric, with_interval
 
+LABEL = "paper (private data)"
+PAPER_METRICS = ("pearson", "pas", "soft_f1")
 READING = f"{SEEDS} {INTERVALS}"
-DATASETS = list(dict.fromkeys([*(task.dataset for task in TASKS.values()), *ROUTING]))
 
 Chosen = dict[str, Recipe]  # by dataset
+
+
+class Task(NamedTuple):
+    dataset: str  # our public stand-in
+    sizes: tuple[str, str, str, str]  # Table 1: train, dev, test, classes
+    scores: list[tuple[float, float]]  # Table 2: the baseline and the trees, for each of PAPER_METRICS
+
+    def cells(self) -> list[str]:
+        """Each metric's baseline, GBDT and an empty difference."""
+        return [cell for baseline, trees in self.scores for cell in (number(baseline, 4), number(trees, 4), "")]
+
+
+class Side(NamedTuple):
+    """Of Table 3: the percent of its texts that are routed to it, at each threshold."""
+
+    name: str
+    baseline: tuple[float, ...]
+    trees: tuple[float, ...]
+
+
+TASKS = {
+    "Intent classification": Task(
+        "clinc150",
+        ("160,000", "24,000", "27,000", "1,300"),
+        [(0.6500, 0.7782), (0.8271, 0.8626), (0.4966, 0.6318)],
+    ),
+    "Domain classification": Task(
+        "clinc150_domain",
+        ("160,000", "24,000", "27,000", "800"),
+        [(0.6910, 0.7752), (0.8253, 0.8772), (0.3842, 0.6385)],
+    ),
+    "Skill classification": Task(
+        "banking77",
+        ("89,000", "5,000", "5,000", "1,400"),
+        [(0.6013, 0.6616), (0.7023, 0.6938), (0.4481, 0.5390)],
+    ),
+    "Query rewriting": Task(
+        "snips_asr",
+        ("12,000,000", "42,000", "42,000", "–"),
+        [(0.4277, 0.5425), (0.4006, 0.3967), (0.7954, 0.7854)],
+    ),
+}
+
+# Under the name of our stand-in for each side.
+ROUTING = {
+    "hwu64": Side("First party", (71.87, 68.09, 64.16, 58.73, 49.06), (76.78, 75.29, 72.65, 67.54, 61.31)),
+    "banking77": Side("Third party", (85.20, 51.82, 49.30, 44.35, 38.32), (94.77, 94.58, 94.19, 92.28, 90.6)),
+}
+DATASETS = list(dict.fromkeys([*(task.dataset for task in TASKS.values()), *ROUTING]))
 
 
 def add_confidence_paper(document: Document, results: Results) -> None:
@@ -36,7 +90,8 @@ def add_confidence_paper(document: Document, results: Results) -> None:
     if len(scores):
         document.frames["table_3_scores"] = scores
         document.tables["table_3"] = _table_3(scores)
-    if panels := {name: chosen[task.dataset] for name, task in TASKS.items() if task.dataset in chosen}:
+    panels = {name: chosen[task.dataset] for name, task in TASKS.items() if task.dataset in chosen}
+    if panels:
         document.figures["figure_1"] = figure_1(panels)
         document.figures["figure_2"] = figure_2(panels)
 
@@ -52,9 +107,8 @@ def _choose(recipes: list[Recipe]) -> tuple[Chosen, list[str]]:
     """For each dataset, the paper's recipe with the fewest overrides; and a list of problems."""
     chosen: Chosen = {}
     problems = []
-    for recipe in sorted(
-        filter(_follows_paper, recipes), key=lambda recipe: (len(recipe.overrides), -len(recipe.runs))
-    ):
+    candidates = filter(_follows_paper, recipes)
+    for recipe in sorted(candidates, key=lambda recipe: (len(recipe.overrides), -len(recipe.runs))):
         if recipe.dataset in chosen:
             problems.append(
                 f"{recipe.name} is not comparable with {chosen[recipe.dataset].name}, "

@@ -15,12 +15,6 @@ THRESHOLDS = [0.01, 0.025, 0.05, 0.1, 0.2]
 SCORES = ("baseline", "calibrated", "novelty")
 
 
-def route(a: Run, b: Run) -> dict[str, Any]:
-    """What `secondguess route --json` prints."""
-    on_a, on_b = cross_scores(a, b)
-    return {"thresholds": THRESHOLDS, "a": shares(on_a), "b": shares(on_b)}
-
-
 def cross_scores(a: Run, b: Run) -> tuple[pd.DataFrame, pd.DataFrame]:
     """`both_scores` for the test texts of each run."""
     require_classifier(a)

@@ -30,9 +30,8 @@ class Routing(Evaluator):
         scores.to_parquet(pl_module.folder / "routing.parquet")
         shares = routing.shares(scores)
         pl_module.results["routing"] = {"thresholds": routing.THRESHOLDS} | shares
-        pl_module.sections.append(
-            render("table.html", table=routing.routing_table("Routing against the partner", shares))
-        )
+        table = routing.routing_table("Routing against the partner", shares)
+        pl_module.sections.append(render("table.html", table=table))
 
     def _partner_run(self) -> Run:
         return Run.open(Path(self.partner).expanduser())

@@ -51,8 +51,9 @@ def rivals(dev: Inputs, correct: pd.Series, test: Inputs, texts: list[str]) -> p
     targets = Targets(correct.to_numpy(), dev.predicted)  # Trees do not read the classes.
 
     def trees(prefixes: tuple[str, ...], rows: np.ndarray) -> np.ndarray:
+        names = [name for name in dev.features if name.startswith(prefixes)]
         fit_on, score = (
-            replace(inputs, features={name: one for name, one in inputs.features.items() if name.startswith(prefixes)})
+            replace(inputs, features={name: inputs.features[name] for name in names})
             for inputs in (dev.take(rows), test)
         )
         calibrator = BoostedTrees()

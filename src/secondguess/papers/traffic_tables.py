@@ -4,8 +4,15 @@ import numpy as np
 import pandas as pd
 
 from secondguess.evaluation.scores import Score
-from secondguess.papers.confidence_tables import figure_1, figure_2, table_2_cells, table_2_header
-from secondguess.papers.published import LABEL, PAPER_METRICS, TASKS
+from secondguess.papers.confidence_tables import (
+    LABEL,
+    PAPER_METRICS,
+    TASKS,
+    figure_1,
+    figure_2,
+    table_2_cells,
+    table_2_header,
+)
 from secondguess.report.differences import INTERVALS, difference
 from secondguess.report.document import Document
 from secondguess.report.recipes import Labels, Recipe, label

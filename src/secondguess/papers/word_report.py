@@ -1,4 +1,4 @@
-"""A word-level study's part of a run's report, folder and terminal output."""
+"""A word-level study's figures and tables: for its own report, the terminal, and `tables`."""
 
 from pathlib import Path
 from typing import Any
@@ -16,12 +16,14 @@ from secondguess.explain.explanation import Explanation
 from secondguess.explain.heatmap import PALETTES, View, caption
 from secondguess.files.writing import write_csv
 from secondguess.pages import render
-from secondguess.papers.faithfulness import DELETED_WORDS
-from secondguess.papers.word_level import FIGURE_3_TEXT, Findings
+from secondguess.papers.word_level import DELETED_WORDS, FIGURE_3_TEXT, RANKED, Findings
 from secondguess.report.canvas import GREY, canvas, save_figures
+from secondguess.report.document import Document
 from secondguess.report.explanation_page import explanation_page, reading_figures
-from secondguess.report.table import Table, with_interval
+from secondguess.report.results import Results
+from secondguess.report.table import MISSING, Table, number, numeric, with_interval
 from secondguess.report.terminal import show, show_explanation
+from secondguess.store.files import write_text
 from secondguess.store.runs import Run
 
 INTERVALS = "Brackets hold 95% bootstrap intervals. Uncertainty is the raw trace."
@@ -29,7 +31,9 @@ INTERVALS = "Brackets hold 95% bootstrap intervals. Uncertainty is the raw trace
 
 def study_section(findings: Findings, folder: Path) -> str:
     """Write the figures and the words' statistics into a run's `folder`, and return HTML for its report."""
-    _write_words(findings, folder / "words")
+    write_text(folder / "words/figure_3.html", explanation_page(findings.sentence))
+    with (folder / "words/statistics.csv").open("w", encoding="utf-8", newline="") as file:
+        write_csv(file, list(findings.words), [findings.words.to_numpy().tolist()])
     return render(
         "word_level.html",
         figures=save_figures(_study_figures(findings), folder / "figures"),
@@ -93,13 +97,6 @@ def _text_figure(explanation: Explanation, view: View, palette: str) -> Figure:
     return figure
 
 
-def _write_words(findings: Findings, folder: Path) -> None:
-    folder.mkdir()
-    (folder / "figure_3.html").write_text(explanation_page(findings.sentence), encoding="utf-8")
-    with (folder / "statistics.csv").open("w", encoding="utf-8", newline="") as file:
-        write_csv(file, list(findings.words), [findings.words.to_numpy().tolist()])
-
-
 def _claims_table(numbers: dict[str, Any]) -> Table:
     rows = []
     for claim in numbers["claims"].values():
@@ -119,13 +116,12 @@ def _deletion_table(numbers: dict[str, Any]) -> Table:
 
 
 def _stability_table(numbers: dict[str, Any]) -> Table:
-    ranked = ["relevance", "total", "epistemic"]
     texts = numbers["texts"]["sample"]
     title = f"Rank correlation of a text's words under two independent sets of masks, over {texts} texts"
     rows = [
-        [str(row["passes"]), *(with_interval(row[name], bold=False) for name in ranked)] for row in numbers["stability"]
+        [str(row["passes"]), *(with_interval(row[name], bold=False) for name in RANKED)] for row in numbers["stability"]
     ]
-    return Table(title, ["passes", *ranked], rows)
+    return Table(title, ["passes", *RANKED], rows)
 
 
 def _extreme_words(words: pd.DataFrame, title: str, sign: int) -> Table:
@@ -134,3 +130,42 @@ def _extreme_words(words: pd.DataFrame, title: str, sign: int) -> Table:
     top = steady.loc[(sign * steady["total"]).nlargest(15).index]
     rows = [[row.word, f"{row.count:,}", f"{row.relevance:+.3f}", f"{row.total:+.4f}"] for row in top.itertuples()]
     return Table(title, ["word", "count", "relevance", "uncertainty"], rows)
+
+
+def add_word_level(document: Document, results: Results) -> None:
+    """A column for each run, since its intervals are over that run's own texts and words."""
+    recipes = results.having("word_level").recipes
+    if not recipes:
+        return
+    shared = set.intersection(*(set(recipe.overrides.items()) for recipe in recipes))
+    columns = {}
+    notes = []
+    for place, recipe in enumerate(recipes, 1):
+        own = [f"{key}={value}" for key, value in recipe.overrides.items() if (key, value) not in shared]
+        notes.append(f"Column {place}: {', '.join(own) or 'the defaults'}.")
+        name = f"{place}: {recipe.first.manifest['choices']['model']}"
+        for seed, run in recipe.by_seed.items():
+            columns[f"{name}, seed {seed}" if len(recipe.runs) > 1 else name] = _column(run)
+    names = dict.fromkeys(name for column in columns.values() for name in column)
+    rows = [[name, *(column.get(name, MISSING) for column in columns.values())] for name in names]
+    notes.append("Brackets hold 95% bootstrap intervals.")
+    document.tables["word_level"] = Table("The word-level experiment", ["measure", *columns], rows, notes)
+
+
+def _column(run: Run) -> dict[str, str]:
+    study = run.metrics["word_level"]
+    column = {"Decomposition": run.config["mc"]["decomposition"], "Test accuracy": number(run.metrics["accuracy"])}
+    for name, count in study["texts"].items():
+        column[f"Texts: {name}"] = numeric(f"{count:,}", value=count)
+    for claim in study["claims"].values():
+        column[claim["claim"]] = with_interval(claim["interval"], 4, bold=False)
+        column[f"{claim['claim']}: verdict"] = claim["verdict"]
+    for row in study["deletion"]:
+        if row["ranking"] != "random":
+            quantity = "uncertainty" if "uncertainty" in row["ranking"] else "probability"
+            measure = f"Deleting by {row['ranking']}: change in {quantity} beyond random"
+            column[measure] = with_interval(row[f"{quantity}_beyond_random"])
+    for row in study["stability"]:
+        cells = (f"{row[name][0]:.2f}" if row[name] else MISSING for name in ("relevance", "total"))
+        column[f"Stability of relevance / uncertainty, {row['passes']} passes"] = " / ".join(cells)
+    return column

@@ -1,20 +1,20 @@
-"""The folder that `secondguess tables` writes."""
+"""The folder that `secondguess tables` writes, and its tables that set recipes side by side."""
 
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from secondguess.console import printable
-from secondguess.report.against import against_table, recipe_table
+from secondguess.evaluation.scores import score_title
 from secondguess.report.canvas import save_figures
-from secondguess.report.differences import gains_table
-from secondguess.report.recipes import Recipe, caveats, rows_digest
-from secondguess.report.results import Results
+from secondguess.report.differences import against_table, gains_table, recipe_table
+from secondguess.report.recipes import Recipe, caveats, label, rows_digest
+from secondguess.report.results import MetricRow, Results, metric_table
 from secondguess.report.shifts import Shifts
-from secondguess.report.sweep_tables import scores_table, sweep_table
 from secondguess.report.table import Table
 from secondguess.store.files import digest, write_text
 from secondguess.store.runs import Run
@@ -25,6 +25,10 @@ LATEX = r"""\documentclass{article}
 \begin{document}
 %s\end{document}
 """
+
+# The columns where the user names none.
+SWEEP = ["accuracy", "auroc", "aurc", "coverage_at_1pct", "brier", "novelty_auroc"]
+SCORES = ["accuracy", "auroc", "aurc", "coverage_at_1pct", "novelty_auroc", "fpr95"]
 
 
 @dataclass
@@ -81,3 +85,53 @@ class Document:
         save_figures(self.figures, folder)
         write_text(folder / "all.tex", LATEX % "".join(f"\\input{{{name}}}\\clearpage\n" for name in self.tables))
         write_text(folder / "problems.txt", "".join(f"{printable(line)}\n" for line in self.problems))
+
+
+def sweep_table(results: Results, folder: str, asked: list[str] | None) -> Table:
+    """What each recipe delivers, and under a fusion, each of its parts alone."""
+    labels = label(results.recipes)
+    rows: list[MetricRow] = []
+    for recipe, names in labels.cells.items():
+        errors = np.mean(results.values(recipe, "calibrated", "calibration_errors"))
+        cells = {}
+        for metric in asked or SWEEP:  # A run finds out-of-scope texts by its novelty, not by its confidence.
+            score = "novelty" if metric in ("novelty_auroc", "fpr95") else "calibrated"
+            cells[metric] = results.cell(recipe, score, metric)
+        rows.append(([*names, str(len(recipe.runs)), f"{errors:,.0f}", "calibrated"], cells))
+        for part in results.parts(recipe):
+            alone = {metric: results.cell(recipe, part, metric) for metric in cells}
+            rows.append(([*names, "", "", score_title(part)], alone))
+    notes = labels.notes
+    if len(rows) > len(results.recipes):
+        notes.append("A part alone gives its own answers, with its own probability.")
+    header = [*labels.header, "seeds", "calibration errors", "score"]
+    return metric_table(f"Runs in {folder}", header, rows, notes + results.seed_notes(), keep_empty=bool(asked))
+
+
+def scores_table(results: Results, folder: str, asked: list[str] | None) -> Table:
+    """Every score, as a detector of errors and of out-of-scope texts. Those of the run's own answers come first."""
+    labels = label(results.recipes)
+    rows: list[MetricRow] = []
+    partial = []
+    for recipe, names in labels.cells.items():
+        predictions = recipe.first.predictions
+        scores = results.distinct("score", recipe=recipe.name)
+        apart = [score for score in scores if f"{score}_correct" in predictions]
+        for score in sorted(scores, key=lambda score: score in apart):
+            title = f"{score_title(score)} †" if score in apart else score_title(score)
+            rows.append(([*names, title], {metric: results.cell(recipe, score, metric) for metric in asked or SCORES}))
+            if results.values(recipe, score, "rows")[0] < len(predictions):
+                partial.append(score_title(score))
+    notes = [
+        *labels.notes,
+        "A recipe's scores all judge the same predictions, except those marked †, which give their own.",
+    ]
+    if results.distinct("score", metric="novelty_auroc"):
+        notes.append(
+            "AUROC is for finding errors, and novelty AUROC for finding out-of-scope texts. "
+            "FPR95 is the share of those kept when 95% of the others are."
+        )
+    if partial:
+        notes.append(f"Measured on only the rows that they rated: {', '.join(dict.fromkeys(partial))}.")
+    header = [*labels.header, "score"]
+    return metric_table(f"Every score in {folder}", header, rows, notes + results.seed_notes(), keep_empty=bool(asked))

@@ -14,11 +14,13 @@ from secondguess.errors import SecondguessError
 from secondguess.evaluation.metrics import MEASURES, METRICS, Metric, Undefined, describe, ece
 from secondguess.evaluation.scores import ALONE, confidence_scores
 from secondguess.report.recipes import Recipe, find_recipes, run_folders
-from secondguess.report.table import mean_and_spread
+from secondguess.report.table import MISSING, Table, mean_and_spread
 from secondguess.store.runs import Run
 
 UNSHIFTED = "none"
 SEEDS = "With several seeds, a cell is their mean ± their standard deviation."
+
+MetricRow = tuple[list[str], dict[str, str]]  # the cells that name the row, and a cell for each metric
 
 
 class Measurement(NamedTuple):
@@ -79,6 +81,9 @@ class Results:
         scores = self.distinct("score", recipe=recipe.name)
         return [score for score in scores if score.startswith(ALONE) or score == "ensemble"]
 
+    def seed_notes(self) -> list[str]:
+        return [SEEDS] if any(len(recipe.runs) > 1 for recipe in self.recipes) else []
+
     def metrics_named(self, names: list[str]) -> list[str]:
         """Each must be one of our metrics, or a number that a user's callback saved."""
         known = dict.fromkeys([*METRICS, *self.distinct("metric", score="calibrated")])
@@ -99,6 +104,16 @@ def gather(root: Path, planned: dict[Path, list[str]]) -> tuple[Results, list[st
         if folder not in folders:
             problems.append(f"The run {folder} is missing: {' '.join(overrides)}")
     return Results.of(recipes, complete=True), problems
+
+
+def metric_table(title: str, header: list[str], rows: list[MetricRow], notes: list[str], keep_empty: bool) -> Table:
+    """A column for each metric. One without any value is left out, unless the user asked for it."""
+    names = [name for name in rows[0][1] if keep_empty or any(cells[name] != MISSING for _, cells in rows)]
+    metrics = [describe(name) for name in names]
+    if lower := [metric.title for metric in metrics if metric.lower_is_better]:
+        notes = [*notes, f"Lower is better for {', '.join(lower)}."]
+    lines = [[*labels, *(cells[name] for name in names)] for labels, cells in rows]
+    return Table(title, [*header, *(metric.title for metric in metrics)], lines, notes)
 
 
 def run_metric(run: Run, name: str) -> Metric:

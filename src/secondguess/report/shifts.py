@@ -12,8 +12,7 @@ from scipy.stats import binomtest
 from secondguess.evaluation.metrics import METRICS
 from secondguess.report.canvas import BLUE, GREEN, GREY, ORANGE, canvas
 from secondguess.report.recipes import Recipe, label
-from secondguess.report.results import SEEDS, Results
-from secondguess.report.sweep_tables import MetricRow, metric_table
+from secondguess.report.results import SEEDS, MetricRow, Results, metric_table
 from secondguess.report.table import MISSING, Table, numeric
 from secondguess.store.runs import Run
 

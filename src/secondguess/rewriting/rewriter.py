@@ -16,9 +16,8 @@ from secondguess.data.batches import Examples, pad
 from secondguess.data.tokens import Tokenizer, join
 from secondguess.data.vocabulary import END
 from secondguess.files.labels import fold
-from secondguess.rewriting.decoding import beam_search
 from secondguess.rewriting.gradients import rewriter_statistics
-from secondguess.rewriting.pointer import PointerGenerator, number_words
+from secondguess.rewriting.pointer import PointerGenerator, beam_search, number_words
 
 
 class Rewrite(NamedTuple):

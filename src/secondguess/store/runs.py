@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 from secondguess.errors import SecondguessError
 from secondguess.store.files import damaged_files, read_json, with_strings_edited
-from secondguess.store.migrate import configs, results
+from secondguess.store.migrate import results
+from secondguess.store.migrate.parts import todays_config
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -61,7 +62,7 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
         )
     if not _conforms(manifest, _FIELDS):
         raise ValueError("it lacks a field")
-    return manifest | {"config": configs.config(manifest["config"], manifest["format"])}
+    return manifest | {"config": todays_config(manifest["config"], manifest["format"])}
 
 
 def _why_unfinished(folder: Path) -> str:

@@ -17,6 +17,7 @@ from secondguess.data.tokens import Token
 
 if TYPE_CHECKING:
     from secondguess.classifiers.network import Network
+    from secondguess.classifiers.recurrent.sampler import Sampler
     from secondguess.classifiers.variance import PassMeans
 
 
@@ -67,15 +68,15 @@ class RecurrentEnsemble(RecurrentArchitecture, WordEnsemble):
         """The first member's final state."""
         return self.networks[0].infer(self.networks[0].final_state, self.encode(texts))
 
-    def sample(self, texts: Sequence[str], settings: Sampling, seed: int) -> "PassMeans":
+    def sampler(self, settings: Sampling, seed: int) -> "Sampler":
         from secondguess.classifiers.recurrent.sampler import cached_sampler
 
-        return cached_sampler(tuple(self.networks), settings, seed).whole(self.encode(texts))
+        return cached_sampler(tuple(self.networks), settings, seed)
+
+    def sample(self, texts: Sequence[str], settings: Sampling, seed: int) -> "PassMeans":
+        return self.sampler(settings, seed).whole(self.encode(texts))
 
     def sample_prefixes(self, text: str, settings: Sampling, seed: int) -> tuple[list[Token], "PassMeans"]:
-        from secondguess.classifiers.recurrent.sampler import cached_sampler
-
         tokenizer = self.vocabulary.tokenizer
-        sampler = cached_sampler(tuple(self.networks), settings, seed)
-        _, means = next(sampler.trajectories(self.encode([text])))
+        _, means = next(self.sampler(settings, seed).trajectories(self.encode([text])))
         return tokenizer.split(text)[tokenizer.window()], means

@@ -9,10 +9,9 @@ import torch
 from torch import Tensor
 
 from secondguess.classifiers.network import without_tf32
-from secondguess.classifiers.recurrent import wide
 from secondguess.classifiers.recurrent.layers import Direction, last
 from secondguess.classifiers.recurrent.network import ClassifierNetwork
-from secondguess.classifiers.recurrent.passes import Pass
+from secondguess.classifiers.recurrent.passes import Pass, Position, WidePasses, by_position
 from secondguess.classifiers.recurrent.stack import MOST_ROWS
 from secondguess.classifiers.sampling import MAX_PREFIX_WORDS, Sampling
 from secondguess.classifiers.variance import PassMeans, RunningMeans
@@ -24,8 +23,8 @@ from secondguess.seeds import derive
 from secondguess.threads import pool_size, thread_pool
 
 SCORES_PER_BATCH = 1 << 19  # tokens times classes, in a wide batch
-FEWEST_WIDE = 16  # texts at a position; with fewer, the fused kernel beats `wide`
-MOST_STACKED, WIDEST_STACK = 5, 1200  # passes in one `wide` loop, and passes times texts
+FEWEST_WIDE = 16  # texts at a position; with fewer, the fused kernel beats `WidePasses`
+MOST_STACKED, WIDEST_STACK = 5, 1200  # passes in one wide loop, and passes times texts
 FEW_TOKENS = 256  # Below this, threads would mostly wait for the GIL.
 
 
@@ -116,7 +115,7 @@ class Sampler:
                 if not self.standard:
                     read = partial(_plain, batch, indices)
                 elif stacked:
-                    read = partial(_wide, wide.positions(network.embedding.weight, batch, lengths), len(ids), by_word)
+                    read = partial(_wide, by_position(network.embedding.weight, batch, lengths), len(ids), by_word)
                 else:
                     read = partial(_fused, network.embedding(batch).to(dtype), lengths, indices, by_word)
                 groups = [passes[start : start + step] for start in range(0, len(passes), step)]
@@ -151,12 +150,12 @@ def _fused(x: Tensor, lengths: Tensor, indices: Tensor | None, by_word: bool, sa
 
 
 @torch.inference_mode()
-def _wide(columns: list[wide.Position], texts: int, by_word: bool, samples: Sequence[Pass]) -> Tensor:
+def _wide(columns: list[Position], texts: int, by_word: bool, samples: Sequence[Pass]) -> Tensor:
     """Several passes' scores, [F, ..., C], a position at a time."""
     network = samples[0].network
     scores = network.output.bias
     for side, direction in enumerate(network.recurrent.directions):
-        passes = wide.Passes(samples, side)
+        passes = WidePasses(samples, side)
         if by_word:
             scores = scores + _running_sums(direction, passes.word_scores(columns, texts))
         else:
