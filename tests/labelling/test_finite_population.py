@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.stats import beta, hypergeom
 
 from secondguess.labelling.class_shares import class_shares
-from secondguess.labelling.finite_population import allowed_errors, best_check, cut, error_budget
+from secondguess.labelling.finite_population import allowed_errors, best_check, cut, error_budget, errors_left
 
 
 def failures(rows, size, budget, allowed):
@@ -34,6 +34,15 @@ def test_allowed_errors_follow_their_definition(rows, sampled, rate, assurance):
             break
         expected = j
     assert allowed_errors(rows, size, budget, assurance) == expected
+
+
+@given(st.integers(1, 120), st.floats(0, 1), st.floats(0, 1), st.sampled_from([0.81, 0.951, 0.991]))
+def test_the_errors_left_follow_their_definition(rows, sampled, wrong, assurance):
+    size = int(sampled * rows)
+    found = int(wrong * size)
+    possible = range(found, rows - size + found + 1)
+    most = max(errors for errors in possible if not size or hypergeom.cdf(found, rows, errors, size) > 1 - assurance)
+    assert errors_left(rows, size, found, assurance) == most - found
 
 
 def test_the_budget_is_of_the_rate_as_written():

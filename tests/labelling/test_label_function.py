@@ -10,9 +10,10 @@ from scipy import sparse
 from secondguess import SecondguessError
 from secondguess.labelling import api, learner, source, views
 from secondguess.labelling.api import label
+from secondguess.labelling.progress import Entry
 from secondguess.labelling.result import Result
-from secondguess.labelling.rounds import begun
-from secondguess.labelling.source import Source
+from secondguess.labelling.rounds import Labelling
+from secondguess.labelling.starting import Request, begun
 
 LOG = toy.log(600).set_axis([f"t{number}" for number in range(600, 0, -1)])
 
@@ -72,16 +73,17 @@ def test_it_learns_from_answers_where_the_texts_tell_nothing(given):
     assert done["label"].dtype == int and (done["label"] != truth).mean() <= 0.05
 
 
-def test_labels_that_came_with_the_frame_are_kept_and_never_asked(capsys):
+def test_labels_that_came_with_the_frame_are_kept_and_never_asked():
     frame = LOG.assign(label=LOG["label"].where(LOG["label"] == "login"), source="mail")
     done = label(frame, reviewer := Reviewer(LOG["label"])).frame
     assert list(done) == ["text", "prediction", "confidence", "input_source", "label", "source"]
     assert "login" not in set(LOG["label"][reviewer.asked])
     assert set(done["source"][LOG["label"] == "login"]) == {"reviewed"}
     assert (done["label"] != LOG["label"]).mean() <= 0.05
-    assert "copied" not in capsys.readouterr().err
-    label(LOG.assign(label=LOG["prediction"]), Reviewer(LOG["label"], crash_at=0))
-    assert "look copied from its answers" in capsys.readouterr().err
+    copied = LOG.assign(label=LOG["prediction"])
+    with pytest.raises(SecondguessError, match=r"look copied from its answers.*trust_labels=true"):
+        label(copied, Reviewer(LOG["label"]))
+    assert label(copied, Reviewer(LOG["label"]), overrides="trust_labels=true").frame["label"].equals(copied["label"])
 
 
 def test_a_finished_frame_is_labelled_again_from_its_reviewed_rows_alone():
@@ -129,9 +131,10 @@ def test_reading_options_and_a_repeated_index():
     frame = LOG.assign(prediction="It is about " + LOG["prediction"].replace("login", "3"), batch=[0, 1] * 300)
     options = ["dataset.where={batch:1}", "dataset.extract=true", "dataset.rename={3:login}", "dataset.label=''"]
     done = label(frame.set_axis([0] * 600), lambda rows: rows["label"].replace("login", "3"), overrides=options)
-    assert done.frame["text"].tolist() == LOG["text"][1::2].tolist()
+    assert done.frame["text"].tolist() == LOG["text"].tolist()
+    assert done.frame["label"][::2].isna().all() and set(done.frame["source"][::2]) == {""}
     assert list(done.shares.index) == sorted(toy.TOPICS)
-    assert (done.frame["label"] != done.frame["input_label"]).mean() <= 0.05
+    assert (done.frame["label"] != done.frame["input_label"])[1::2].mean() <= 0.05
 
 
 @pytest.mark.parametrize(
@@ -141,6 +144,11 @@ def test_reading_options_and_a_repeated_index():
         ({"ask": lambda rows: "login"}, "returned a str"),
         ({"ask": lambda rows: [None] * len(rows)}, "no label for any"),
         ({"max_error": 5}, "between 0 and 1"),
+        ({"max_error": 0.1, "budget": 50}, "either a rate"),
+        ({"budget": 0.5}, "number of rows"),
+        ({"classes": "nowhere.txt"}, "no file"),
+        ({"classes": range(1001)}, "1,001 classes"),
+        ({"overrides": ["review=ods"]}, "xlsx"),
         ({"assurance": 1.0}, "between 0 and 1"),
         ({"overrides": ["model=lstm"]}, "Leave out"),
         ({"overrides": ["dataset.prediction=gpt"]}, "gpt"),
@@ -167,20 +175,34 @@ def untidy(kind, random, rows=300):
     return pd.DataFrame({"text": texts, "prediction": answers, "confidence": 0.99}), truth
 
 
+def redrawn(frame, truth, max_error=None, budget=None):
+    """Everything before the draw is fixed, so only the draw and what follows are repeated."""
+
+    def review(labelling, rows):
+        labelling.progress.record += [Entry(row, truth[row], "", len(labelling.progress.sheets)) for row in rows]
+        labelling._count_votes()
+
+    with begun(frame, Request(max_error, budget, assurance=0.8, classes=None, overrides=[]), None) as first:
+        while len(rows := first.pending()) and not first.progress.check:
+            review(first, rows.tolist())
+    check = first.check
+    for seed in range(100):
+        progress = first.progress.model_copy(deep=True)
+        progress.goal.seed = seed
+        labelling = Labelling(first.source, progress, progress.goal, None)
+        labelling.classes.among = lambda labels: []  # This only saves time.
+        labelling._draw(np.array(check.order), check.answers, len(check.sample), 0)
+        while len(rows := labelling.pending()):
+            review(labelling, rows.tolist())
+        yield labelling
+
+
 @pytest.mark.parametrize("kind", ["useless", "confidently wrong", "copies", "a class that it never says"])
 def test_the_promise_holds_and_is_nearly_used_up(kind):
-    """Everything before the draw is fixed, so only the draw and what follows are repeated."""
     frame, truth = untidy(kind, np.random.default_rng(0))
-    with begun(Source.read(frame, []), 0.1, 0.8, None) as labelling:
-        while not (progress := labelling.progress).check:
-            before = progress.model_copy(deep=True)
-            progress.typed |= {row: truth[row] for row in labelling.pending().tolist()}
-    order, size, broken, covered = np.array(progress.check.order), len(progress.check.sample), [], []
-    for seed in range(100):
-        labelling.progress = before.model_copy(deep=True, update={"seed": seed})
-        labelling._draw(order, progress.check.answers, size, 0)
-        while len(rows := labelling.pending()):
-            labelling.progress.typed |= {row: truth[row] for row in rows.tolist()}
+    broken, covered = [], []
+    for labelling in redrawn(frame, truth, max_error=0.1):
+        order, size = labelling.check.order, len(labelling.check.sample)
         result = Result(labelling)
         broken.append(np.mean(np.array(result.labels) != truth) > 0.1)
         shares = np.array([np.mean(truth == name) for name in result.classes])
@@ -188,6 +210,52 @@ def test_the_promise_holds_and_is_nearly_used_up(kind):
     assert np.mean(broken) <= 0.2 + 2 * np.sqrt(0.16 / 100)
     assert np.mean(broken) > 0.05 or size == len(order) - 30
     assert np.mean(covered) >= 0.92
+
+
+@pytest.mark.parametrize("kind", ["confidently wrong", "copies"])
+def test_the_bound_of_a_budget_holds_and_is_nearly_used_up(kind):
+    frame, truth = untidy(kind, np.random.default_rng(0))
+    results = [Result(labelling) for labelling in redrawn(frame, truth, budget=120)]
+    assert {result.sources.count("reviewed") for result in results} == {120}
+    broken = np.mean([np.mean(np.array(result.labels) != truth) > result.max_error for result in results])
+    assert 0.05 < broken <= 0.2 + 2 * np.sqrt(0.16 / 100)
+
+
+@pytest.mark.parametrize("budget", [1, 2, 15, 200, 600, 9000])
+def test_a_budget_is_kept(budget):
+    done = label(LOG[["text"]], reviewer := Reviewer(LOG["label"]), budget=budget)
+    assert len(reviewer.asked) == len(set(reviewer.asked)) == min(budget, 600)
+    assert (done.frame["label"] != LOG["label"]).mean() <= done.max_error <= max(1 - budget / 600, 0)
+
+
+def test_a_label_outside_the_classes_is_asked_once_more():
+    truth = LOG["label"].str.upper().where(np.arange(600) % 20 > 0, "no idea")
+    done = label(LOG[["text"]], reviewer := Reviewer(truth), classes=list(toy.TOPICS)).frame
+    assert set(done["label"]) == {*toy.TOPICS, "?"}
+    twice = {index for index in reviewer.asked if reviewer.asked.count(index) == 2}
+    assert twice == set(done.index[done["label"] == "?"]) == {row for row in reviewer.asked if truth[row] == "no idea"}
+
+
+def test_yesterdays_reviews_teach_and_its_models_labels_do_not(tmp_path):
+    topics = {f"c{number}": f"a{number}a b{number}b" for number in range(40)}
+    rows = pd.DataFrame(toy.tickets(1000, topics=topics), columns=["text", "label"])
+    today = rows[:200]
+    misleading = today.assign(label="never", source="model")
+    pd.concat([rows[200:].assign(source="reviewed"), misleading]).to_csv(tmp_path / "done.csv", index=False)
+    alone = Reviewer(rows["label"])
+    label(today[["text"]], alone)
+    taught = Reviewer(rows["label"])
+    done = label(today[["text"]], taught, overrides=[f"dataset.train={tmp_path / 'done.csv'}"]).frame
+    assert len(taught.asked) < 0.85 * len(alone.asked)
+    assert len(done) == 200 and (done["label"] != today["label"]).sum() <= 10
+
+
+@pytest.mark.parametrize("columns", [[], ["prediction"], ["prediction", "confidence"]])
+def test_rows_to_learn_from_may_lack_the_answers(tmp_path, columns):
+    toy.log(200, seed=1)[["text", "label", *columns]].to_csv(tmp_path / "old.csv", index=False)
+    overrides = [f"dataset.train={tmp_path / 'old.csv'}", "dataset.confidence=confidence"]
+    done = label(LOG.drop(columns="label"), Reviewer(LOG["label"]), overrides=overrides).frame
+    assert (done["source"] == "model").mean() > 0.4 and (done["label"] != LOG["label"]).mean() <= 0.05
 
 
 def test_leave_one_out_scores_are_those_of_a_refit():

@@ -3,31 +3,57 @@
 import json
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
 from rich.console import Console
 
 from secondguess.console import note, printable
 from secondguess.files.table import truncate_list
-from secondguess.labelling.by_sheet import Standing, advance
+from secondguess.labelling.classes import UNSURE
+from secondguess.labelling.folder import Folder
 from secondguess.labelling.progress import PAGE, TYPED
 from secondguess.labelling.result import Result, status
-from secondguess.labelling.source import UNSURE
+from secondguess.labelling.rounds import Labelling
+from secondguess.labelling.starting import Request, begun
 from secondguess.serving.pipes import as_file
 
 CLASSES_SHOWN = 15
 
 
 def main(arguments: Namespace) -> None:
-    file = Path(as_file(arguments.file))
-    standing = advance(
-        file, arguments.folder.expanduser(), arguments.max_error, arguments.assurance, arguments.overrides
+    request = Request(
+        max_error=arguments.max_error,
+        budget=arguments.budget,
+        assurance=arguments.assurance,
+        classes=arguments.classes,
+        overrides=arguments.overrides,
     )
+    path = arguments.folder.expanduser()
+    with begun(Path(as_file(arguments.file)), request, path) as labelling:
+        folder = Folder(labelling, path)
+        pending = len(folder.next_sheet())
+        result = None if pending else Result(labelling)
+        file = folder.finish(result) if result else folder.sheet
     if arguments.json:
-        print(json.dumps(standing.summary()))
-    elif standing.result:
-        _print_result(standing.result, standing.file)
+        print(json.dumps(_summary(labelling, file, pending, result)))
+    elif result:
+        _print_result(result, file)
     else:
-        _print_next_step(standing)
+        _print_next_step(labelling, file, pending)
+
+
+def _summary(labelling: Labelling, file: Path, pending: int, result: Result | None) -> dict[str, Any]:
+    summary = {
+        "done": result is not None,
+        "file": str(file),
+        "reviewed": int(labelling.reviewed.sum()),
+        "forecast": labelling.forecast(pending) or len(labelling.labels) - labelling.may_stay_wrong,
+    }
+    if result:
+        shares = zip(result.classes, *result.shares, strict=True)
+        summary["shares"] = {name: {"share": share, "low": low, "high": high} for name, share, low, high in shares}
+        summary["max_error"] = result.max_error
+    return summary
 
 
 def _print_result(result: Result, file: Path) -> None:
@@ -36,12 +62,11 @@ def _print_result(result: Result, file: Path) -> None:
     print(printable(f"The finished file is {file}. Every class and round is in {file.with_name(PAGE)}."))
 
 
-def _print_next_step(standing: Standing) -> None:
-    labelling = standing.labelling
-    if classes := labelling.source.classes(labelling.labels):
+def _print_next_step(labelling: Labelling, sheet: Path, pending: int) -> None:
+    if classes := labelling.classes.among(labelling.labels):
         note(f"Classes so far: {truncate_list((name[:60] for name in classes), CLASSES_SHOWN)}.")
-    print(status(labelling, standing.pending))
-    print(printable(f"Fill in the column 'label' of {standing.file}, save it, and run the same command again."))
+    print(status(labelling, pending))
+    print(printable(f"Fill in the column 'label' of {sheet}, save it, and run the same command again."))
     print(f"Type {UNSURE} for a row that cannot be labelled.")
-    if labelling.progress.typed:
-        print(printable(f"Correct earlier labels in {standing.file.with_name(TYPED)}."))
+    if labelling.typed:
+        print(printable(f"Correct earlier labels in {sheet.with_name(TYPED)}."))

@@ -13,11 +13,12 @@ from secondguess.console import note
 from secondguess.errors import SecondguessError
 from secondguess.files.labels import label_key
 from secondguess.files.table import literal
-from secondguess.labelling.progress import RESULTS
+from secondguess.labelling.classes import UNSURE
+from secondguess.labelling.folder import Folder
+from secondguess.labelling.progress import Entry
 from secondguess.labelling.result import ADDED, Result, status
-from secondguess.labelling.rounds import begun, check_rates
-from secondguess.labelling.sheets import synchronise
-from secondguess.labelling.source import UNSURE, Source
+from secondguess.labelling.rounds import Labelling
+from secondguess.labelling.starting import Request, begun
 from secondguess.serving.frames import as_frame
 
 
@@ -25,22 +26,28 @@ from secondguess.serving.frames import as_frame
 class Labelled:
     frame: pd.DataFrame  # the given one's index and columns, with `label` and `source` ("reviewed" or "model")
     shares: pd.DataFrame  # by class: its `share` of the rows, and a 95% interval from `low` to `high`
+    max_error: float  # the rate that was asked for, or the bound that a budget reached
 
 
 def label(
     frame: Any,
     ask: Callable[[pd.DataFrame], Any],
-    max_error: float = 0.05,
+    max_error: float | None = None,
     assurance: float = 0.95,
     output: str | PathLike[str] | None = None,
     overrides: Sequence[str] | None = None,
+    *,
+    budget: int | None = None,
+    classes: str | PathLike[str] | Sequence[Any] | None = None,
 ) -> Labelled:
     """Label every row of `frame`, asking for as few labels as possible (PAC labels; Candès, Ilyas and Zrnic 2025).
 
-    With probability `assurance`, at most a share `max_error` of all labels differ from what `ask` would say.
-    `frame` has texts, and may have some labels and a model's answers. `ask` gets some of its rows, at most 12 times and
-    none twice, and returns their labels: in order, or as a Series or dict by index. None or "?" marks a row that cannot
-    be labelled. With the folder `output`, the same call resumes after a crash.
+    With probability `assurance`, at most a share `max_error` (0.05) of all labels differ from what `ask` would say.
+    With a `budget` of rows instead, the result states the share that it could prove.
+    `frame` has texts, and may have some labels and a model's answers. `ask` gets some of its rows, about a dozen times
+    at most, and returns their labels: in order, or as a Series or dict by index. None or "?" marks a row that cannot
+    be labelled. No row is asked twice, unless its label is none of the `classes`, which are names or a file of them.
+    With the folder `output`, the same call resumes after a crash.
 
     >>> import pandas as pd
     >>> topics = ["refund", "parcel"] * 300
@@ -51,38 +58,63 @@ def label(
     >>> done.shares["share"].to_dict()
     {'parcel': 0.5, 'refund': 0.5}
     """
-    check_rates(max_error, assurance)
+    if max_error is None and budget is None:
+        max_error = 0.05
+    words = [overrides] if isinstance(overrides, str) else overrides or ()
+    request = Request(max_error=max_error, budget=budget, assurance=assurance, classes=classes, overrides=words)
     if isinstance(frame, str | PathLike) or not callable(ask):
         raise SecondguessError("Give label a DataFrame, and a function that returns the labels of some of its rows.")
     frame = as_frame(frame)
-    folder = Path(output).expanduser() if output else None
-    source = Source.read(frame, [overrides] if isinstance(overrides, str) else overrides or ())
-    rows = frame.iloc[np.array(source.lines) - 1]  # `dataset.where` may leave some out.
-    with begun(source, max_error, assurance, folder) as labelling:
-        synchronise(labelling)
-        values = labelling.progress.values
-        while len(pending := labelling.pending()):
+    path = Path(output).expanduser() if output else None
+    with begun(frame, request, path) as labelling:
+        folder = Folder(labelling, path) if path else None
+        rows = frame.iloc[np.array(labelling.source.lines) - 1]  # `dataset.where` may leave some out.
+        while True:
+            if folder:
+                folder.take_labels()
+            pending = labelling.pending()
+            if not len(pending):
+                break
+            if folder:
+                folder.withdraw_result()
             note(status(labelling, len(pending)))
-            given = _in_order(ask(rows.iloc[pending].copy()), rows.index[pending])
-            values |= _numbers(given)
-            labels = (literal(value).strip() or UNSURE for value in given)
-            labelling.record(dict(zip(pending.tolist(), labels, strict=True)))
-            synchronise(labelling)
+            _record(labelling, pending.tolist(), _in_order(ask(rows.iloc[pending].copy()), rows.index[pending]))
         result = Result(labelling)
         if folder:
-            result.write(folder / RESULTS[0])
+            folder.finish(result)
     for finding in result.findings():
         note(finding)
+    return _labelled(frame, result)
 
-    if source.label_column is not None and source.label_column < len(source.header):
-        values = _numbers(cells[source.label_column] for cells in source.cells) | values
-    value = {name: values.get(label_key(name), name) for name in result.classes}
+
+def _record(labelling: Labelling, rows: list[int], given: list[Any]) -> None:
+    """A function may never learn the classes, so its second label outside them counts as `UNSURE`."""
+    labelling.progress.values |= _numbers(given)
+    sheet = len(labelling.progress.sheets)
+    again = set(labelling.unsettled)
+    entries = []
+    for row, value in zip(rows, given, strict=True):
+        label = literal(value).strip()
+        if not label or (row in again and not labelling.classes.allows(label)):
+            label = UNSURE
+        entries.append(Entry(row, label, "ask", sheet))
+    labelling.record(entries)
+
+
+def _labelled(frame: pd.DataFrame, result: Result) -> Labelled:
+    source = result.labelling.source
+    values = result.labelling.progress.values
+    if source.label_column is not None:
+        values = _numbers(record.cells[source.label_column] for record in source.table.records) | values
+    labels, sources = zip(*result.added_columns(), strict=True)
+    value = {name: values.get(label_key(name), name) if name else None for name in {*labels, *result.classes}}
     own = result.own_columns()
     # A column keeps its own name, which need not be a string, unless that is taken.
-    names = [name if source.header[index] in ADDED else rows.columns[index] for index, name in own.items()]
-    done = rows.iloc[:, list(own)].set_axis(names, axis=1)
-    done = done.assign(label=[value[name] for name in result.labels], source=result.sources)
-    return Labelled(done, pd.DataFrame(result.shares._asdict(), index=pd.Index([*value.values()], name="class")))
+    names = [name if source.table.header[index] in ADDED else frame.columns[index] for index, name in own.items()]
+    done = frame.iloc[:, list(own)].set_axis(names, axis=1)
+    done = done.assign(label=[value[name] for name in labels], source=list(sources))
+    classes = pd.Index([value[name] for name in result.classes], name="class")
+    return Labelled(done, pd.DataFrame(result.shares._asdict(), index=classes), result.max_error)
 
 
 def _in_order(given: Any, index: pd.Index) -> list[Any]:

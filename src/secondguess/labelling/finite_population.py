@@ -11,7 +11,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaincinv, gammaln
+from scipy.special import betaincinv, gammaincinv, gammaln
 
 
 class Check(NamedTuple):
@@ -61,13 +61,30 @@ def best_check(doubt: np.ndarray, budget: int, assurance: float) -> Check:
     return best
 
 
+def errors_left(rows: int, size: int, found: int, assurance: float) -> int:
+    """The most errors outside a sample that held `found`. With more, so few would have been too unlikely."""
+    return bisect_left(range(rows - size), True, key=lambda left: _failure(rows, size, left, found) <= 1 - assurance)
+
+
+def best_sample(doubt: np.ndarray, reviews: int, most: int, assurance: float) -> int:
+    """How many of the `reviews` to sample, for the lowest expected bound. The others go to the most doubtful rows.
+
+    `doubt` [L] is ascending. The forecast ignores what those rows will teach, so the sample has a limit, `most`.
+    """
+    sizes = np.arange(1, min(reviews, most) + 1)
+    unread = len(doubt) - reviews
+    rate = np.cumsum(doubt)[unread + sizes - 1] / (unread + sizes)
+    margin = betaincinv(rate * sizes + 1, (1 - rate) * sizes + 1e-9, assurance) - rate
+    return int(sizes[np.argmin(rate + margin * np.sqrt(1 + sizes / unread))])
+
+
 def _smallest_sample(rows: int, budget: int, allowed: int, assurance: float) -> int:
     sizes = range(max(rows - budget, 0))
     return bisect_left(sizes, True, key=lambda m: m > allowed and _failure(rows, m, budget, allowed) <= 1 - assurance)
 
 
 def _failure(rows: int, size: int, budget: int, allowed: int) -> float:
-    """The chance that a sample holds at most K of B + K + 1 errors, which grows with K. It needs K < size < L − B.
+    """The chance that a sample holds at most K of B + K + 1 errors, which grows with K. It needs size < L − B.
 
     SciPy's hypergeometric distribution gives the same, but too slowly for a search.
     """

@@ -1,14 +1,16 @@
 """What to ask next: a batch to learn from, or the check. Nothing here bears on the promise, only on its cost."""
 
 from collections import Counter
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from secondguess.classifiers.outputs import class_numbers
-from secondguess.labelling.finite_population import Check
+from secondguess.labelling.classes import UNSURE, Classes
+from secondguess.labelling.finite_population import Check, best_check, best_sample, error_budget
 from secondguess.labelling.learner import Learner
-from secondguess.labelling.source import UNSURE, Source
+from secondguess.labelling.source import Source
 
 LEARNING_ROUNDS = 10  # at most; the check and the finish make 12
 WORTH_LEARNING = 0.5  # doubtful rows left, for each text that is reviewed
@@ -22,25 +24,34 @@ class Guesses(NamedTuple):
     closeness: np.ndarray  # 1 minus the margin between the two likeliest classes
 
 
+class Plan(NamedTuple):
+    batch: np.ndarray  # the rows to learn from next; none when it is time to check
+    sample: int  # the size of the check
+    reviews: float  # the forecast of those that remain
+
+
 class Guesser:
     """It keeps the learner between rounds for as long as the classes stay the same."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, classes: Classes) -> None:
         self.source = source
-        self._classes: list[str] = []
+        self.classes = classes
+        self._learnt_classes: list[str] = []
         self._learner: Learner | None = None
 
     def guess(self, labels: list[str], reviewed: list[int]) -> Guesses:
         """`reviewed` lists the rows that have `labels`, the latest last."""
-        classes = self.source.classes(labels)
+        classes = self.classes.among(labels)
+        own = len(labels)
         text = self.source.text_index
-        indices = class_numbers(classes, labels)
-        rows = _one_row_for_each_text(text, indices, reviewed)
+        indices = class_numbers(classes, self.classes.spelt([*labels, *self.source.train.labels]))
+        rows = _one_row_for_each_text(text, indices, [*range(own, len(text)), *reviewed])
         if not len(rows):
-            return Guesses(np.full(len(text), UNSURE, object), np.ones(len(text)), np.ones(len(text)))
-        if self._learner is None or self._classes != classes:
-            self._classes = classes
-            self._learner = Learner(self.source.views, text, len(classes), self._logged(classes))
+            return Guesses(np.full(own, UNSURE, object), np.ones(own), np.ones(own))
+        if self._learner is None or self._learnt_classes != classes:
+            self._learnt_classes = classes
+            logged = [block for name in self.source.rows.answers for block in self._logged(name, classes)]
+            self._learner = Learner(self.source.views, text, len(classes), logged)
         probabilities = self._learner.probabilities(rows, indices[rows])
         best = probabilities.argmax(1)
         top = probabilities.max(1).astype(float)
@@ -54,13 +65,12 @@ class Guesser:
         originals = original[text[copies]]
         best[copies] = indices[originals]
         doubt[copies] = 0.01 + 0.5 * (top[originals] - probabilities[originals, indices[originals]]) ** 2
-        return Guesses(answers=np.array(classes, object)[best], doubt=doubt, closeness=1 - top + second)
+        closeness = 1 - top + second
+        return Guesses(answers=np.array(classes, object)[best[:own]], doubt=doubt[:own], closeness=closeness[:own])
 
-    def _logged(self, classes: list[str]) -> list[np.ndarray]:
+    def _logged(self, name: str, classes: list[str]) -> list[np.ndarray]:
         """The vote, the vote times its confidence, and the scores. Stated confidences are crude, so they are ranked."""
-        if not self.source.rows.logged:
-            return []
-        given = self.source.logged(classes).class_scores
+        given = self.source.logged(classes, name, with_train=True).class_scores
         blocks = [given["answer"]]
         if "log_odds" in given:
             _, level, counts = np.unique(given["log_odds"].sum(1), return_inverse=True, return_counts=True)
@@ -86,37 +96,60 @@ def first_batch(text: np.ndarray, open_rows: np.ndarray, most: int, random: np.r
     return _unreviewed_texts(text, open_rows, random.permutation(open_rows))[: min(size, most)]
 
 
-def next_batch(
-    text: np.ndarray, order: np.ndarray, guesses: Guesses, check: Check, rounds_left: int, random: np.random.Generator
-) -> np.ndarray:
-    """Doubtful texts, or none when it is time to check. `order` has the open rows, the surest first.
+@dataclass(frozen=True)
+class Planner:
+    text: np.ndarray  # [N], the same for copies
+    order: np.ndarray  # the open rows, the surest first
+    guesses: Guesses
+    rounds_left: int  # to learn in
+    random: np.random.Generator
 
-    The rows past the forecast cut must be reviewed anyway, so learning from them costs nothing. When they are few
-    beside those already learnt from, a batch teaches little, and may well hold rows that needed no review.
-    """
-    learnt = len(np.unique(np.delete(text, order)))
-    doubtful = len(_unreviewed_texts(text, order, order[len(order) - int(check.doubtful) :]))
-    if rounds_left < 1 or check.doubtful < WORTH_LEARNING * learnt:
-        return order[:0]
-    size = max(doubtful * max(0.3, 1 / (rounds_left + 2)), SMALLEST_BATCH)
-    size = min(size, doubtful, max(2 * SMALLEST_BATCH, learnt / 2))
-    candidates = _unreviewed_texts(text, order, random.permutation(order))
-    priority = guesses.closeness[candidates] * np.bincount(text[order])[text[candidates]]
-    ranked = candidates[np.argsort(-priority, kind="stable")]
-    # The noise spreads a batch over the doubtful regions, where the very top would be many variants of one text.
-    ranks = np.arange(len(ranked)) - EXPLORATION * doubtful * random.gumbel(size=len(ranked))
-    return ranked[np.argsort(ranks)[: int(size)]]
+    def for_rate(self, max_error: float, assurance: float) -> Plan:
+        """The rows past the forecast cut must be reviewed anyway, so learning from them costs nothing.
 
+        When they are few beside those already learnt from, a batch teaches little, and may well hold rows that needed
+        no review.
+        """
+        order = self.order
+        check = best_check(self.guesses.doubt[order], error_budget(max_error, len(self.text)), assurance)
+        if self.rounds_left > 0 and check.doubtful >= WORTH_LEARNING * self._learnt():
+            doubtful = len(_unreviewed_texts(self.text, order, order[len(order) - int(check.doubtful) :]))
+            if len(batch := self._batch(doubtful, share=max(0.3, 1 / (self.rounds_left + 2)))):
+                return Plan(batch, check.size, check.reviews)
+        size = self._sample_size(check, max_error)
+        return Plan(order[:0], size, max(check.reviews, size))
 
-def sample_size(check: Check, open_rows: int, rows: int, classes: int, max_error: float) -> int:
-    """The cheapest size, or up to 60% more if the class shares need that. The cost is flat around its minimum.
+    def for_budget(self, budget: int, reviews: int, assurance: float) -> Plan:
+        """`reviews` are left. Those that the sample does not need go to doubtful texts, in a few batches."""
+        spare = reviews - best_sample(self.guesses.doubt[self.order], reviews, budget // 2 + 1, assurance)
+        if self.rounds_left < 1 or spare < SMALLEST_BATCH // 5:
+            return Plan(self.order[:0], reviews, reviews)
+        return Plan(self._batch(spare, share=max(0.3, 1 / self.rounds_left)), reviews, reviews)
 
-    With a fraction f sampled, the shares' variances add up to about 2 × error × (1 − f) / f, over N. As many random
-    labels would give (1 − 1/C) × saved / (1 − saved), and they should do no better.
-    """
-    saved = max((open_rows - check.reviews) / rows, 0.5)
-    odds = (1 - 1 / max(classes, 2)) * saved / max(1 - saved, 1e-6) / (2.7 * max_error)
-    return max(check.size, int(min(open_rows / (1 + odds), 1.6 * check.size)))
+    def _learnt(self) -> int:
+        return len(np.unique(np.delete(self.text, self.order)))
+
+    def _batch(self, doubtful: int, share: float) -> np.ndarray:
+        """About that share of so many doubtful texts."""
+        text = self.text
+        size = min(max(doubtful * share, SMALLEST_BATCH), doubtful, max(2 * SMALLEST_BATCH, self._learnt() / 2))
+        candidates = _unreviewed_texts(text, self.order, self.random.permutation(self.order))
+        priority = self.guesses.closeness[candidates] * np.bincount(text[self.order])[text[candidates]]
+        ranked = candidates[np.argsort(-priority, kind="stable")]
+        # The noise spreads a batch over the doubtful regions, where the very top would be many variants of one text.
+        ranks = np.arange(len(ranked)) - EXPLORATION * doubtful * self.random.gumbel(size=len(ranked))
+        return ranked[np.argsort(ranks)[: int(size)]]
+
+    def _sample_size(self, check: Check, max_error: float) -> int:
+        """The cheapest size, or up to 60% more if the class shares need that. The cost is flat around its minimum.
+
+        With a fraction f sampled, the shares' variances add up to about 2 × error × (1 − f) / f, over N. As many
+        random labels would give (1 − 1/C) × saved / (1 − saved), and they should do no better.
+        """
+        classes = max(len(set(self.guesses.answers[self.order])), 2)
+        saved = max((len(self.order) - check.reviews) / len(self.text), 0.5)
+        odds = (1 - 1 / classes) * saved / max(1 - saved, 1e-6) / (2.7 * max_error)
+        return max(check.size, int(min(len(self.order) / (1 + odds), 1.6 * check.size)))
 
 
 def _unreviewed_texts(text: np.ndarray, open_rows: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -1,15 +1,18 @@
 """All that a labelling has done so far, and the folder that keeps it."""
 
+import json
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple, Self
 
 from filelock import FileLock, Timeout
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from secondguess.errors import SecondguessError
-from secondguess.store.files import write_text
+from secondguess.store.files import digest, write_text
+from secondguess.store.migrate import labellings
 
 STATE = "progress.json"
 TYPED = "typed.csv"
@@ -20,9 +23,28 @@ RESULTS = ("labelled.csv", "labelled.xlsx")
 Step = Literal["learn", "check", "finish"]
 
 
+class Goal(BaseModel):
+    """It has a rate or a budget."""
+
+    max_error: float | None = None
+    budget: int | None = None  # rows to review
+    assurance: float
+    seed: int
+
+
+class Entry(NamedTuple):
+    """One label that somebody gave, or "" where we asked again."""
+
+    row: int  # an index, as everywhere here
+    label: str
+    origin: str
+    sheet: int  # the number of the sheet that it answers
+    overrules: bool = False  # whether it voids the row's earlier labels, and any answer to an earlier sheet
+
+
 class Round(BaseModel):
     step: Step
-    rows: list[int]  # indices, as everywhere here
+    rows: list[int]
     reviewed: int  # before it
     forecast: int | None  # of the reviews in all; the first round has no model to make one
 
@@ -32,58 +54,73 @@ class FrozenCheck(BaseModel):
     answers: list[str]  # in that order
     sample: list[int]  # places in that order
     allowed: int  # errors in the sample before the cut
+    confused: dict[int, str] = {}  # by place: the other frozen class that a sampled row was found to have
 
 
 class Progress(BaseModel):
-    format: Literal[1] = 1
+    format: Literal[2] = 2
     rows: int
     fingerprint: dict[str, str]
-    max_error: float
-    assurance: float
-    seed: int
-    typed: dict[int, str] = {}  # by row, in the order in which they came
+    goal: Goal
+    overrides: list[str] = []  # those that later calls need not repeat
+    classes: list[str] = []  # the only labels that count, if the user listed them
+    sheets: list[list[int]] = []  # the rows of each that was handed out; the first has the number 1
+    record: list[Entry] = []  # It only grows.
     values: dict[str, bool | int | float] = {}  # the labels that `ask` gave as numbers, by their text
     rounds: list[Round] = []
     check: FrozenCheck | None = None
+    finished: str = ""  # a digest of the finished file that was written
 
-    def save(self, folder: Path) -> None:
-        write_text(folder / STATE, self.model_dump_json())
-
-    def resumed(self, folder: Path, name: str, keep_assurance: bool) -> "Progress":
-        """What `folder` holds, if it is about the same file and promise as this new one. `name` is the file's."""
+    @classmethod
+    def load(cls, folder: Path) -> Self | None:
         if not (folder / STATE).exists():
             if found := [file for file in (*SHEETS, *RESULTS, TYPED, PAGE) if (folder / file).exists()]:
                 raise SecondguessError(f"{folder} holds {found[0]} but no {STATE}. Choose a new folder.")
-            return self
-        kept = f"The labels given so far are kept in {folder}"
+            return None
         try:
-            saved = Progress.model_validate_json((folder / STATE).read_bytes())
-        except ValidationError as error:
+            saved = labellings.progress(folder / STATE)
+            if saved.pop("checksum") != digest(saved):
+                raise ValueError("The checksum differs.")
+            return cls.model_validate(saved)
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise SecondguessError(
-                f"{folder / STATE} is damaged, or from a later release. {kept}: copy those of {TYPED} into your file, "
-                "and start again in a new folder."
+                f"{folder / STATE} was edited or damaged, or is from a later release. Restore it. Or copy the labels "
+                f"of {folder / TYPED} into your file, and start again in a new folder."
             ) from error
-        if changed := [part for part, value in self.fingerprint.items() if saved.fingerprint.get(part) != value]:
-            cause = (
-                f"it has {self.rows:,} rows, not {saved.rows:,}"
-                if self.rows != saved.rows
-                else f"its {changed[0]} differ"
-            )
-            raise SecondguessError(
-                f"{name} has changed since this labelling began: {cause}. {kept}. "
-                "Restore the file and give the same dataset options as before. Or copy the labels into the new file, "
-                "and start again in a new folder."
-            )
-        asked = {"max_error": self.max_error, "seed": self.seed}
-        if not keep_assurance:
-            asked["assurance"] = self.assurance
-        for key, value in asked.items():
-            if saved.check and value != getattr(saved, key):
-                raise SecondguessError(
-                    f"The check was drawn with {key}={getattr(saved, key)}, which cannot become {value} now: choosing "
-                    f"it after the draw would break the promise. {kept}, so go on with the earlier value."
-                )
-        return saved.model_copy(update=asked)
+
+    def save(self, folder: Path) -> None:
+        saved = self.model_dump(mode="json")
+        write_text(folder / STATE, json.dumps(saved | {"checksum": digest(saved)}))
+
+    @property
+    def next_sheet(self) -> int:
+        return len(self.sheets) + 1
+
+    def sheet_of(self, rows: set[int]) -> int:
+        """The number of the latest sheet that had all these rows, or 0."""
+        return max((number for number, sheet in enumerate(self.sheets, 1) if rows.issubset(sheet)), default=0)
+
+    def votes(self) -> dict[int, list[Entry]]:
+        """Each row's labels that nothing has overruled. The rows are in the order of their first label."""
+        votes: dict[int, list[Entry]] = {}
+        since: dict[int, int] = {}
+        for entry in self.record:
+            if entry.overrules:
+                votes[entry.row] = []
+                since[entry.row] = entry.sheet
+            if entry.label and entry.sheet >= since.get(entry.row, 0):
+                votes.setdefault(entry.row, []).append(entry)
+        return votes
+
+    def origins(self) -> dict[int, str]:
+        """Where each row's votes came from. It changes with every entry, so it tells a stale list of labels."""
+        counts = Counter(entry.row for entry in self.record)
+        origins = {}
+        for row, votes in self.votes().items():
+            origins[row] = "; ".join(dict.fromkeys(vote.origin for vote in votes))
+            if counts[row] > 1:
+                origins[row] += f" (entry {counts[row]})"
+        return origins
 
 
 @contextmanager

@@ -1,23 +1,23 @@
 """A finished labelling: every row's label, the class shares, and the page that explains them."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from secondguess.classifiers.outputs import class_numbers
 from secondguess.files.columns import distinct_names, plain
 from secondguess.files.labels import label_key, spellings
-from secondguess.files.writing import write_file
+from secondguess.files.table import literal
 from secondguess.labelling.class_shares import Shares, class_shares
-from secondguess.labelling.progress import PAGE
+from secondguess.labelling.classes import UNSURE
 from secondguess.labelling.rounds import Labelling
-from secondguess.labelling.source import UNSURE
 from secondguess.pages import render
 from secondguess.report.table import MISSING, Table
-from secondguess.store.files import write_text
 
 ADDED = ["label", "source"]
 LEVEL = 0.95  # of the intervals
@@ -31,12 +31,18 @@ class Result:
     @cached_property
     def frozen(self) -> list[str]:
         """[N]: the answer that the check was made on, or the label of a row that was reviewed before it."""
-        check = self.labelling.check
-        frozen = self.labelling.labels
-        spelling = spellings(set(frozen))
-        for row, answer in zip(check.order, check.answers, strict=True):
-            frozen[row] = spelling.get(label_key(answer), answer)
+        labelling = self.labelling
+        answers = [*map(labelling.source.renamed, labelling.check.answers)]
+        spelling = spellings(labelling.classes.spelt(answers)) | spellings(labelling.labels)
+        frozen = [*labelling.labels]
+        for row, answer in zip(labelling.check.order, answers, strict=True):
+            frozen[row] = spelling[label_key(answer)]
         return frozen
+
+    @cached_property
+    def max_error(self) -> float:
+        """The rate that was asked for, or the bound that a budget reached."""
+        return self.labelling.progress.goal.max_error or self.labelling.may_stay_wrong / len(self.labels)
 
     @cached_property
     def labels(self) -> list[str]:
@@ -78,13 +84,30 @@ class Result:
     def own_columns(self) -> dict[int, str]:
         """The file's columns that stay, with their names. Its own `label` is filled in, and any other is renamed."""
         source = self.labelling.source
-        kept = [
-            index for index, name in enumerate(source.header) if index != source.label_column or plain(name) != "label"
-        ]
-        return dict(zip(kept, distinct_names((source.header[index] for index in kept), ADDED), strict=True))
+        header = source.table.header
+        kept = [index for index, name in enumerate(header) if index != source.label_column or plain(name) != "label"]
+        free = zip(kept, distinct_names((header[index] for index in kept), ADDED), strict=True)
+        return {index: name if header[index] in ADDED else header[index] for index, name in free}
+
+    def added_columns(self) -> list[tuple[str, str]]:
+        """A label and a source for each row of the whole table. A row outside `dataset.where` keeps what it had."""
+        source = self.labelling.source
+        pairs = zip(source.rows.labels, self.labels, strict=True)
+        labels = [own if label_key(own) == label_key(label) else label for own, label in pairs]
+        added = dict(zip(source.lines, zip(labels, self.sources, strict=True), strict=True))
+        for record in source.table.records:
+            if record.number not in added:
+                own = "" if source.label_column is None else literal(record.cells[source.label_column])
+                added[record.number] = (own, source.table.sources.get(record.number, ""))
+        return [added[record.number] for record in source.table.records]
+
+    def table(self) -> tuple[list[str], list[list[Any]]]:
+        own = self.own_columns()
+        pairs = zip(self.labelling.source.table.records, self.added_columns(), strict=True)
+        return [*own.values(), *ADDED], [[*(record.cells[index] for index in own), *added] for record, added in pairs]
 
     def findings(self) -> list[str]:
-        progress = self.labelling.progress
+        assurance = self.labelling.progress.goal.assurance
         rows = len(self.labels)
         kept = self.sources.count("model")
         found = [
@@ -92,9 +115,11 @@ class Result:
         ]
         if kept:
             found.append(
-                f"With {100 * progress.assurance:g}% assurance, at most {100 * progress.max_error:g}% of this file's "
-                f"labels ({self.labelling.budget:,} rows) differ from what the reviewer would say."
+                f"With {100 * assurance:g}% assurance, at most {self._percent()}% of this file's labels "
+                f"({self.labelling.may_stay_wrong:,} rows) differ from what the reviewer would say."
             )
+        if outside := len(self.labelling.source.table.records) - rows:
+            found.append(f"Rows outside dataset.where are as they were, and outside the promise: {outside:,}.")
         if unsure := self.labels.count(UNSURE):
             found.append(f"Rows that could not be labelled have the label '{UNSURE}': {unsure:,}.")
         if self.logged is not None:
@@ -128,26 +153,24 @@ class Result:
             rows.append([str(number), STEPS[past.step], f"{len(past.rows):,}", f"{past.reviewed:,}", forecast])
         return Table("Rounds", ["round", "what was asked", "rows", "reviewed before", "forecast in all"], rows)
 
-    def write(self, path: Path) -> None:
-        """The file and the page, unless they are there: somebody may have edited that file since."""
+    def page(self) -> str:
         labelling = self.labelling
-        page = path.with_name(PAGE)
-        if not page.exists():
-            content = render(
-                "labelling.html",
-                name=Path(labelling.source.name).name,
-                findings=self.findings(),
-                progress=labelling.progress,
-                errors=len(labelling.errors()),
-                cut=labelling.cut(),
-                tables=[self.shares_table(), self.rounds_table()],
-            )
-            write_text(page, content)
-        if not path.exists():
-            own = self.own_columns()
-            rows = zip(labelling.source.cells, self.labels, self.sources, strict=True)
-            finished = [[*(cells[index] for index in own), *added] for cells, *added in rows]
-            write_file(path, [*own.values(), *ADDED], [finished])
+        return render(
+            "labelling.html",
+            name=Path(labelling.source.name).name,
+            findings=self.findings(),
+            percent=self._percent(),
+            goal=labelling.progress.goal,
+            check=labelling.check,
+            errors=len(labelling.errors()),
+            cut=labelling.cut(),
+            tables=[self.shares_table(), self.rounds_table()],
+        )
+
+    def _percent(self) -> str:
+        """A budget's bound is rounded up."""
+        percent = round(100 * self.max_error, 6)
+        return f"{math.ceil(10 * percent) / 10 if self.labelling.progress.goal.budget else percent:g}"
 
 
 def status(labelling: Labelling, pending: int) -> str:
@@ -162,5 +185,7 @@ def status(labelling: Labelling, pending: int) -> str:
         return f"{start}. The next round forecasts how many remain."
     if step == "finish":
         return f"{start}, and these are the last."
+    if labelling.progress.goal.budget:
+        return f"{start}, and the budget has {forecast - done:,} more."
     saving = f"{start}, and about {forecast - done:,} remain, which would save {1 - forecast / rows:.0%} of the labels."
     return f"{saving} That tends to improve as the model learns." if step == "learn" else saving

@@ -1,195 +1,191 @@
-"""The sheets that a person fills in. One that holds anything is moved aside when it has been read, never deleted."""
+"""The sheets that people fill in. A label counts only beside the line and the text of a row that we asked about."""
 
-import itertools
+import codecs
+import csv
+import io
 import re
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-import numpy as np
-
-from secondguess.console import note
 from secondguess.data.copies import duplicate_key
 from secondguess.errors import SecondguessError
-from secondguess.files.columns import ColumnSpec
+from secondguess.files.columns import plain
 from secondguess.files.labels import label_key
-from secondguess.files.reading import open_table
-from secondguess.files.spreadsheets import fits_a_cell, write_spreadsheet
-from secondguess.files.table import FORMULA_ERRORS, literal
+from secondguess.files.spreadsheets import MAX_CELL_CHARACTERS, _rows, _sheets, fits_a_cell, write_spreadsheet
+from secondguess.files.table import FORMULA_ERRORS, MAX_CHARACTERS, Row, literal, unpacking
 from secondguess.files.writing import write_file
-from secondguess.labelling.progress import PAGE, RESULTS, SHEETS, TYPED
+from secondguess.labelling.classes import UNSURE
 from secondguess.labelling.rounds import Labelling
-from secondguess.labelling.source import UNSURE, Source
 from secondguess.store.files import replacing
 
 HEADER = ["line", "text", "label"]
-_COLUMNS = [ColumnSpec("", None, (name,), optional=name == "text") for name in HEADER]
-# Of a CSV cell such as "- late again", a spreadsheet would show #NAME?, unless an apostrophe comes first.
-_COMPUTED = re.compile(r"(?![+-]?\d+([.,]\d+)?([eE][+-]?\d+)?$)\s*[=+\-@＝＋－＠]")
+FORMATS = (".csv", ".tsv", ".txt", ".xlsx")
+
+# CSV cells that would not come back as they are, unless an apostrophe comes first: "- late again", 007, "May 3", NA.
+_PLAIN_NUMBER = r"-?(0|[1-9]\d{0,9})(\.\d{0,5}[1-9])?"
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+_VALUE = rf"(?=.*\d)(?:[\W\d]|{_MONTH}|[ap]m|[et])++|#?n/?a|nan|null|none"
+_CONVERTED = re.compile(rf"(?!{_PLAIN_NUMBER}$)(\s*[=+\-@＝＋－＠]|({_VALUE})$)", re.IGNORECASE)
+_NOT_WESTERN = re.compile("[^\x00-\u02ff\u2000-\u2122\ufffd]")  # what a text saved as cp1252 cannot hold
 
 
-class Entry(NamedTuple):
-    """A row of a sheet, as it came back."""
-
-    where: str
-    line: str
-    text: str
-    label: str
+class Answer(NamedTuple):
+    row: int
+    label: str  # or ""
+    origin: str  # its cell in the column `from`, which only the list of typed labels has
 
 
-def next_sheet(labelling: Labelling, sheet: Path) -> np.ndarray:
-    """Take the labels from the folder's sheets, write the rows to review now into `sheet`, and return those rows.
+class Tab(NamedTuple):
+    """A sheet as it came back."""
 
-    Each step can be repeated, so a kill at any moment loses nothing.
-    """
-    sheets = _read_sheets(sheet.parent, labelling.source)
-    if sheets and not _filled(sheets):
-        note(f"No label has been saved in the column 'label' of {next(iter(sheets))} yet.")
-    while True:
-        _take_labels(labelling, _filled(sheets))
-        pending = labelling.pending()
-        sheets = _read_sheets(sheet.parent, labelling.source)  # One may have been saved while we were planning.
-        if not _filled(sheets):
-            break
-    for path, labels in sheets.items():
-        is_current = path == sheet and len(pending) and labels.keys() == set(pending.tolist())
-        if not is_current:
-            set_aside(path)
-    if len(pending) and not sheet.exists():
-        _write_sheet(sheet, labelling, dict.fromkeys(pending.tolist(), ""))
-    return pending
+    origin: str
+    answers: list[Answer]
+    has_own_columns: bool
 
 
-def synchronise(labelling: Labelling, typed: dict[int, str] | None = None) -> None:
-    """Record any corrections in the folder's list of all labels, and then `typed`. Write that list again."""
-    folder = labelling.folder
-    if not folder:
-        return
-    listed = read_sheet(folder / TYPED, labelling.source) if (folder / TYPED).exists() else {}
-    given = listed | (typed or {})
-    if changed := {row: label for row, label in given.items() if label and label != labelling.progress.typed.get(row)}:
-        for outdated in (*RESULTS, PAGE):
-            set_aside(folder / outdated)
-        labelling.record(changed)
-    if listed != labelling.progress.typed:
-        _write_sheet(folder / TYPED, labelling, labelling.progress.typed)
+class SheetReader:
+    def __init__(self, labelling: Labelling) -> None:
+        source = labelling.source
+        asked = set().union(*labelling.progress.sheets)
+        self._labelling = labelling
+        self._classes = {*map(label_key, labelling.labels), *labelling.classes.listed}
+        self._rows = {str(source.lines[row]): row for row in asked}
+        self._texts = {row: _text_key(source.rows.texts[row]) for row in asked}
+        self._all_texts = set(self._texts.values()) - {""}
+        self._remains = Counter(map(_ascii_part, self._all_texts))
 
+    def read(self, path: Path) -> list[Tab]:
+        """The tabs that are sheets. Their rows may be in any order, under titles and among other columns."""
+        tabs = []
+        for origin, rows, is_unicode in _grids(path):
+            name = str(path.parent / origin)
+            place = next((place for place, row in enumerate(rows) if _is_header(row.cells)), None)
+            above = (cell for row in rows[:place] if len(row.cells) > 1 for cell in row.cells)
+            if any(_text_key(cell) in self._all_texts for cell in above):
+                raise SecondguessError(
+                    f"{name} has rows to label, but no header above them with one column 'line', one 'text' and one "
+                    "'label'. Restore that header."
+                )
+            if place is not None:
+                answers = list(self._answers(name, rows[place:], is_unicode))
+                has_own_columns = any(any(row.cells[len(HEADER) + 1 :]) for row in rows)
+                tabs.append(Tab(origin, answers, has_own_columns))
+        return tabs
 
-def read_sheet(path: Path, source: Source) -> dict[int, str]:
-    """Each row's label, or "". The rows may be in any order, and among other columns."""
-    row_of_line = {str(line): row for row, line in enumerate(source.lines)}
-    entries = [(entry, row_of_line.get(label_key(entry.line).replace(",", ""))) for entry in _entries(path)]
-    own_texts = {row: duplicate_key(source.rows.texts[row]) for _, row in entries if row is not None}
-    all_texts = set(own_texts.values()) - {""}
-    labels = dict.fromkeys(own_texts, "")
-    for entry, row in entries:
-        if not entry.label:
-            continue
+    def _answers(self, name: str, rows: list[Row], is_unicode: bool) -> Iterator[Answer]:
+        """The first of `rows` is the header, which comes again where sheets were joined."""
+        for where, cells, _ in rows:
+            if _is_header(cells):
+                header = [*map(plain, cells)]
+                continue
+            named = defaultdict(str, zip(header, cells, strict=False))
+            line, text, typed = (named[column] for column in HEADER)
+            label = "" if typed in FORMULA_ERRORS else _unguarded(typed)
+            row = self._rows.get(label_key(line).replace(",", "").lstrip("0"))
+            if label and (row is None or not self._is_text_of(row, text)):
+                raise SecondguessError(f"{name}, {where}: {self._mismatch(row, line, text)} No label was taken.")
+            may_be_garbled = "??" in label or not (is_unicode or label.isascii())
+            if may_be_garbled and self._labelling.classes.key(label) not in self._classes:
+                raise SecondguessError(f"{name}, {where}: the label {label[:60]!r} is garbled. Save it as CSV UTF-8.")
+            if row is not None:
+                yield Answer(row, label, named["from"])
+
+    def _is_text_of(self, row: int, text: str) -> bool:
+        """Another encoding may have garbled it. What remains must then be most of that text, and fit no other."""
+        own = self._texts[row]
+        seen = _text_key(text)
+        if seen == own:
+            return True
+        remains = _ascii_part(own)
+        is_telling = 2 * len(remains) > len(own) and self._remains[remains] == 1
+        return is_telling and remains == _ascii_part(seen) and not _NOT_WESTERN.search(text)
+
+    def _mismatch(self, row: int | None, line: str, text: str) -> str:
+        name = self._labelling.source.name
+        foreign = "If the sheet belongs to another labelling, move it out of the folder."
         if row is None:
-            raise SecondguessError(
-                f"{entry.where}: {entry.line[:20]!r} is no line of {source.name}. Restore that cell, or delete the row."
-            )
-        text = duplicate_key(entry.text)
-        if text != own_texts[row] and text in all_texts:
-            raise SecondguessError(
-                f"{entry.where}: this is not the text of line {source.lines[row]}. Was one column sorted without the "
-                "others? Undo that, so that each text stands beside its line again."
-            )
-        labels[row] = _agreed(labels[row], entry.label, entry.where, source.lines[row])
-    return labels
+            return f"{line[:20]!r} is no line of {name} that was asked. Restore that cell or delete the row. {foreign}"
+        problem = f"this is not the text of line {line} of {name}."
+        if _text_key(text) in self._all_texts:
+            return f"{problem} Was one column sorted without the others? Undo that. {foreign}"
+        own = self._labelling.source.rows.texts[row]
+        return f"{problem} If it was edited or garbled, restore {own[:60]!r} or delete the row. {foreign}"
 
 
-def set_aside(path: Path) -> None:
-    """Move it, if it exists, into the folder `earlier`, under a number."""
-    if not path.exists():
-        return
-    earlier = path.parent / "earlier"
-    earlier.mkdir(exist_ok=True)
-    names = (earlier / f"{number:02}-{path.name}" for number in itertools.count(1))
+def decoded(content: bytes) -> tuple[str, bool]:
+    """A text as a spreadsheet or an editor saved it, and whether that was in Unicode."""
+    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        path.rename(next(name for name in names if not name.exists()))
-    except PermissionError as error:
-        raise SecondguessError(f"{path} cannot be moved. Close it, and run the same command again.") from error
+        return content.decode("utf-16" if is_utf16 else "utf-8-sig"), True
+    except UnicodeError:
+        return content.decode("cp1252", errors="replace"), False
 
 
-def _read_sheets(folder: Path, source: Source) -> dict[Path, dict[int, str]]:
-    return {folder / name: read_sheet(folder / name, source) for name in SHEETS if (folder / name).exists()}
-
-
-def _filled(sheets: dict[Path, dict[int, str]]) -> dict[Path, dict[int, str]]:
-    return {path: labels for path, labels in sheets.items() if any(labels.values())}
-
-
-def _take_labels(labelling: Labelling, sheets: dict[Path, dict[int, str]]) -> None:
-    """There are two sheets after a "Save As" in the other format."""
-    where = " and ".join(map(str, sheets))
-    typed: dict[int, str] = {}
-    for labels in sheets.values():
-        for row, label in labels.items():
-            if label:
-                typed[row] = _agreed(typed.get(row, ""), label, where, labelling.source.lines[row])
-    synchronise(labelling, typed)
-    for path in sheets:
-        set_aside(path)
-
-
-def _agreed(first: str, second: str, where: str, line: int) -> str:
-    if first and label_key(first) != label_key(second):
-        raise SecondguessError(f"{where}: line {line} has two labels, {first[:60]!r} and {second[:60]!r}. Keep one.")
-    return first or second
-
-
-def _entries(path: Path) -> Iterator[Entry]:
-    content = path.read_bytes()
-    with TemporaryDirectory() as scratch:
-        # Only lines and labels are taken, so it does no harm if Excel saved the texts in another encoding.
-        copy = Path(scratch) / path.name
-        copy.write_bytes(content.decode(errors="replace").encode() if path.suffix == ".csv" else content)
-        with open_table(copy, _COLUMNS, name=str(path)) as table:
-            rows = list(table.rows)
-    lines, texts, labels = (spec.matches(table.header) for spec in _COLUMNS)
-    if len(lines) != 1 or len(labels) != 1:
-        raise SecondguessError(
-            f"{path} needs one column 'line' and one column 'label'. Restore its header, and save it as an "
-            "Excel workbook or as CSV UTF-8, whichever its name says."
-        )
-    for row in rows:
-        where = f"{path}, {row.where}"
-        label = _unguarded(table.text(row, labels[0]))
-        if "\ufffd" in label and "\ufffd".encode() not in content:
-            raise SecondguessError(f"{where}: the label is not UTF-8 text. Save the sheet as CSV UTF-8.")
-        yield Entry(
-            where,
-            line=table.text(row, lines[0]).lstrip("0"),
-            text=_unguarded(literal(row.cells[texts[0]])) if texts else "",
-            label="" if label in FORMULA_ERRORS else label,
-        )
-
-
-def _write_sheet(path: Path, labelling: Labelling, labels: dict[int, str]) -> None:
+def write_sheet(path: Path, labelling: Labelling, rows: list[int]) -> None:
     source = labelling.source
-    shown = _guarded if path.suffix == ".csv" else _shortened
-    rows = [(source.lines[row], shown(source.rows.texts[row]), shown(label)) for row, label in labels.items()]
+    shown = [(source.lines[row], _shortened(source.rows.texts[row]), "") for row in rows]
     if path.suffix == ".csv":
-        write_file(path, HEADER, [rows])
+        write_file(path, HEADER, [[(line, _guarded(text), label) for line, text, label in shown]])
     else:
         with replacing(path) as scratch:
-            write_spreadsheet(scratch, HEADER, rows, choices=[*source.classes(labelling.labels), UNSURE])
+            write_spreadsheet(scratch, HEADER, shown, choices=[*labelling.classes.among(labelling.labels), UNSURE])
+
+
+def write_typed(path: Path, labelling: Labelling) -> None:
+    """Every typed label, and where it came from."""
+    source = labelling.source
+    origins = labelling.progress.origins()
+    rows = []
+    for row, label in labelling.typed.items():
+        rows.append((source.lines[row], _guarded(_shortened(source.rows.texts[row])), _guarded(label), origins[row]))
+    write_file(path, [*HEADER, "from"], [rows])
+
+
+def _grids(path: Path) -> Iterator[tuple[str, list[Row], bool]]:
+    """Each tab's name, its rows as text, and whether it was saved in Unicode."""
+    if path.suffix.lower() == ".xlsx":
+        for tab in _sheets(path, str(path)):
+            rows = [row._replace(cells=[literal(cell).strip() for cell in row.cells]) for row in _rows(tab, str(path))]
+            yield f"{path.name}, tab '{tab.title}'", rows, True
+        return
+    text, is_unicode = decoded(path.read_bytes())
+    header = re.search(r"(?i)\bline\b\W*?([,;\t])|([,;\t])\W*?\bline\b", text)
+    separator = header[1] or header[2] if header else max(",;\t", key=text.count)
+    csv.field_size_limit(MAX_CHARACTERS + 1)
+    with unpacking(str(path), "CSV"):
+        records = enumerate(csv.reader(io.StringIO(text, newline=""), delimiter=separator), 1)
+        rows = [Row(f"row {number}", [cell.strip() for cell in cells], number) for number, cells in records]
+    yield path.name, rows, is_unicode
+
+
+def _is_header(cells: Sequence[str]) -> bool:
+    names = [plain(cell) for cell in cells]
+    return all(names.count(name) == 1 for name in HEADER)
+
+
+def _text_key(text: str) -> str:
+    return duplicate_key(_shortened(_unguarded(text)).lstrip("'"))
+
+
+def _ascii_part(text: str) -> str:
+    """Without the question marks, which may stand for anything."""
+    return re.sub("[^!->@-~]", "", text)
 
 
 def _guarded(text: str) -> str:
-    return f"'{text}" if _COMPUTED.match(text) else text
+    return f"'{text}" if _CONVERTED.match(text) else text
 
 
 def _unguarded(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _COMPUTED.match(cell[1:]) else cell
+    return cell[1:] if cell.startswith("'") and _CONVERTED.match(cell[1:]) else cell
 
 
 def _shortened(text: str) -> str:
-    """So that it fits a workbook's cell."""
+    """So that it fits a spreadsheet's cell."""
     shown = text
-    while not fits_a_cell(shown):
+    while len(shown) > MAX_CELL_CHARACTERS // 7 and not fits_a_cell(shown):
         text = text[: len(text) * 3 // 4]
-        shown = f"{text} […the rest is in your file]"
+        shown = f"{text} [...the rest is in your file]"
     return shown
