@@ -73,6 +73,14 @@ def test_it_learns_from_answers_where_the_texts_tell_nothing(given):
     assert done["label"].dtype == int and (done["label"] != truth).mean() <= 0.05
 
 
+def test_a_second_models_answers_save_reviews():
+    random = np.random.default_rng(0)
+    truth = pd.Series(random.choice(["a", "b"], 600))
+    frame = pd.DataFrame({"text": [f"w{number}" for number in range(600)], "weak": random.choice(["a", "b"], 600)})
+    done = label(frame.assign(strong=truth), Reviewer(truth), overrides="dataset.prediction=[weak,strong]").frame
+    assert (done["source"] == "model").mean() > 0.6 and (done["label"] != truth).mean() <= 0.05
+
+
 def test_labels_that_came_with_the_frame_are_kept_and_never_asked():
     frame = LOG.assign(label=LOG["label"].where(LOG["label"] == "login"), source="mail")
     done = label(frame, reviewer := Reviewer(LOG["label"])).frame

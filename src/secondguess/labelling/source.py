@@ -29,7 +29,7 @@ from secondguess.files.columns import CONFIDENCE, plain
 from secondguess.files.guessing import adapt, guess, has_answers, with_scales
 from secondguess.files.naming import Naming
 from secondguess.files.options import refuse_unused
-from secondguess.files.schema import Schema, Specs
+from secondguess.files.schema import ModelColumns, Schema, Specs
 from secondguess.files.table import InputTable, Row, literal, truncate_list
 from secondguess.labelling.learner import MOST_TRAINED
 from secondguess.labelling.views import HasVectors, cached_views
@@ -40,8 +40,9 @@ from secondguess.store.files import digest
 
 OWN_SETTINGS = ("review", "trust_labels")
 SETTINGS = (
-    r"dataset\.(text|label|where|rename|encoding|separator|prediction|confidence|scores|scale|extract|train)"
-    r"|seed|guarantee\.confidence|experiment|features|opinions(\..+)?|tokens\.(keep|fold_apostrophes)"
+    r"dataset\.(text|label|where|rename|encoding|separator|prediction|confidence|scores|scale|extract)"
+    r"|dataset\.(train|join|join_on)|seed|guarantee\.confidence|experiment|features|opinions(\..+)?"
+    r"|tokens\.(keep|fold_apostrophes)"
 )
 
 
@@ -111,7 +112,11 @@ class Source:
         notes = [*_account(table, schema, rows, train), *reader.table.notes]
         return cls(
             name=found.name,
-            paths=[Path(path).expanduser().resolve() for path in (data, log.train) if isinstance(path, str | PathLike)],
+            paths=[
+                Path(path).expanduser().resolve()
+                for path in (data, log.train, log.join)
+                if isinstance(path, str | PathLike)
+            ],
             table=table,
             rows=rows,
             train=train.take(train.sample(MOST_TRAINED)),
@@ -172,7 +177,7 @@ class Source:
     def logged(self, classes: list[str], name: str | None = None, with_train: bool = False) -> Outputs:
         """A model's answers, spelt as `classes` are. Without a `name`, it is the first model."""
         name = name or next(iter(self.rows.answers))
-        given = self.rows.answers[name]
+        given: Answers = self.rows.answers[name]
         if with_train and len(self.train):
             given = Answers.join([given, _like(given, self.train.answers.get(name), len(self.train))])
         given = with_scales(self.schema, name, given, classes, np.ones(len(given.answers), bool))
@@ -208,7 +213,8 @@ def _guess(table: InputTable, asked: Schema, specs: Specs) -> Schema:
     """Without the labels or the answers where the table has none. A column that the user named must be there."""
     model = asked.audited
     assert model
-    taken = {*specs["text"].matches(table.header), *model.specs["prediction"].matches(table.header)}
+    others = [specs["text"], *(each.specs["prediction"] for each in asked.models.values())]
+    taken = {column for spec in others for column in spec.matches(table.header)}
     if asked.label == "" or (not asked.label and {*specs["label"].matches(table.header)} <= taken):
         specs = {"text": specs["text"]}
     answered = model.prediction or model.scores or model.confidence or has_answers(table, model)
@@ -232,15 +238,17 @@ def _train(path: str, schema: Schema, asked: Schema) -> Rows:
         found.rows = iter(table.records)
         if table.sources:  # A finished file has all its labels in that column.
             specs["label"] = specs["label"]._replace(chosen="label")
-        models = {name: model for name, model in schema.models.items() if has_answers(found, model)}
-        for name, model in models.items():
-            if not model.specs["confidence"].is_in(found.header):
-                models[name] = model.model_copy(update={"confidence": ""})
-        schema = adapt(found, schema.but(models=models, where=None), specs)
+        models = {name: model for name, model in schema.models.items() if _has_columns(found, model)}
+        schema = adapt(found, schema.but(models=models, where=None, join=None), specs)
         rows, _ = replace(table, records=_records(found)).read(schema)
     if not rows.labelled.any():
         raise SecondguessError(f"{path} has no label to learn from. Check dataset.train.")
     return rows.take(rows.labelled)
+
+
+def _has_columns(table: InputTable, model: ModelColumns) -> bool:
+    has_scores = not model.scores or has_answers(table, ModelColumns(prediction="", scores=model.scores))
+    return has_scores and all(spec.is_in(table.header) for spec in model.specs.values() if spec.chosen)
 
 
 def _like(given: Answers, other: Answers | None, rows: int) -> Answers:
