@@ -51,3 +51,11 @@ def test_estimated_accuracy_is_recentred_and_its_interval_holds():
     bias, raw_bias, inside = np.mean(outcomes, axis=0)
     assert abs(bias) < 0.01 < 0.05 < raw_bias
     assert 0.9 <= inside <= 0.99
+
+
+def test_a_few_texts_of_unknown_words_are_found_and_one_new_word_in_all_is_not():
+    random = np.random.default_rng(0)
+    old, new = (draw(random, 500).assign(unknown_words=random.binomial(10, 0.04, 500) / 10) for _ in range(2))
+    foreign = new.assign(unknown_words=np.where(np.arange(500) < 50, 0.6, new.unknown_words))
+    assert (drift(old, new).found(0.05), drift(old, foreign).found(0.002)) == (False, True)
+    assert not drift(old.assign(unknown_words=0), new.assign(unknown_words=0.15)).found(0.05)

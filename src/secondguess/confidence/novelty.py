@@ -10,9 +10,11 @@ import numpy as np
 
 from secondguess.classifiers.outputs import Columns
 from secondguess.confidence.ranks import knots
-from secondguess.data.tokens import normalise
+from secondguess.data.tokens import Tokenizer, normalise
 from secondguess.store.files import read_json, write_json
 
+FIRST_CHARACTERS = 500
+_TOKENIZER = Tokenizer(punctuation=False)
 LEVELS = np.linspace(0, 1, 201)
 
 
@@ -62,11 +64,22 @@ class KnownWords:
 
     def found_in(self, texts: Sequence[str]) -> np.ndarray:
         """Whether each text has any, [N]."""
-        if (words := self.words) is None:
+        words = self.words
+        if words is None:
             return np.array([bool(text.strip()) for text in texts], dtype=bool)
         # Most texts show one at a glance, which spares them the tokenizer.
         found = [not (words.isdisjoint(text.split()) and words.isdisjoint(normalise(text))) for text in texts]
         return np.array(found, dtype=bool)
+
+    def unknown_shares(self, texts: Sequence[str]) -> np.ndarray | None:
+        """[N]: the share of each text's first words that are not among them. New numbers are no sign of anything."""
+        if self.words is None:
+            return None
+        shares = np.zeros(len(texts))
+        for row, text in enumerate(texts):
+            words = [word for word in _TOKENIZER.words(text[:FIRST_CHARACTERS]) if word.isalpha()]
+            shares[row] = sum(word not in self.words for word in words) / max(len(words), 1)
+        return shares
 
     def save(self, folder: Path) -> None:
         if self.words is not None:

@@ -40,9 +40,17 @@ class Pipeline:
         return self.classifier.classify_rows(rows, gradients)
 
     def score(
-        self, rows: Rows, outputs: Outputs | None = None, correct: np.ndarray | None = None, ranked: bool = False
+        self,
+        rows: Rows,
+        outputs: Outputs | None = None,
+        correct: np.ndarray | None = None,
+        ranked: bool = False,
+        watched: bool = True,
     ) -> Scored:
-        """`correct` judges the answers, with NaN where a row has no label. `ranked` keeps the likeliest classes."""
+        """`correct` judges the answers, with NaN where a row has no label.
+
+        Two columns cost time, and are filled on request: `ranked` is for a recall, and `watched` for drift.
+        """
         if outputs is None:
             outputs = self.classify(rows)
         known = self.words.found_in(rows.texts)
@@ -53,6 +61,7 @@ class Pipeline:
             "baseline": outputs.posterior,
             "eligible": known,
             "correct": correct,
+            "unknown_words": self.words.unknown_shares(rows.texts) if watched else None,
         }
         if self.novelty:
             novelty = self.novelty.predict(outputs.signals | outputs.typicality)

@@ -41,6 +41,7 @@ class Scored:
     confidence: np.ndarray
     baseline: np.ndarray  # the main classifier's own confidence
     novelty: np.ndarray
+    unknown_words: np.ndarray  # the share of its words that training lacked
     eligible: np.ndarray  # false for a row that goes to review whatever its confidence
     labels: np.ndarray  # indices of classes
     correct: np.ndarray  # 1 or 0
@@ -156,6 +157,7 @@ _UNKNOWN: dict[str, np.ndarray] = {
     "confidence": np.array(np.nan),
     "baseline": np.array(np.nan),
     "novelty": np.array(np.nan),
+    "unknown_words": np.array(np.nan, np.float32),
     "eligible": np.array(True),
     "labels": np.array(-1, np.int16),
     "correct": np.array(np.nan),

@@ -7,19 +7,22 @@ import numpy as np
 
 from secondguess.confidence.scored import Scored
 from secondguess.data.copies import copy_counts
+from secondguess.guarantee.checks import some_rows_worse
 from secondguess.guarantee.promises import UNRATED
 
 FEWEST_TEXTS = 20  # on each side
 MOST_POWER = 2000  # the most that n·m / (n + m) counts for. Beyond it, a shift can be clear and still not matter.
 # Each signal's part of the false alarms. A few foreign texts show in the tails first.
 WEIGHTS = {
-    "confidence": 0.08,
-    "low_confidence": 0.3,
-    "novelty": 0.08,
-    "high_novelty": 0.4,
-    "baseline": 0.08,
-    "answers": 0.06,
+    "confidence": 0.05,
+    "low_confidence": 0.2,
+    "novelty": 0.05,
+    "high_novelty": 0.3,
+    "unknown_words": 0.3,
+    "baseline": 0.05,
+    "answers": 0.05,
 }
+MANY_UNKNOWN = 0.25  # of a text's words; and more than 95% of the texts have
 
 
 class Drift(NamedTuple):
@@ -42,6 +45,10 @@ def drift(reference: Scored, batch: Scored) -> Drift:
     if not (np.isnan(old.novelty).any() or np.isnan(new.novelty).any()):
         signals["novelty"] = kolmogorov_smirnov(old.novelty, new.novelty)
         signals["high_novelty"] = upper_tail(old.novelty, new.novelty)
+    unknown = np.concatenate([old.unknown_words, new.unknown_words])
+    if not np.isnan(unknown).any():
+        foreign = unknown >= max(MANY_UNKNOWN, np.quantile(unknown, 0.95))
+        signals["unknown_words"] = some_rows_worse(np.arange(len(unknown)) >= len(old), foreign)
     if not np.isnan(old.baseline).all():
         signals["baseline"] = kolmogorov_smirnov(*(np.nan_to_num(rows.baseline, nan=UNRATED) for rows in (old, new)))
     if (old.answers >= 0).any():
