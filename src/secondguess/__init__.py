@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = ["Explanation", "Prediction", "Predictor", "SecondguessError", "audit", "fit", "label", "load"]
 
 
