@@ -7,7 +7,9 @@ dataset:
   dev: null # separate files; what is not given is split off
   test: null
   text: null # column names; null looks for obvious ones, and [subject,body] joins several
-  label: null
+  label: null # [a,b,c], or a path with *, takes the majority of several raters
+  one_hot: null # in place of a label, a column for each class: [a,b,c]
+  combine_labels: false # whether several labels for one text are a class of their own
   group: null # a column whose rows stay in one split, or `similar` for near copies; null looks for either, and '' for none
   time: null # a column of dates: fit on the earliest rows, and certify and test on the latest; '' ignores all dates
   join: null # a second file with more columns
@@ -23,6 +25,7 @@ dataset:
   unseen_classes: 0.0 # the share of the classes to hold out, as out-of-scope texts
   shots: null # train on this many rows of each class
   label_noise: 0.0 # the share of the training rows that get a wrong label
+  keep_repeats: false # whether a separate dev or test file keeps the texts that are fitted on
   fold_digits: true # texts that differ only in their numbers stay in one split
 
 tokens:

@@ -10,7 +10,9 @@ dataset:
   test: null # a separate log to test on; null holds rows out
   train: null # more labelled texts, for the second opinions alone
   text: null # column names; null looks for obvious ones, and [subject,body] joins several
-  label: null
+  label: null # [a,b,c], or a path with *, takes the majority of several raters
+  one_hot: null # in place of a label, a column for each class: [a,b,c]
+  combine_labels: false # whether several labels for one text are a class of their own
   group: null # a column whose rows stay in one split, or `similar` for near copies; null looks for either, and '' for none
   time: null # a column of dates: fit on the earliest rows, and certify and test on the latest; '' ignores all dates
   join: null # a second file with more columns
@@ -23,9 +25,12 @@ dataset:
   confidence: null
   scores: null # a prefix: a column for each class is named by it and the label; `prediction.` reads an object of scores
   scale: null # shares, percent, log, logits, or words from low to high; null goes by the values
+  positive: null # of two classes, the one whose probability the confidence is
+  check_scores: true # whether scores in another order than their names, or a confidence that is higher on errors, are refused
   extract: false # whether an answer that names exactly one class, in a sentence or in JSON, is that class
   test_share: 0.3333 # held out, to test and to certify
   certify: 0.5 # 0 certifies nothing
+  keep_repeats: false # whether a separate dev or test file keeps the texts that are fitted on
   fold_digits: true # texts that differ only in their numbers stay in one split
 
 tuned:

@@ -1,5 +1,6 @@
 import json
 
+import pytest
 import toy
 
 
@@ -23,3 +24,8 @@ def test_mislabelled_rows_that_differ_in_a_number_do_not_vouch_for_each_other(cl
     wrong = [(f"zebra refund invoice {number}", "login") for number in range(12)]
     found = cli("check-labels", toy.write_csv(tmp_path / "a.csv", toy.tickets(300) + wrong), "--json").out
     assert {row["suggestion"] for row in map(json.loads, found.splitlines()) if "zebra" in row["text"]} == {"billing"}
+
+
+@pytest.mark.parametrize("setting", ["ensemble.size=2", "trainer.max_epochs=1", "model.hidden_size=8"])
+def test_a_setting_without_effect_is_refused(cli, few_tickets, setting):
+    assert "has no such setting" in cli("check-labels", few_tickets, setting, fails=True).err

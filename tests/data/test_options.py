@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from exports import CLASSES, ROWS, each, first_message, in_file_order, load, proposed, scores, table, told
+from exports import CLASSES, ROWS, each, first_message, in_file_order, load, proposed, table, told
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -17,16 +17,6 @@ from secondguess.files.options import as_text, parse_list, parse_mapping
 from secondguess.files.scales import Scale, find_scale
 
 PAIRS, HEADER = [row[:2] for row in ROWS], "text,label,prediction,confidence"
-
-
-@pytest.fixture
-def write(tmp_path):
-    def write(content, name="a.csv", encoding="utf-8"):
-        (path := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content.encode(encoding))
-        return path
-
-    return write
 
 
 def pairs(path, *options):
@@ -149,6 +139,27 @@ def test_a_text_of_two_lines_is_no_stray_quote(write, text):
         ("spam or card arrival", None),
         ("This isn't a card arrival", None),
         ("spammy", None),
+        ("<think>card arrival? No.</think>\nspam", "spam"),
+        ("<seed:mull>Answer: card arrival? No.</seed:mull> It is spam.", "spam"),
+        ("[THINK]card arrival?[/THINK]spam</s>", "spam"),
+        ("◁think▷card arrival?◁/think▷spam", "spam"),
+        ("<|begin_of_thought|>card arrival?<|end_of_thought|><|begin_of_solution|>spam<|end_of_solution|>", "spam"),
+        ("card arrival? No.\n</think>\nspam", "spam"),
+        ('<think>{"label": "card arrival"}</think>{"label": "spam"}', "spam"),
+        ("<why>no card arrival</why><answer>spam</answer>", "spam"),
+        ("<topic>spam</topic><why>it is like a card arrival</why>", "spam"),
+        ("<pad> It is <b>spam</b>.</s>", "spam"),
+        ("<think>At first sight this is spam, but", None),
+        ("<think>Answer: spam, unless", None),
+        ("<think>This looks like spam.</think>", None),
+        ("**Label:** spam\nReason: it is no nearer to card arrival", "spam"),
+        ("Reason: card arrival fits less.\nTeam: spam", "spam"),
+        ("Answer: card arrival? Hm. Final answer: spam", "spam"),
+        ("card arrival fits less, so \\boxed{\\text{spam}}", "spam"),
+        ("Label: spam, not card arrival", "spam"),
+        ("Label: spam or card arrival", None),
+        ("Label: spam, card arrival", None),
+        ("Label: spam\nLabel: card arrival", None),
     ],
 )
 def test_extracting_the_one_class_that_is_named(answer, label):
@@ -212,13 +223,6 @@ def test_junk_in_rows_without_a_label_does_no_harm(write):
     model.fit_rows(dataset.train)
     assert np.isnan(model.classify_rows(dataset.unlabelled).posterior).sum() == 200
     assert "missing" not in told(dataset)
-
-
-@pytest.mark.parametrize("shift", [0, 1])
-def test_misnamed_columns_of_scores(write, shift):
-    header = "text,label,prediction," + ",".join(f"p_{name}" for name in np.roll(CLASSES, shift))
-    path = write(table(header, ((t, y, a, *scores(a, p).values()) for t, y, a, p in ROWS)))
-    assert ("answers are not the top scores" in first_message("audit", path, "dataset.scores=p_")) == shift
 
 
 def test_a_list_of_mistakes_is_no_log(write):

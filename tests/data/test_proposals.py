@@ -18,8 +18,6 @@ FOR_RUNS = {
     "spacy.jsonl": json_lines(exports.spacy),
     "spacy of one key.jsonl": json_lines(lambda n, text, label, *_: {"text": text, "cats": {label: 1.0}}),
     "prodigy choice.jsonl": json_lines(exports.prodigy_choice),
-    "prodigy.jsonl": json_lines(lambda n, text, label, *_: {"text": text, "label": label, "answer": "accept"})
-    + json_lines(lambda n, text, *_: {"text": text, "label": "login", "answer": ("reject", "ignore")[n % 2]}),
     "at.txt": "".join(f"{text}@{label}\n" for text, label in PAIRS),
     "marks.txt": "".join(f"{text} +$+ {label}\n" for text, label in PAIRS),
     "spacy pairs.json": json.dumps([[text, {"cats": {one: one == label for one in CLASSES}}] for text, label in PAIRS]),

@@ -184,3 +184,28 @@ def test_out_of_scope_texts_from_a_file_and_from_unseen_classes(train, tmp_path)
     assert {"energy", "mahalanobis", "neighbours"} < novelty.keys()
     with pytest.raises(SecondguessError, match="two must stay"):
         load(file, unseen_classes=0.9)
+
+
+def test_a_text_is_in_one_of_the_users_files(tmp_path):
+    new = [(f"new {n}", "no") for n in range(12)]
+    main, test, dev = (
+        toy.write_csv(tmp_path / f"{number}.csv", rows)
+        for number, rows in enumerate((ROWS, ROWS[:3] + new[:6], ROWS[3:5] + new[5:]))
+    )
+    dataset = load(main, test=str(test), dev=str(dev))
+    assert [*dataset.test.texts, *dataset.dev.texts] == [text for text, _ in new]
+    assert (len(dataset.train), len(dataset.test)) == (60, 6)
+    assert "test file that are also in the training file were left out: 3" in told(dataset)
+    assert len(load(main, test=str(test), keep_repeats=True).test) == 9
+    assert set(load(main, test=str(test), dev=str(test)).dev.texts) < {text for text, _ in ROWS}
+    with pytest.raises(SecondguessError, match="tests nothing"):
+        load(main, test=str(main))
+
+
+def test_a_sheets_column_that_starts_late(tmp_path, monkeypatch):
+    monkeypatch.setattr("secondguess.files.spreadsheets.WIDTH_WITHIN", 20)
+    book = Workbook()
+    for number, row in enumerate(ROWS):
+        book.active.append([*row, "late" if number == 50 else None])
+    book.save(tmp_path / "a.xlsx")
+    assert (f"{ROWS[50][0]}\nlate", ROWS[50][1]) in rows_of(load(tmp_path / "a.xlsx", text="[#1,#3]", label="#2"))

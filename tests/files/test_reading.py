@@ -18,7 +18,7 @@ from secondguess import SecondguessError
 from secondguess.data.logs import Log
 from secondguess.data.reader import RowReader
 from secondguess.data.user import UserFiles
-from secondguess.files import columns, records, streams
+from secondguess.files import columns, reading, streams
 from secondguess.files.columns import ColumnSpec, distinct_names
 from secondguess.files.guessing import guess
 from secondguess.files.labels import joined_labels, label_key
@@ -121,8 +121,8 @@ REFUSED = {
     "swapped.csv": (grid(HEADER, *CLEAN[:30], HEADER[::-1], *SWAPPED[30:]), "line 32: .*another order"),
     "no header.tsv": (grid(*SWAPPED, separator="\t"), "dataset.label=#1 dataset.text=#2$"),
     "in data.csv": (grid(("note", "team"), *changed(line5=("question", "topic"))), "columns are 'note', 'team'"),
-    "several.jsonl": (objects([*[("a", ["x"])] * 4, ("b", ["x", "y"])]), "line 5: .*a text takes one label"),
-    "several.txt": ("__label__x a\n__label__x __label__y b\n", "line 2: .*a text takes one label"),
+    "several.jsonl": (objects([*[("a", ["x"])] * 4, ("b", ["x", "y"])]), "line 5: .*A text takes one label"),
+    "several.txt": ("__label__x a\n__label__x __label__y b\n", "line 2: .*A text takes one label"),
     "1252.csv": (grid(HEADER, *changed(line42=("café", "x"))).encode("cp1252"), "line 42: .*'CSV UTF-8'"),
     "1252.jsonl.gz": (gzip.compress(b'{"text": "a"}\n{"text": "caf\xe9"}'), "line 2: .*not UTF-8"),
     "deep.json": ("[" * 5000 + "]" * 5000, "deep.json has values nested"),
@@ -198,7 +198,7 @@ def test_no_line_is_cut_where_a_block_ends(write, monkeypatch, block):
 @pytest.mark.parametrize("form", ["csv", "tsv", "txt", "jsonl", "json"])
 def test_an_endless_line_is_refused_in_little_memory(write, monkeypatch, form):
     monkeypatch.setattr(streams, "MAX_LINE", 100_000)
-    monkeypatch.setattr(records, "MAX_DOCUMENT", 100_000)
+    monkeypatch.setattr(reading, "MAX_DOCUMENT", 100_000)
     path = write(f"a.{form}.gz", gzip.compress(b"a" * 1_000_000) * 20)
     tracemalloc.start()
     with pytest.raises(SecondguessError, match="the limit of"), open_table(path, [TEXT]) as table:
@@ -251,9 +251,7 @@ def test_whole_numbers_are_one_class_however_written(write):
     assert label_key(" Late  ＰＡＲＣＥＬ") == label_key("late parcel")
 
 
-def test_several_labels_in_one_cell_are_pointed_out(write):
-    notes = read(write("a.csv", grid(HEADER, *changed(line5=("both", "billing#account")))))[1]
-    assert "several labels in one cell: 'billing#account'" in notes
+def test_a_mark_in_a_name_makes_no_two_labels():
     assert joined_labels(["['a']", "['b']", "['a', 'b']", "C", "C#", "Sci/Tech"]) == ["['a', 'b']"]
 
 

@@ -23,8 +23,8 @@ from secondguess.store.runs import check_output
 
 ADDED = {"line": int, "suggestion": str, "label_probability": float}
 SETTINGS = (
-    r"dataset\.(text|label|group|where|rename|encoding|separator|fold_digits)|calibration\.folds|trainer\.accelerator"
-    r"|experiment|features|model(\..+)?|opinions(\..+)?|tokens\.(keep|fold_apostrophes)"
+    r"dataset\.(text|label|one_hot|combine_labels|group|join|join_on|where|rename|encoding|separator|fold_digits)"
+    r"|calibration\.folds|trainer\.accelerator|experiment|features|model(\..+)?|opinions(\..+)?|tokens\.(keep|fold_apostrophes)"
 )
 
 

@@ -9,11 +9,12 @@ from secondguess.data.dataset import Dataset
 from secondguess.data.rows import Rows
 from secondguess.data.splits import Key
 from secondguess.data.user import UserFiles
-from secondguess.files.advice import Tally
+from secondguess.errors import SecondguessError
 from secondguess.files.folders import data_checksum
 from secondguess.files.labels import label_key, spellings
 from secondguess.files.options import Typed
 from secondguess.files.schema import Task
+from secondguess.files.tally import Tally
 from secondguess.messages import Message
 
 MIN_TEXTS = 15  # to cross-fit on
@@ -29,6 +30,8 @@ class Log(UserFiles):
     confidence: Typed = None
     scores: Typed = None
     scale: Typed = None
+    positive: str | None = None
+    check_scores: bool = True  # whether numbers that look misread are refused
     extract: bool = False
     train: str | None = None  # more labelled texts, for the second opinions alone
     dev: None = None
@@ -39,9 +42,19 @@ class Log(UserFiles):
         parts = [rows for rows in (dataset.train, dataset.certify, dataset.test) if len(rows)]
         audited = Rows.join(parts)
         for rows in [audited] if audited.logged else parts:  # A test file may score the classes in another order.
-            assert rows.logged
-            dataset.notes.extend(Tally(rows.labels, rows.logged, dataset.schema.naming).notes())
+            for name, given in rows.answers.items():
+                prefix = f"'{name}': " if len(rows.answers) > 1 else ""
+                dataset.notes.extend(self._on_answers(Tally(rows.labels, given, dataset.schema.naming), prefix))
         return self._with_extra(dataset, Path(self.train).expanduser(), audited) if self.train else dataset
+
+    def _on_answers(self, tally: Tally, prefix: str) -> list[Message]:
+        try:
+            notes = [replace(note, text=prefix + note.text) for note in tally.notes()]
+            if self.check_scores:
+                tally.refuse_misread_numbers()
+        except SecondguessError as error:
+            raise SecondguessError(f"{prefix}{error}") from None
+        return notes
 
     def _with_extra(self, dataset: Dataset, path: Path, audited: Rows) -> Dataset:
         schema = dataset.schema.but(models={}, join=None)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,11 +13,12 @@ from secondguess.data.rows import Rows
 from secondguess.errors import SecondguessError
 from secondguess.files.answers import AnswerReader
 from secondguess.files.columns import ColumnSpec, columns_named
-from secondguess.files.guessing import with_scales
-from secondguess.files.schema import SIMILAR, Schema
-from secondguess.files.selecting import add_path, rows_where
+from secondguess.files.guessing import parse_times, with_scales
+from secondguess.files.labels import label_key, majority, spellings
+from secondguess.files.options import holds_votes, quoted_names
+from secondguess.files.schema import SIMILAR, ModelColumns, Schema
+from secondguess.files.selecting import add_path, rows_not_rejected, rows_where
 from secondguess.files.table import InputTable, Row, literal
-from secondguess.files.times import parse_times
 
 if TYPE_CHECKING:
     from secondguess.files.advice import Adviser
@@ -90,10 +92,12 @@ class RowReader:
     def scaled(self, rows: Rows) -> Rows:
         """All the rows of a first table, with the scales that they show. `schema` then has those too."""
         judged, labels = self._judged(rows.labels), set(rows.labels) - {""}
+        self.schema = self.schema.but(models={name: self._paired(name, labels) for name in self.schema.models})
         answers, models = {}, {}
         for name, model in self.schema.models.items():
-            given = answers[name] = with_scales(self.schema, name, rows.answers[name], labels, judged)
+            given = with_scales(self.schema, name, rows.answers[name], labels, judged)
             self._models[name].check(given, judged, rows.columns["line"])
+            answers[name] = given.thresholded(model)
             confidence = model.confidence if "confidence" in given.scales else ""
             scores = model.scores if "scores" in given.scales else None
             found = {"confidence": confidence, "scores": scores, "scales": given.scales, "classes": given.classes}
@@ -101,18 +105,40 @@ class RowReader:
         self.schema = self.schema.but(models=models)
         return replace(rows, answers=answers)
 
+    def _paired(self, name: str, labels: set[str]) -> ModelColumns:
+        """A model that has a positive class, with both classes as the labels spell them."""
+        model = self.schema.models[name]
+        if not model.positive:
+            return model
+        others = spellings(sorted(labels, reverse=True))
+        positive = others.pop(label_key(model.positive), None)
+        positive = positive or others.pop(label_key(self._naming.renamed(model.positive)), None)
+        if not positive or len(others) != 1:
+            raise SecondguessError(
+                f"dataset.positive={model.positive} must be one of two classes, but the labels are "
+                f"{quoted_names(sorted(labels))}. For more classes, give a score for each with dataset.scores."
+            )
+        return model.model_copy(update={"positive": positive, "negative": others.popitem()[1]})
+
     def survey(self, ids: bool, adviser: "Adviser | None" = None) -> str | None:
         """Which command of ours wrote the table, if any did. Call it before the rows are read.
 
-        With `ids`, the rows will hold the columns that repeat like ids, unless the schema has decided on groups.
+        Rows whose label a person rejected will be left out. With `ids`, the rows will hold the columns that repeat
+        like ids, unless the schema has decided on groups.
         """
         from secondguess.files.advice import Adviser  # Prediction does without it.
 
         adviser = adviser or Adviser(self.table, self.schema, self.schema)
         for name in adviser.id_columns if ids and self.schema.group is None else ():
-            add_path(self.table, ColumnSpec("", name, ()))
-            self._ids[name] = self.table.header.index(name)
+            self._ids[name] = self._added(name)
+        for name in adviser.verdict_columns:
+            column = self._added(name)
+            self.table.rows = rows_not_rejected(self.table, self.table.rows, column, self.schema.conditions)
         return adviser.written_by
+
+    def _added(self, path: str) -> int:
+        add_path(self.table, ColumnSpec("", path, ()))
+        return self.table.header.index(path)
 
     def _column(self, name: str | None) -> int | None:
         return next(iter(columns_named(name, self.table.header)), None)
@@ -125,7 +151,23 @@ class RowReader:
     def _label(self, record: Row, column: int) -> str:
         if not self.schema.classifying:
             return self.table.text(record, column)
-        return self._naming.renamed(self.table.label(record, column))
+        return self._class(record, column, record.cells[column])
+
+    def _class(self, record: Row, column: int, value: Any) -> str:
+        return self._naming.renamed(self.table.label_in(record, column, value, self.schema.combine_labels))
+
+    def _votes(self, records: list[Row]) -> list[tuple[str, ...]] | None:
+        """Each row's, if the labels are several raters'."""
+        name, column = self.schema.label or "", self.label
+        if column is None or name == self.schema.one_hot or not holds_votes(name):
+            return None
+        known: dict[str, tuple[str, ...]] = {}
+        for record in records:
+            cell = record.cells[column]
+            if repr(cell) not in known:
+                votes = (self._class(record, column, vote) for vote in (cell if isinstance(cell, list) else [cell]))
+                known[repr(cell)] = tuple(filter(None, votes))
+        return [known[repr(record.cells[column])] for record in records]
 
     def _judged(self, labels: list[str]) -> np.ndarray:
         """[N]: the rows whose answers must be readable."""
@@ -133,7 +175,11 @@ class RowReader:
 
     def _rows(self, texts: list[str], records: list[Row]) -> Rows:
         table, fold_digits = self.table, self.schema.fold_digits
-        labels = [""] * len(texts) if self.label is None else table.labels(records, self.label, self._label)
+        votes = self._votes(records)
+        if votes is not None:
+            labels = list(map(cache(majority), votes))
+        else:
+            labels = [""] * len(texts) if self.label is None else table.labels(records, self.label, self._label)
         if self._needs_labels and "" in labels:
             self.left_out += [record.where for record, label in zip(records, labels, strict=True) if not label]
         columns = {"line": np.array([record.number for record in records])}
@@ -151,4 +197,5 @@ class RowReader:
             columns=columns,
             ids={name: groups(column) for name, column in self._ids.items()},
             fold_digits=fold_digits,
+            votes=votes,
         )

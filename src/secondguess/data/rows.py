@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -27,6 +28,7 @@ class Rows:
     ids: dict[str, np.ndarray] = field(default_factory=dict)  # columns that might be the `groups`, hashed as those are
     time_column: str = ""  # the name in the file of `columns["time"]`
     fold_digits: bool = True  # whether texts that differ only in their numbers are copies
+    votes: list[tuple[str, ...]] | None = None  # several raters', whose majority is the label
 
     @classmethod
     def unlabelled(cls, texts: Sequence[str] = (), fold_digits: bool = True) -> Self:
@@ -83,6 +85,7 @@ class Rows:
             texts=[self.texts[index] for index in indices],
             labels=[self.labels[index] for index in indices],
             answers={name: given.take(chosen) for name, given in self.answers.items()},
+            votes=None if self.votes is None else [self.votes[index] for index in indices],
             groups=None if self.groups is None else self.groups[chosen],
             times=None if self.times is None else self.times[chosen],
             columns={name: values[chosen] for name, values in self.columns.items()},
@@ -113,6 +116,7 @@ class Rows:
             texts=[text for part in parts for text in part.texts],
             labels=[label for part in parts for label in part.labels],
             answers={name: given for name, given in answers.items() if given is not None},
+            votes=joined([part.votes for part in parts], lambda lists: [*chain.from_iterable(lists)]),
             groups=joined([part.groups for part in parts]),
             times=joined([part.times for part in parts]),
             columns={name: values for name, values in columns.items() if values is not None},

@@ -19,12 +19,14 @@ from secondguess.errors import SecondguessError
 from secondguess.files.advice import Adviser, columns_taken
 from secondguess.files.folders import data_checksum
 from secondguess.files.guessing import adapt, guess
-from secondguess.files.labels import joined_labels, label_key, usual_spellings
+from secondguess.files.labels import joined_labels, label_key, majority, usual_spellings
 from secondguess.files.options import Typed, quoted_names
+from secondguess.files.proposals import UNLABELLED
 from secondguess.files.reading import check_size
 from secondguess.files.schema import Schema, Specs, Task
 from secondguess.files.streams import Dialect
-from secondguess.files.table import MAX_ROWS, InputTable, truncate_list
+from secondguess.files.table import MAX_ROWS, ONE_LABEL, InputTable, truncate_list
+from secondguess.files.tally import Tally
 from secondguess.messages import Message
 from secondguess.store.component import Share
 
@@ -49,7 +51,9 @@ class UserFiles(Source):
     dev: str | None = None
     test: str | None = None
     text: Typed = None
-    label: str | None = None
+    label: Typed = None
+    one_hot: Typed = None
+    combine_labels: bool = False
     group: str | None = None  # a column, or `similar`
     time: str | None = None
     join: str | None = None
@@ -58,6 +62,7 @@ class UserFiles(Source):
     rename: Typed = None
     encoding: str | None = None
     separator: str | None = None
+    keep_repeats: bool = False  # whether a dev or test file keeps the texts that an earlier file has too
     dev_share: Share = 0.25  # of what is left after the test split
     test_share: Share = 0.15
     fold_digits: bool | None = None  # whether texts that differ only in numbers are copies; None, but for the splits
@@ -70,11 +75,12 @@ class UserFiles(Source):
         if times is not None and len(np.unique(times[~np.isnan(times)])) < 2:
             raise SecondguessError(f"dataset.time cannot tell the latest rows, as '{self.time}' has no two times.")
         key = copy_key if self.fold_digits and schema.classifying else duplicate_key
-        dataset = self._split(parts, schema.classifying, key)
+        dataset = self._split(self._apart(parts, key), schema.classifying, key)
         if not self._enough(dataset) and key is copy_key:
-            dataset = self._split(parts, schema.classifying, duplicate_key)
+            dataset = self._split(self._apart(parts, duplicate_key), schema.classifying, duplicate_key)
             alike = "Most texts differ only in their numbers, so the test rows are much like the training rows."
             notes.append(Message(f"{alike} If the numbers decide the label, set dataset.fold_digits=false."))
+        notes += _on_repeats(parts, self._apart(parts, dataset.key))
         if not self._enough(dataset):
             undo = f" The rows were grouped by '{schema.group}'; dataset.group='' undoes that." if schema.group else ""
             raise SecondguessError(
@@ -82,7 +88,7 @@ class UserFiles(Source):
                 f"rows in {len(set(dataset.train.labels))} classes, {len(dataset.dev)} dev and {len(dataset.test)} "
                 f"test rows. Give at least 30 rows with several for each label, and preferably a few hundred.{undo}"
             )
-        notes += map(Message, (*_on_duplicates(parts, dataset.key), *_on_splits(parts["train"])))
+        notes += map(Message, (*_on_duplicates(parts["train"], dataset.key), *_on_splits(parts["train"])))
         if schema.classifying and self.dev_share:
             notes += map(Message, _on_rare_classes(parts["train"], dataset))
         sums = {name: data_checksum(path) for name, path in self._paths().items()}
@@ -108,8 +114,26 @@ class UserFiles(Source):
         parts = {name: rows.take(rows.labelled) if "" in rows.labels else rows for name, rows in whole.items()}
         if schema.classifying:
             parts = _in_one_spelling(parts, notes)
-            notes += map(Message, _on_classes(parts["train"]))
+            notes.append(_on_classes(parts["train"]))
+            labels = dict.fromkeys(label for rows in parts.values() for label in rows.labels)
+            if not self.combine_labels and (joined := joined_labels(labels)):
+                raise SecondguessError(f"These are several labels in one cell: {quoted_names(joined)}. {ONE_LABEL}")
         return Unsplit(parts, whole["train"].take(~main.labelled), schema, written_by)
+
+    def _apart(self, parts: dict[str, Rows], key: Key) -> dict[str, Rows]:
+        """Each text in one file: the training file before the test file, and that before the dev file.
+
+        Another group's or a later day's copy is a new text. In place of a dev file that is used up, dev is drawn.
+        """
+        if self.keep_repeats or len(parts) == 1 or parts["train"].groups is not None or self.time:
+            return parts
+        seen: set[str] = set()
+        apart = {}
+        for name in filter(parts.__contains__, ("train", "test", "dev")):
+            keys = list(map(key, parts[name].texts))
+            apart[name] = parts[name].take([text not in seen for text in keys]) if seen else parts[name]
+            seen.update(keys)
+        return {name: rows for name, rows in apart.items() if len(rows) or name != "dev"}
 
     def _split(self, parts: dict[str, Rows], classifying: bool, key: Key) -> Dataset:
         return Dataset.from_files(parts, self.test_share, self.dev_share, classifying, key)
@@ -131,17 +155,20 @@ class UserFiles(Source):
             found = guess(table, asked, asked.specs())
             reader = RowReader(table, found, needs_labels=True)
             adviser = Adviser(table, asked, found)
+            adviser.refuse_sparse_label()
             written_by = reader.survey(ids=True, adviser=adviser)
-            rows = _all_rows(reader)
-        on_answers = adviser.on_answers(rows.labels, rows.logged) if rows.logged else []
-        rows = reader.scaled(rows)
-        notes += [*columns_taken(table, found), *map(Message, table.notes), *on_answers]
+            rows = reader.scaled(_all_rows(reader))
+        for given in rows.answers.values():
+            adviser.refuse_other_names(Tally(rows.labels, given, found.naming))
+            adviser.refuse_pooled_models(rows.texts, given.answers)
+        notes += [*columns_taken(table, found), *map(Message, table.notes), *adviser.on_confidence()]
         notes += [*adviser.on_other_columns(), *_on_left_out(reader)]
-        return rows, reader.schema, written_by
+        return rows, reader.schema.but(rater_error=_rater_error(rows.votes or [], notes)), written_by
 
     def _read_later(self, path: Path, schema: Schema, specs: Specs, notes: list[Message]) -> Rows:
         with _opened(path, schema, specs, schema.dialect.for_other_files()) as table:
             reader = RowReader(table, adapt(table, schema, specs), needs_labels=True)
+            reader.survey(ids=False)
             rows = _all_rows(reader)
         notes += [*columns_taken(table, reader.schema), *map(Message, table.notes), *_on_left_out(reader)]
         return rows
@@ -173,13 +200,35 @@ def _all_rows(reader: RowReader) -> Rows:
         if labelled > MAX_ROWS:
             raise SecondguessError(f"{reader.table.name} has more than the limit of {MAX_ROWS:,} rows. Use a sample.")
     if not labelled:
-        raise SecondguessError(f"{reader.table.name} has no row with both a text and a label.")
+        raise SecondguessError(f"{reader.table.name} has no row with both a text and a label. {UNLABELLED}")
     return reader.finished(Rows.join(batches))
 
 
 def _on_left_out(reader: RowReader) -> Iterator[Message]:
     if places := truncate_list(reader.left_out):
         yield Message(f"{reader.table.name}: rows with an empty text or label were left out: {places}.")
+
+
+def _rater_error(votes: list[tuple[str, ...]], notes: list[Message]) -> float | None:
+    """The share of the votes that differ from the majority of their row's other votes, where those have one."""
+    rows = Counter(tuple(sorted(map(label_key, row))) for row in votes if len(row) > 1)
+    differs: Counter[bool] = Counter()
+    for row, count in rows.items():
+        for vote, same in Counter(row).items():
+            place = row.index(vote)
+            if others := majority(row[:place] + row[place + 1 :]):
+                differs[vote != others] += count * same
+    if not differs:
+        return None
+    error = differs[True] / differs.total()
+    split = sum(count for row, count in rows.items() if row[0] != row[-1])
+    text = (
+        f"The raters disagree on {split:,} of the {rows.total():,} rows with several votes ({split / rows.total():.1%})"
+        f", and one rater differs from the others' majority in {error:.1%} of the votes. The commonest is the label"
+    )
+    tied = sum(count for row, count in rows.items() if not majority(row))
+    notes.append(Message(f"{text}; the {tied:,} rows with a tie have none." if tied else f"{text}."))
+    return error
 
 
 def _in_one_spelling(parts: dict[str, Rows], notes: list[Message]) -> dict[str, Rows]:
@@ -191,7 +240,7 @@ def _in_one_spelling(parts: dict[str, Rows], notes: list[Message]) -> dict[str, 
     return {name: replace(rows, labels=[merged[label] for label in rows.labels]) for name, rows in parts.items()}
 
 
-def _on_classes(rows: Rows) -> Iterator[str]:
+def _on_classes(rows: Rows) -> Message:
     counts = Counter(rows.labels)
     if len(counts) < 2:
         raise SecondguessError(f"Every row has the label '{rows.labels[0]}'. A classifier needs at least two.")
@@ -201,29 +250,30 @@ def _on_classes(rows: Rows) -> Iterator[str]:
             "or use model=pointer_generator if the column holds rewritten texts."
         )
     labels = sorted(counts, key=lambda label: (-counts[label], label))
-    yield f"Found {len(labels):,} classes: {quoted_names(labels, 10)}."
-    if joined := joined_labels(labels):
-        yield (
-            f"These look like several labels in one cell: {quoted_names(joined)}. A text takes one label, so each "
-            "became a class of its own. Keep the main label of such rows, or leave them out."
-        )
+    return Message(f"Found {len(labels):,} classes: {quoted_names(labels, 10)}.")
 
 
-def _on_duplicates(parts: dict[str, Rows], key: Key) -> Iterator[str]:
-    keys = {name: list(map(key, rows.texts)) for name, rows in parts.items()}
-    if repeats := len(keys["train"]) - len(set(keys["train"])):
-        labellings = Counter(text for text, _ in set(zip(keys["train"], parts["train"].labels, strict=True)))
+def _on_repeats(parts: dict[str, Rows], apart: dict[str, Rows]) -> Iterator[Message]:
+    undo = "To keep them, add dataset.keep_repeats=true"
+    if "test" in apart and not len(apart["test"]):
+        raise SecondguessError(f"Every text of your test file is in the training file, so it tests nothing. {undo}")
+    for name, rows in parts.items():
+        other = "the training or the test file" if name == "dev" and "test" in parts else "the training file"
+        if count := len(rows) - len(apart.get(name, ())):
+            yield Message(f"Texts of your {name} file that are also in {other} were left out: {count:,}. {undo}")
+
+
+def _on_duplicates(rows: Rows, key: Key) -> Iterator[str]:
+    keys = list(map(key, rows.texts))
+    if repeats := len(keys) - len(set(keys)):
+        labellings = Counter(text for text, _ in set(zip(keys, rows.labels, strict=True)))
         aside = ", numbers aside" if key is copy_key else ""
-        together = parts["train"].groups is None and parts["train"].times is None
+        together = rows.groups is None and rows.times is None
         yield (
             f"Rows that repeat an earlier text{aside}: {repeats:,}; texts with conflicting labels: "
             f"{sum(count > 1 for count in labellings.values()):,}. All were kept"
             + (", and the copies of a text stay in one split." if together else ".")
         )
-    for name, other, file in (("dev", "train", "training"), ("test", "train", "training"), ("test", "dev", "dev")):
-        known = set(keys.get(other, ()))
-        if shared := sum(text in known for text in keys.get(name, ())):
-            yield f"Texts of your {name} file that are also in the {file} file: {shared:,}. They flatter it."
 
 
 def _on_splits(rows: Rows) -> Iterator[str]:

@@ -113,7 +113,7 @@ def _with_answers(
         renamed = len(texts) + 1  # The texts and the label take the first table's names.
         logs["test"] = _log([*header[:renamed], *names[renamed:]], labelled, classifier, classes)
     text = as_text(texts) if len(texts) > 1 else texts[0]
-    settings = {"text": text, "label": header[len(texts)], "prediction": "prediction"}
+    settings = {"text": text, "label": header[len(texts)], "prediction": "prediction", "join": ""}
     if logs["path"].header[-1].startswith("score:"):
         settings["scores"] = "score:"
     return logs, settings
@@ -126,9 +126,11 @@ def _cells(table: InputTable, schema: Schema) -> tuple[list[str], list[Read], li
     """The columns that the schema reads, the labelled rows, and the other rows that have a text."""
     names = (schema.text, schema.label, schema.group, schema.time, *schema.conditions)
     kept = list(dict.fromkeys(index for name in names for index in columns_named(name, table.header)))
+    reader = RowReader(table, schema, needs_labels=True)
+    reader.survey(ids=False)
     read = [
         (text, label, [record.cells[index] for index in kept])
-        for rows, records in RowReader(table, schema, needs_labels=True).batches()
+        for rows, records in reader.batches()
         for text, label, record in zip(rows.texts, rows.labels, records, strict=True)
     ]
     labelled = [row for row in read if row[1]]

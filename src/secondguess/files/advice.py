@@ -3,26 +3,22 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
 
-import numpy as np
-
 from secondguess.errors import SecondguessError
-from secondguess.files.answers import Answers
-from secondguess.files.columns import column_of_path, columns_named
-from secondguess.files.labels import label_key, spellings
-from secondguess.files.naming import Naming
-from secondguess.files.options import option, quoted_names
+from secondguess.files.columns import column_of_path, columns_named, plain
+from secondguess.files.guessing import looks_like_dates
+from secondguess.files.labels import REJECTED, label_key
+from secondguess.files.options import option, parse_list, quoted_names
 from secondguess.files.proposals import Proposal
 from secondguess.files.schema import Schema
 from secondguess.files.selecting import score_columns
-from secondguess.files.survey import ACCEPTED, SURVEYED, Column, first_rows, likely_renames, survey, words_of
+from secondguess.files.survey import Column, by_all_raters, first_rows, survey, words_of
 from secondguess.files.table import InputTable
-from secondguess.files.times import looks_like_dates
+from secondguess.files.tally import Tally
 from secondguess.messages import Message
 
-NEAR_PERFECT = 0.99
+_SYSTEM = re.compile(r"\b(model|llm|system|engine|prompt|checkpoint)( (name|id|version))?$")
 _GROUP_NAME = re.compile(
     r"\b(id|uuid|customer|client|user|username|author|sender|account|email|thread|conversation|dialog|dialogue|chat"
     r"|session|patient|speaker|ticket|case|document|doc)( (no|number|key|name|address))?$"
@@ -53,19 +49,16 @@ class Adviser:
     def __init__(self, table: InputTable, asked: Schema, found: Schema) -> None:
         self.table, self.asked, self.found = table, asked, found
         self.rows = first_rows(table)
+        self.header = table.header  # as those rows have it
 
     def on_other_columns(self) -> Iterator[Message]:
         """Each with the option that would take it."""
         others, asked, found = self._others, self.asked, self.found
         names = {kind: quoted_names(column.name for column in columns) for kind, columns in others.items()}
-        if "verdict" in others:
-            verdicts = others["verdict"][0]
-            accepted = next(key for key in verdicts.counts if key in ACCEPTED)
+        if found.label and (path := by_all_raters(found.label, self.header, self.rows)) != found.label:
             yield Message(
-                f"'{verdicts.name}' holds {quoted_names(verdicts.counts)}, and every row was read. If the labels are "
-                "suggestions that a person judged, only the accepted ones are true. To read those alone, add:\n"
-                f"  {option('where', asked.conditions | {verdicts.name: accepted})}",
-                "warning",
+                f"Some rows have several answers, and '{found.label}' reads only one. If they are raters' votes, "
+                f"take their majority with:\n  {option('label', path)}"
             )
         if "label" in others and asked.classifying and not asked.label:
             yield Message(f"Other columns that could be labels: {names['label']}. dataset.label chooses one.")
@@ -89,25 +82,71 @@ class Adviser:
         """The command of ours whose result the table is."""
         return next((command for command in ("label", "predict") if f"written by {command}" in self._others), None)
 
-    def on_answers(self, labels: list[str], given: Answers) -> list[Message]:
-        """For the audited model's answers in the whole table."""
-        self._check_names(Tally(labels, given, self.asked.naming))
-        assert self.asked.audited
-        if given.numbers or self.asked.audited.confidence == "":
+    @property
+    def verdict_columns(self) -> list[str]:
+        """Those that say which labels a person rejected.
+
+        Where the labels are corrections of a rejected answer, they are true, and the model's errors are in those rows.
+        """
+        verdicts, label = self._others.get("verdict", []), self._column(self.found.label)
+        if not (verdicts and label and self.found.classifying) or label.is_verdict:
             return []
+        columns = survey(self.header, self.rows)
+        return [verdict.name for verdict in verdicts if not any(_corrects(label, said, verdict) for said in columns)]
+
+    def refuse_sparse_label(self) -> None:
+        """A column such as `target` may be a mere detail of some rows. A model's answers would show that it is not."""
+        label = self._column(self.found.label)
+        if not label or self.asked.label or self.asked.models or not self.asked.classifying:
+            return
+        if 2 * len(label.filled) >= len(self.rows) or plain(label.name) in ("label", "labels"):
+            return
+        rivals = [column for column in self._others.get("label", []) if column.label_rank >= 0]
+        fuller = [column.name for column in rivals if len(column.filled) > 1.5 * len(label.filled)]
+        if fuller:
+            raise SecondguessError(
+                f"{self.table.name}: cannot tell which column holds the labels. '{label.name}' is empty in "
+                f"{len(self.rows) - len(label.filled):,} of {len(self.rows):,} rows, unlike {quoted_names(fuller)}. "
+                f"Add {option('label', label.name)}, or:\n  {option('label', fuller[0])}"
+            )
+
+    def refuse_pooled_models(self, texts: list[str], answers: list[str]) -> None:
+        """For a whole table. Its texts come again with other answers, and a column tells those rows apart."""
+        distinct = len(set(texts))
+        if len(texts) < 1.3 * distinct or len(set(zip(texts, answers, strict=True))) == distinct:
+            return
+        own = [str([row.cells[index] for index in _columns(self.table, self.found.text)]) for row in self.rows]
+        for column in (column for columns in self._others.values() for column in columns):
+            pairs = len(set(zip(own, column.values, strict=True)))
+            is_grid = column.has_classes and pairs > 0.9 * max(len(own), len(set(own)) * len(column.counts))
+            is_named = _SYSTEM.search(words_of(column.name)) and not column.varied
+            if is_grid or (is_named and (pairs > 1.3 * len(set(own)) or len(texts) > 1.5 * len(own))):
+                values = list(dict.fromkeys(column.filled))
+                where = self.asked.conditions
+                raise SecondguessError(
+                    f"{self.table.name} seems to hold several models' answers to the same texts: '{column.name}' is "
+                    f"{quoted_names(values)}. A promise is about one model. A list of values in dataset.where pools "
+                    f"them all the same. To audit one, add:\n  {option('where', where | {column.name: values[0]})}"
+                )
+
+    def on_confidence(self) -> Iterator[Message]:
+        asked, found = self.asked.audited, self.found.audited
+        if not (asked and found) or found.confidence or found.scores or asked.confidence == "":
+            return
         text = f"{self.table.name}: no confidence column was found, so the answers are judged without one."
         proposal = self._proposal()
-        if likely := proposal.likely_confidences(self.asked.audited):
+        if likely := proposal.likely_confidences(asked):
             remedy = f"add:\n  {' '.join(proposal.options)}" if proposal.options else "name it with dataset.confidence."
             place = "the columns that start with " if "dataset.scores" in remedy else ""
             text += f" If it is in {place}{quoted_names(likely)}, {remedy}"
-        return [Message(text)]
+        yield Message(text)
 
-    def _check_names(self, tally: "Tally") -> None:
+    def refuse_other_names(self, tally: Tally) -> None:
         """Where the answers seem to use other names than the labels, nothing can be judged."""
         classes = tally.given.classes
         if not tally.answered:
-            raise SecondguessError("Every answer is empty. Check dataset.prediction.")
+            key = "dataset.join_on" if self.table.joined else "dataset.prediction"
+            raise SecondguessError(f"Every answer is empty. Check {key}.")
         if 2 * tally.strange.total() >= tally.answered and 2 * len(tally.unnamed) >= len(tally.known):
             theirs = f"The model says {tally.strangest}"
         elif classes and tally.known.keys().isdisjoint(map(label_key, classes)):
@@ -121,14 +160,19 @@ class Adviser:
             raise refusal
         raise SecondguessError(f"{refusal} If they are other names for the classes, pair them with dataset.rename.")
 
+    def _column(self, name: str | None) -> Column | None:
+        others = set(range(len(self.header))) - set(_columns(self.table, name))
+        return next(iter(survey(self.header, self.rows, others)), None)
+
     def _proposal(self) -> Proposal:
         return Proposal(self.table, self.rows, self.asked, self.asked.specs())
 
     @cached_property
     def _others(self) -> dict[str, list[Column]]:
         """By kind. Paths through a list are details, as are those into the objects of the labels and the answers."""
-        header, found = self.table.header, self.found
-        taken = _columns(self.table, found.text, found.label, found.group, self.asked.time, *found.conditions)
+        header, found = self.header, self.found
+        names = found.text, found.label, *parse_list(found.label or ""), found.group, self.asked.time
+        taken = _columns(self.table, *names, *found.conditions)
         for model in found.models.values():
             taken += [*_columns(self.table, model.prediction, model.confidence), *score_columns(header, model.scores)]
         roots = {index: column_of_path(header[index], header[:index]) for index in taken}
@@ -145,6 +189,14 @@ def _columns(table: InputTable, *names: str | None) -> list[int]:
     return [index for name in names for index in columns_named(name, table.header)]
 
 
+def _corrects(label: Column, said: Column, verdict: Column) -> bool:
+    """Whether the label is what was `said` in the accepted rows, and something else in the rejected ones."""
+    rows = [row for row in zip(label.keys, said.keys, verdict.keys, strict=True) if all(row)]
+    fitting = Counter(key in REJECTED for truth, answer, key in rows if (truth != answer) == (key in REJECTED))
+    sizes = Counter(key in REJECTED for _, _, key in rows)
+    return len(sizes) == 2 and all(fitting[rejected] > 0.9 * size for rejected, size in sizes.items())
+
+
 def _kind(column: Column) -> str:
     values, distinct = column.filled, set(column.filled)
     words = words_of(column.name.rpartition(".")[2] if column.nested else column.name)
@@ -152,93 +204,15 @@ def _kind(column: Column) -> str:
         return "written by label"
     if words == "decision" and "accept" in distinct and distinct <= {"accept", "review"}:
         return "written by predict"
+    if column.is_verdict:
+        return "verdict"
     if len(distinct) < 2:
         return ""
     if looks_like_dates(column.name, values[:200]):
         return "date"
-    if column.is_verdict:
-        return "verdict"
     if (column.words >= 3 and column.varied) or (_TEXT_NAME.search(words) and column.words >= 2):
         return "text" if column.label_rank >= 0 else ""  # What the model wrote may give the label away.
     id_like = _GROUP_NAME.search(words) or (len(distinct) >= 20 and all(map(_ID.fullmatch, values[:200])))
     if id_like and not _CLASS_NAME.search(words):
         return "group" if 5 <= len(distinct) <= 0.8 * len(values) and not _WORKER.search(words) else ""
     return "label" if column.has_classes and not column.is_bookkeeping and not column.nested else ""
-
-
-class Tally:
-    """How a model's answers compare with the labels, in the rows that have one."""
-
-    def __init__(self, labels: list[str], given: Answers, naming: Naming) -> None:
-        self.labels, self.given, self.naming = labels, given, naming
-        pairs = Counter(pair for pair in zip(labels, given.answers, strict=True) if pair[0])
-        self.known = spellings(sorted({label for label, _ in pairs}))
-        self.rows = pairs.total()
-        self.answered = sum(count for (_, answer), count in pairs.items() if answer)
-        self.right = 0
-        self.strange: Counter[str] = Counter()  # answers that are no label
-        said = [label_key(name) for name in naming.as_labels([answer for _, answer in pairs], self.known.values())]
-        for ((label, answer), count), key in zip(pairs.items(), said, strict=True):
-            if key == label_key(label):
-                self.right += count
-            elif key and key not in self.known:
-                self.strange[answer] += count
-        named = {*said, *map(label_key, given.classes)}
-        self.unnamed = [label for key, label in self.known.items() if key not in named]  # The model never says them.
-
-    @property
-    def strangest(self) -> str:
-        return quoted_names((name[:40] for name, _ in self.strange.most_common()), 10)
-
-    def notes(self) -> Iterator[Message]:
-        if not self.right:
-            raise SecondguessError(
-                "Every answer is wrong. If this file lists only the mistakes of the model, audit the whole log "
-                "instead: error rates need the right answers too."
-            )
-        if self.strange:
-            counted = f"Answers that are no label count as errors: {self.strange.total():,} ({self.strangest})."
-            yield Message(counted + self._remedy())
-        if self.rows > self.answered:
-            yield Message(f"Empty answers count as errors: {self.rows - self.answered:,}.")
-        accuracy = self.right / self.rows
-        if accuracy >= NEAR_PERFECT:
-            doubt = "Was it trained on them, or were the labels copied from its answers?"
-            yield Message(f"the model is right on {accuracy:.1%} of the rows. {doubt}", "warning")
-        elif accuracy < 0.5 / len(self.known):
-            yield Message(
-                f"the model is right on only {accuracy:.1%} of the rows, far less than by guessing. Is this the "
-                "whole log, and do its answers name the classes as the labels do?",
-                "warning",
-            )
-        if self.given.scores is not None:
-            yield from self._on_scores(np.nan_to_num(self.given.scores, nan=-np.inf))
-
-    def _remedy(self) -> str:
-        """For the answers that are no label."""
-        strange, labels = list(self.strange)[:SURVEYED], set(self.known.values())
-        read = replace(self.naming, extract=True).as_labels(strange, labels)
-        if found := sum(self.strange[old] for old, new in zip(strange, read, strict=True) if new in labels):
-            return f" Of those, {found:,} name one class. To read them so, add:\n  dataset.extract=true"
-        if not self.unnamed:
-            return ""
-        never = f" The model never says {quoted_names(self.unnamed, 10)}. If it has other names for them,"
-        if renames := likely_renames(self.labels, self.given.answers):
-            return f"{never} add:\n  {option('rename', self.naming.renames | renames)}"
-        return f"{never} pair them with dataset.rename."
-
-    def _on_scores(self, scores: np.ndarray) -> Iterator[Message]:
-        classes = self.given.classes
-        indices = {name: index for index, name in enumerate(classes)}
-        own = np.array([indices.get(name, -1) for name in self.naming.as_labels(self.given.answers, classes)])
-        scored = (own >= 0) & np.isfinite(scores).any(1)
-        own, scores = own[scored], scores[scored]
-        beaten = scores[np.arange(len(own)), own] < scores.max(1)
-        if beaten.sum() > 0.02 * len(own):
-            (answer, top), _ = Counter(zip(own[beaten], scores[beaten].argmax(1), strict=True)).most_common(1)[0]
-            yield Message(
-                f"the answers are not the top scores in {beaten.mean():.0%} of the rows. Most often the answer is "
-                f"'{classes[answer]}' and the top score is for '{classes[top]}'. Unless the model has thresholds of "
-                "its own, the columns of scores are misnamed or out of order, and its confidence is misread.",
-                "warning",
-            )

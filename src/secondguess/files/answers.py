@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -11,10 +12,10 @@ from secondguess.files.columns import columns_named
 from secondguess.files.labels import label_key, unwrapped
 from secondguess.files.naming import Naming
 from secondguess.files.nested import labels_in
-from secondguess.files.proposals import number_remedy, scale_remedy
-from secondguess.files.scales import Scale, find_scale, number_in, word_shares
+from secondguess.files.options import is_list, option, parse_list, quoted_names
+from secondguess.files.scales import OPTIONS, Scale, confidence_words, find_scale, in_order, number_in, word_shares
 from secondguess.files.schema import ModelColumns
-from secondguess.files.selecting import score_columns
+from secondguess.files.selecting import named_scores, score_columns
 from secondguess.files.table import InputTable, Row, literal, truncate_list
 
 NEEDS_ANSWERS = (
@@ -51,6 +52,14 @@ class Answers:
                 positive = np.array([label_key(unwrapped(answer)) == scale.positive for answer in said], bool)
                 shares[name] = np.where(positive, shares[name], 1 - shares[name])
         return shares
+
+    def thresholded(self, model: ModelColumns) -> "Answers":
+        """For a model that gives nothing but the probability of its positive class, the answers that follow."""
+        if model.prediction or model.scores or not (model.positive and model.negative) or self.confidence is None:
+            return self
+        shares = self.scales["confidence"].shares(self.confidence)
+        answers = np.select([shares >= 0.5, shares < 0.5], [model.positive, model.negative], "")
+        return replace(self, answers=answers.tolist())
 
     def renamed(self, naming: Naming) -> "Answers":
         return replace(self, answers=[*map(naming.renamed, self.answers)], classes=[*map(naming.renamed, self.classes)])
@@ -98,15 +107,16 @@ class AnswerReader:
         scores = self._numbers(rows, list(self._scored), judged) if self._scored else None
         if self._answer:
             given = self._table.labels(rows, self._answer[0], self._label)
+        elif scores is None:
+            given = [""] * len(rows)  # until they are `thresholded`
         else:
-            assert scores is not None
             best = np.where(np.isnan(scores).all(1), -1, np.nan_to_num(scores, nan=-np.inf).argmax(1))
             given = [self._classes[index] if index >= 0 else "" for index in best.tolist()]
         confidence = self._numbers(rows, self._confidence, judged)[:, 0] if self._confidence else None
         answers = Answers(given, confidence, self._classes, scores, scales=self._model.scales)
         if answers.scales:
             self.check(answers, judged, np.array([row.number for row in rows]))
-        return answers
+        return answers.thresholded(self._model)
 
     def check(self, answers: Answers, judged: np.ndarray, lines: np.ndarray) -> None:
         """A value that is not on the scale counts as missing. If most are not, the file is on another scale."""
@@ -121,7 +131,7 @@ class AnswerReader:
             if 2 * self._strays[name] > self._rated[name]:
                 found = find_scale(values[judged], answers.take(np.flatnonzero(judged)).answers).name
                 problem = f"{subject} should be given as {scale.name}, but most rows here look like {found}."
-                raise SecondguessError(f"{problem} {scale_remedy(self._model, found)}")
+                raise SecondguessError(f"{problem} {_scale_remedy(self._model, found)}")
             if self._strays[name] == stray.sum():
                 self._table.notes.append(
                     f"{subject} is not given as {scale.name}, like the others. It counts as missing, here and in any "
@@ -156,5 +166,29 @@ class AnswerReader:
             name, cell = self._table.header[columns[column]], cells[column][row]
             kind = "not in dataset.scale" if words else "no number"
             problem = f"{self._table.name}, {rows[row].where}: '{name}' holds {literal(cell)[:40]!r}, which is {kind}."
-            raise SecondguessError(f"{problem} {number_remedy(self._model, name, cell, cells[column])}")
+            raise SecondguessError(f"{problem} {_number_remedy(self._model, name, cell, cells[column])}")
         return np.where(numbers == np.inf, np.nan, numbers)
+
+
+def _number_remedy(model: ModelColumns, name: str, cell: Any, cells: list[Any]) -> str:
+    """For a `cell` that is no number, among the `cells` of the column `name`."""
+    if model.scales or name != model.confidence:
+        return "Write it as the audited rows do, or leave the cell empty."
+    scores = named_scores(cell)
+    if len(scores) > 1 and all(isinstance(score, int | float) for score in scores.values()):
+        return f"If these are scores for each class, add:\n  {option('scores', f'{name}.')}"
+    words = confidence_words([*(parse_list(model.scale or "") if is_list(model.scale) else ()), *cells])
+    if ordered := in_order(words):
+        return f"To read these words from low to high, add:\n  {option('scale', ordered)}"
+    if words:
+        example = "dataset.scale=[LOWEST,...,HIGHEST]"
+        return f"Its words are {quoted_names(words, 12)}. List them from low to high, as in {example}"
+    return "Give a number, or leave the cell empty. To ignore the column, add:\n  dataset.confidence=''"
+
+
+def _scale_remedy(model: ModelColumns, found: str) -> str:
+    """For numbers that are mostly on the scale `found`, and not on the model's."""
+    if model.scales:
+        return "Write them as the audited file did."
+    fitting = [f", or use:\n  {option('scale', key)}" for key, scale in OPTIONS.items() if scale == found]
+    return "Leave that option out" + "".join(fitting)

@@ -18,12 +18,16 @@ _NOT_DATA = (".", "__MACOSX", "_temporary", "_delta_log")  # what file managers 
 _SPLITS = {"train": "path", "validation": "dev", "valid": "dev", "val": "dev", "dev": "dev", "test": "test"}
 
 
+def is_data(file: Path) -> bool:
+    return not any(step.startswith(_NOT_DATA) for step in file.parts)
+
+
 def data_files(path: Path) -> list[Path]:
     """The files that a table is read from, in a fixed order."""
     if not path.is_dir():
         return [path] if path.is_file() else []
     found = (file.relative_to(path) for file in path.rglob("*") if file.is_file())
-    files = sorted(file for file in found if not any(step.startswith(_NOT_DATA) for step in file.parts))
+    files = sorted(file for file in found if is_data(file))
     parts = [file for file in files if file.suffix.lower() == ".parquet"]
     texts = [file for file in files if file.suffix.lower() == ".txt" and len(file.parts) > 1]
     return [path / file for file in parts or texts]

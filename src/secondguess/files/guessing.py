@@ -3,8 +3,11 @@
 A table gains a column here for each dotted path, so the schema that comes back names real columns.
 """
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from datetime import date
+from typing import Any
 
 import numpy as np
 
@@ -12,14 +15,20 @@ from secondguess.errors import SecondguessError
 from secondguess.files.answers import Answers
 from secondguess.files.columns import ColumnSpec, column_name, column_of_path
 from secondguess.files.nested import labels_in, parsed
-from secondguess.files.options import as_text, quoted_names
+from secondguess.files.options import as_text, option, parse_list, quoted_names
 from secondguess.files.proposals import Proposal
-from secondguess.files.scales import chosen_scale, find_scale
+from secondguess.files.scales import chosen_scale, find_scale, scale_of_class
 from secondguess.files.schema import ModelColumns, Schema, Specs
-from secondguess.files.selecting import add_path, add_scores, join, score_columns
-from secondguess.files.survey import first_rows
-from secondguess.files.table import InputTable
-from secondguess.files.times import dates_the_row, looks_like_dates
+from secondguess.files.selecting import add_labels, add_path, add_scores, join, score_columns
+from secondguess.files.survey import by_question, first_rows
+from secondguess.files.table import InputTable, literal
+
+_DAY_AND_MONTH = r"^(\d{1,2})[./-](\d{1,2})[./-]\d{2,4}"
+_NAMED_MONTH = r"(\w{3,9},? )?(\d\d?[ -][a-z]{3,9}|[a-z]{3,9} \d\d?),?[ -]\d{4}"
+_DATE = re.compile(
+    rf"({_DAY_AND_MONTH}|\d{{4}}[./-]\d\d?[./-]\d\d?|{_NAMED_MONTH})(,?[ T][\d:.+\- a-z]{{1,30}})?", re.IGNORECASE
+)
+_NAME = re.compile("date|time|created", re.IGNORECASE)
 
 
 def guess(table: InputTable, asked: Schema, specs: Specs) -> Schema:
@@ -29,6 +38,7 @@ def guess(table: InputTable, asked: Schema, specs: Specs) -> Schema:
     for problem in (*_problems(table, asked, specs), *_objects_for_answers(table, asked)):
         raise Proposal(table, first_rows(table), asked, specs).refusal(f"{table.name} {problem}.")
     schema = _named(table, asked, specs)
+    _refuse_mixed_questions(table, schema)
     for spec in _filters(asked):
         if len(spec.matches(table.header)) != 1:
             problem = f"{table.name} {spec.problem(table.header)}"
@@ -38,14 +48,19 @@ def guess(table: InputTable, asked: Schema, specs: Specs) -> Schema:
 
 def adapt(table: InputTable, saved: Schema, specs: Specs) -> Schema:
     """A saved schema, under a later table's names. A model's columns and scales are those that were saved."""
-    saved = join(table, saved)
+    if ColumnSpec("", parse_list(saved.join_on or "")[0], ()).is_in(table.header):
+        join(table, saved)
     _add_columns(table, saved, specs)
     for problem in _problems(table, saved, specs):
         raise Proposal(table, first_rows(table), saved.but(models={}), specs).refusal(f"{table.name} {problem}.")
-    return _named(table, saved, specs)
+    schema = _named(table, saved, specs)
+    _refuse_mixed_questions(table, schema)
+    return schema
 
 
 def has_answers(table: InputTable, model: ModelColumns) -> bool:
+    if model.positive and not model.prediction:
+        return model.specs["confidence"].is_in(table.header)
     in_object = column_of_path(model.scores or "", table.header) is not None
     return model.specs["prediction"].is_in(table.header) or in_object or bool(score_columns(table.header, model.scores))
 
@@ -57,14 +72,28 @@ def with_scales(schema: Schema, name: str, given: Answers, labels: Iterable[str]
     """
     shown = given if judged.all() else given.take(np.flatnonzero(judged))
     said = schema.naming.as_labels(shown.answers, labels)
-    chosen = chosen_scale(schema.models[name].scale)
+    model = schema.models[name]
+    chosen = chosen_scale(model.scale)
     scales = {}
     for kind, values in shown.numbers.items():
         if not np.isnan(values).all():
-            scales[kind] = find_scale(values, said, chosen)
+            positive = model.positive if kind == "confidence" else None
+            scales[kind] = scale_of_class(values, positive, chosen) if positive else find_scale(values, said, chosen)
             chosen = None
     given = replace(given, scales=scales, classes=given.classes if "scores" in scales else [])
     return given.with_numbers({kind: given.numbers[kind] for kind in scales})
+
+
+def _refuse_mixed_questions(table: InputTable, schema: Schema) -> None:
+    paths = [("label", schema.label), *(("prediction", model.prediction) for model in schema.models.values())]
+    for role, path in paths:
+        if path and re.search(r"\.-?\d+\.", path):
+            better, questions = by_question(path, table.header, first_rows(table))
+            if questions:
+                raise SecondguessError(
+                    f"{table.name}: '{path}' mixes the answers to {quoted_names(questions)}, whose order varies. "
+                    f"Choose one by its name, as with:\n  {option(role, better)}"
+                )
 
 
 def _filters(schema: Schema) -> list[ColumnSpec]:
@@ -76,6 +105,8 @@ def _add_columns(table: InputTable, schema: Schema, specs: Specs) -> None:
         add_scores(table, model, schema.naming)
     for spec in (*schema.header_specs(specs), *_filters(schema)):
         add_path(table, spec)
+    if "label" in specs:
+        add_labels(table, specs["label"], schema.one_hot)
 
 
 def _problems(table: InputTable, schema: Schema, specs: Specs) -> Iterator[str]:
@@ -91,7 +122,7 @@ def _problems(table: InputTable, schema: Schema, specs: Specs) -> Iterator[str]:
     for model in schema.models.values():
         spec = model.specs["prediction"]
         indices = spec.matches(header)
-        if len(indices) > 1 or (not indices and (spec.required or model.scores is None)):
+        if len(indices) > 1 or (not indices and (spec.required or not (model.scores is not None or model.positive))):
             yield spec.problem(header)
         if model.scores is not None and len(score_columns(header, model.scores)) < 2:
             yield f"has no columns of scores that start with {model.scores!r}"
@@ -170,3 +201,54 @@ def _model_in(table: InputTable, model: ModelColumns, taken: list[int]) -> Model
     if set(found["confidence"]) & {*taken, *found["prediction"]}:  # A `score` may be the label, as stars are.
         found["confidence"] = []
     return model.model_copy(update={role: _name(header, indices) for role, indices in found.items()})
+
+
+def dates_the_row(name: str) -> bool:
+    """Whether a column's name says when the row came, and not when something else happened.
+
+    >>> [dates_the_row(name) for name in ("Date", "createdAt", "signup_date")]
+    [True, True, False]
+    """
+    return bool(re.fullmatch(r"(date|time|stamp|created|sent|received|submitted|at|on|utc|[\W_])+", name.lower()))
+
+
+def looks_like_dates(name: str, cells: Sequence[Any]) -> bool:
+    """Written dates, or seconds since 1970 under a name that says so."""
+    texts = list(filter(None, (literal(cell).strip() for cell in cells)))
+    epoch = re.compile(r"1\d{9}(\d{3}|\.\d+)?") if _NAME.search(name) else _DATE
+    dates = sum(bool(_DATE.fullmatch(text) or epoch.fullmatch(text)) for text in texts)
+    return any(isinstance(cell, date) for cell in cells) or dates > 0.9 * len(texts)
+
+
+def parse_times(cells: Sequence[Any] | np.ndarray, lines: np.ndarray, name: str) -> np.ndarray:
+    """[N] of datetime64 in UTC, or of floats. An empty cell is NaT or NaN."""
+    import pandas as pd
+    from pandas.tseries.api import guess_datetime_format
+
+    texts = pd.Series([literal(cell).strip() or None for cell in cells], dtype="string")
+    filled = texts.dropna()
+    if pd.to_numeric(filled[:100], errors="coerce").notna().all():
+        readings = [pd.to_numeric(texts, errors="coerce").astype(float)]
+    elif not re.match(_DAY_AND_MONTH, filled.iloc[0]):
+        form = "ISO8601" if re.match(r"\d{4}", filled.iloc[0]) else "mixed"
+        readings = [pd.to_datetime(texts, format=form, utc=True, errors="coerce").dt.tz_localize(None)]
+    else:  # 13/01/2024 shows that the day comes first, and 01/13/2024 that the month does.
+        time = (guess_datetime_format(re.sub(_DAY_AND_MONTH, "2000-01-02", filled.iloc[0])) or "")[8:]
+        year = "%Y" if re.match(r"\d+\D\d+\D\d{4}", filled.iloc[0]) else "%y"
+        texts = texts.str.replace("[.-]", "/", 2, regex=True)
+        forms = (f"{order}/{year}{time}" for order in ("%d/%m", "%m/%d"))
+        readings = [
+            pd.to_datetime(texts, format=form, utc=True, errors="coerce").dt.tz_localize(None) for form in forms
+        ]
+    best = max(readings, key=lambda reading: reading.count())
+    unread = (best.isna() & texts.notna()).to_numpy()
+    if unread.any():
+        raise SecondguessError(
+            f"{name}, line {lines[unread.argmax()]}: cannot read {literal(cells[unread.argmax()])[:40]!r} as a time "
+            "like the others. Write them all in one way, such as 2024-01-31 or 2024-01-31 14:05."
+        )
+    if any(other.count() == best.count() and not other.rank().equals(best.rank()) for other in readings):
+        raise SecondguessError(
+            f"{name}: dates such as {filled.iloc[0]!r} could have the day or the month first. Write them as 2024-01-31."
+        )
+    return best.to_numpy()

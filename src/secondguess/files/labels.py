@@ -2,9 +2,13 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
+TICKS = dict.fromkeys(("1", "true", "yes", "x"), True) | dict.fromkeys(("0", "false", "no", ""), False)
+ACCEPTED = {"accept", "accepted", "approve", "approved"}
+REJECTED = {"reject", "rejected", "ignore", "ignored", "skip", "skipped"}
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]+)\.0+")
 _LIST_OF_ONE = re.compile(r"""\[(?:'([^']*)'|"([^"]*)"|([0-9]+))\]""")
 _WRAPPING = " \t\r\n.!?,;:\"'`*_“”‘’„«»。！？、，「」()[]"
@@ -55,3 +59,12 @@ def unwrapped(answer: str) -> str:
 def answer_keys(answer: str) -> list[str]:
     """The `label_key`s that an answer may stand for, the most literal first. A label may itself end in a bracket."""
     return [label_key(form) for form in (answer, answer.strip(" .!\"'`*“”‘’"), unwrapped(answer))]
+
+
+def majority(votes: Iterable[str]) -> str:
+    """The commonest vote. A tie is no label."""
+    votes = list(votes)
+    top = Counter(map(label_key, votes)).most_common(2)
+    if not top or (len(top) > 1 and top[0][1] == top[1][1]):
+        return ""
+    return next(vote for vote in votes if label_key(vote) == top[0][0])

@@ -15,6 +15,22 @@ _LETTER = r"[^\W_\u2e80-\ud7ff]"  # of a script that puts spaces between its wor
 _NEGATION = re.compile(r"(\bnot?|\bnon|n['’]t)([ -]+(an?|the|about|really))*[ *\"'-]*$", re.IGNORECASE)
 _ABOUT_CERTAINTY = re.compile("conf|prob|score|certain", re.IGNORECASE)
 
+_ANSWER = "answer|label|class|category|classification|prediction|verdict|decision|result|output|response|solution|final"
+_ASIDE = "reason|explan|rational|thought|think|analys|justif|why|note|step|option|altern|not|text|input"
+_GAP = r"""[\s*_`"'“‘\[(]*"""
+_MARKERS = (  # the most telling first
+    re.compile(rf"(final[ _](\w+[ _])?({_ANSWER})( is:?|{_GAP}[:=])|\\boxed\{{(\\text\w*\{{)?){_GAP}", re.IGNORECASE),
+    re.compile(rf"(?<![a-z])({_ANSWER})( is)?{_GAP}[:=]{_GAP}", re.IGNORECASE),
+    re.compile(rf"^(?!\W*({_ASIDE}))\W*(\w+( \w+)?[*_]*:|####){_GAP}", re.IGNORECASE | re.MULTILINE),
+)
+_LINK = re.compile(rf"""[ *_`"'”’]*([,/&+|#]|,? ?\b(or|and)\b){_GAP}""", re.IGNORECASE)
+
+# Tags are written <think>, [THINK], ◁think▷ or <|begin_of_thought|>. Brackets may also hold a mere remark.
+_OPENING = r"(?:<\|?|◁|\[(?=/?(?:think|thought|reason)\w*\]))(?:(?P<closes>/|end_of_)|begin_of_)?"
+_TAG = re.compile(rf"{_OPENING}(?P<name>[a-z][\w:-]*)(?: \w+=[^<>]*)?\|?[>▷\]]", re.IGNORECASE)
+_ANSWER_TAG = re.compile(rf"{_OPENING}(final_)?({_ANSWER})\|?[>▷]", re.IGNORECASE)
+_NO_BLOCK = re.compile(r"</?(s|p|b|i|em|strong|br|pad|[be]os|unk)>|<\|?(im_end|eot_id|endoftext|end_of_turn)\|?>")
+
 
 @dataclass(frozen=True)
 class Naming:
@@ -59,19 +75,53 @@ class _Mentions:
         return r"[\s_-]+".join(map(re.escape, re.split(r"(?<=\w)[ _-]+(?=\w)", name)))
 
     def sole(self, answer: str) -> str | None:
-        """The one class that an answer names. In JSON, a field that is a class outranks the prose in the others."""
+        """The one class that an answer names, outside any reasoning.
+
+        A field of JSON outranks a class after a marker, and that outranks the prose around it.
+        """
+        answer, blocks = self._outside_blocks(unicodedata.normalize("NFKC", answer))
         inside = re.search(r"\{.*\}", answer, re.DOTALL)
         value = parsed(inside[0] if inside else answer)
         texts = list(_values(value)) if isinstance(value, list | dict) else [answer]
-        named: set[str | None] = {_whole(text, self.classes) for text in texts} - {None}
-        named = named or {label for text in texts for label in self._mentioned(unicodedata.normalize("NFKC", text))}
+        for named in (self._wholes(texts), *(set(self._after(marker, answer)) for marker in _MARKERS)):
+            if len(named) == 1:
+                return named.pop()
+        named = {label for text in texts for label in self._mentioned(text)} or self._wholes(blocks)
         return named.pop() if len(named) == 1 else None
+
+    def _wholes(self, texts: list[str]) -> set[str | None]:
+        return {_whole(text, self.classes) for text in texts} - {None}
+
+    def _outside_blocks(self, answer: str) -> tuple[str, list[str]]:
+        """The answer without its tagged blocks, and those that were closed. An answer's own tag becomes a marker."""
+        answer = _ANSWER_TAG.sub(lambda tag: "\n" if tag["closes"] else "\nanswer: ", _NO_BLOCK.sub(" ", answer))
+        outside, blocks, opened, start = "", [], None, 0
+        for tag in _TAG.finditer(answer):
+            name, between = tag["name"].casefold(), answer[start : tag.start()]
+            if (opened and not (tag["closes"] and name == opened)) or label_key(name) in self.classes:
+                continue
+            if tag["closes"]:  # A prompt may have opened the block.
+                blocks.append(between)
+            else:
+                outside += between
+            opened, start = None if tag["closes"] else name, tag.end()
+        return outside if opened else outside + answer[start:], blocks
+
+    def _after(self, marker: re.Pattern[str], text: str) -> Iterator[str | None]:
+        """None for a list of classes."""
+        for found in marker.finditer(text):
+            if match := self.search.match(text, found.end()):
+                link = _LINK.match(text, match.end())
+                yield None if link and self.search.match(text, link.end()) else self._class(match)
+
+    def _class(self, match: re.Match[str]) -> str:
+        return self.classes[self.names[(match.lastindex or 1) - 1]]
 
     def _mentioned(self, text: str) -> Iterator[str | None]:
         """None for a class that is denied."""
         for match in self.search.finditer(text):
             denied = _NEGATION.search(text[max(0, match.start() - 30) : match.start()])
-            yield None if denied else self.classes[self.names[(match.lastindex or 1) - 1]]
+            yield None if denied else self._class(match)
 
 
 def _values(value: Any) -> Iterator[str]:

@@ -63,7 +63,12 @@ def refuse_unused(overrides: Iterable[str], used: str, command: str) -> None:
 
 
 def quoted_names(names: Iterable[str], shown: int = 5) -> str:
-    return truncate_list((f"'{name[:80]}'" for name in names), shown)
+    return truncate_list((f"'{' '.join(name[:80].splitlines())}'" for name in names), shown)
+
+
+def holds_votes(column: str) -> bool:
+    """Whether a column of labels is named as a list of columns, or as a path with `*`."""
+    return is_list(column) or "*" in column.split(".")[1:]
 
 
 def _word(value: Any) -> str:

@@ -1,19 +1,25 @@
 """The options under which a table could be read, for the message that refuses it. Where in doubt, there are none."""
 
 import re
-from typing import Any
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
 
 from secondguess.errors import SecondguessError
-from secondguess.files.columns import TEXT, ColumnSpec
-from secondguess.files.headers import looks_like_data
-from secondguess.files.options import is_list, option, parse_list, quoted_names
-from secondguess.files.scales import OPTIONS, confidence_words, in_order
+from secondguess.files.columns import PREDICTION, TEXT, ColumnSpec, looks_like_data
+from secondguess.files.matching import Match, foretold, label_group, match, score_groups
+from secondguess.files.options import option, parse_list, quoted_names
+from secondguess.files.reading import open_table
+from secondguess.files.scales import confidence_words, in_order
 from secondguess.files.schema import ModelColumns, Schema, Specs
-from secondguess.files.selecting import named_scores
-from secondguess.files.survey import Column, Match, match, score_groups, survey, words_of
+from secondguess.files.survey import Column, by_all_raters, by_question, first_rows, survey, words_of
 from secondguess.files.table import InputTable, Row
 
 JUDGED = 2000  # rows
+MOST_BESIDE, LARGEST_BESIDE = 10, 50_000_000  # files and bytes, among which the answers are looked for
+CLEARLY = 2.5  # standard errors
+UNLABELLED = "If it has no labels yet, `secondguess label` gets them with the fewest reviews."
 _CONFIDENCE = re.compile(r"\b(conf|confidence|probs?|proba|probability|certainty|logprobs?|logit)\b|^p ")
 _SCORE = re.compile(r"\bscores?\b")  # It may be anyone's, such as a customer's.
 _NO_CONFIDENCE = re.compile(r"entropy|uncertain|loss|error|cost|price|latency|time|second")
@@ -23,10 +29,12 @@ class Proposal:
     """Remarks and options, gathered from a table's first `rows`. `asked` and `specs` are what was looked for."""
 
     def __init__(self, table: InputTable, rows: list[Row], asked: Schema, specs: Specs) -> None:
-        self.header, self.asked, self.specs = table.header, asked, specs
+        self.name, self.header = table.name, table.header
+        self.asked, self.specs = asked, specs
         self.headless = table.positional and looks_like_data(table.header, rows)
         names = [f"#{number}" for number in range(1, len(table.header) + 1)] if self.headless else table.header
-        self.columns = survey(names, rows[:: len(rows) // JUDGED + 1])
+        self.rows = rows[:: len(rows) // JUDGED + 1]
+        self.columns = survey(names, self.rows)
         self.remarks: list[str] = []
         self.options: list[str] = []
 
@@ -76,13 +84,20 @@ class Proposal:
             return text
         texts = [column for column in self._sentences() if column.label_rank >= 0 and not column.is_bookkeeping]
         most = max((len(column.filled) for column in texts), default=0)
+        label = self._found(self.specs["label"]) if "label" in self.specs and self.asked.classifying else None
 
-        def rank(column: Column) -> tuple[bool, bool, float]:
-            return 2 * len(column.filled) > most, words_of(column.name.rpartition(".")[2]) in TEXT, column.words
+        def rank(column: Column) -> tuple[bool, bool, bool, float]:
+            is_named = words_of(column.name.rpartition(".")[2]) in TEXT
+            is_telling = label is not None and 1 < len(texts) < 10 and foretold(column, label) > CLEARLY
+            return 2 * len(column.filled) > most, is_named, is_telling, column.words
 
+        texts = sorted(texts, key=rank, reverse=True)
         if not texts:
             self.remarks.append("None of them looks like texts.")
-        return self._choose(spec, max(texts, key=rank, default=None))
+        elif len(texts) > 1:
+            names = quoted_names(column.name for column in texts)
+            self.remarks.append(f"There is text in {names}; a list, [a,b], joins several.")
+        return self._choose(spec, texts[0] if texts else None)
 
     def _for_target(self, spec: ColumnSpec) -> None:
         """A rewriter's source and target look alike, so only the user can tell them apart."""
@@ -94,7 +109,12 @@ class Proposal:
             return label
         likely = self._labels(text)
         likely.sort(key=lambda column: (-column.label_rank, -len(column.filled), column.numbers is not None))
-        clear = likely and not any(_is_rival(column, likely[0]) for column in likely[1:])
+        clear = not any(_is_rival(column, likely[0]) for column in likely[1:])
+        if likely and by_question(likely[0].name, self.header, self.rows)[1]:
+            clear = True
+        if not likely or not (likely[0].label_rank > 0 or self.headless or _goes_with(likely[0], text)):
+            self.remarks.append(UNLABELLED)
+            clear = False
         return self._choose(spec, likely[0] if clear else None, likely)
 
     def _for_answers(self, label_spec: ColumnSpec, model: ModelColumns, text: Column | None) -> None:
@@ -110,6 +130,7 @@ class Proposal:
             match(truth, said, self.asked.naming)
             for truth in labels[:8]
             for said in answers
+            if said.name not in parse_list(truth.name)
             if truth is not said and (said is answer or truth is label or truth.label_rank > said.label_rank)
         ]
         matches = [found for found in tried if found and _is_plausible(found)]
@@ -126,9 +147,40 @@ class Proposal:
             self._take(best, label_spec, model, [found.answer for found in matches if found.label is best.label])
             return
         label = self._for_label(label_spec, text)
-        if not answer:
+        if not answer and not (label and self._for_positive(label, model)):
             self._choose(answer_spec, None, [column for column in others if column is not label and column.has_classes])
-            self.remarks.append("Or give the prefix of a column of scores for each class with dataset.scores.")
+            self.remarks.append(
+                "Or give the prefix of a column of scores for each class with dataset.scores, or a second file with "
+                "dataset.join=FILE dataset.join_on=COLUMN."
+            )
+            self._for_join()
+
+    def _for_join(self) -> None:
+        """A file beside this one that has its keys and answers, but no texts of its own."""
+        keys = {column.name: set(column.filled) for column in self.columns if column.varied and not column.nested}
+        path = Path(self.name)
+        beside = sorted(path.parent.iterdir()) if path.is_file() and not self.asked.join else []
+        tables = [file for file in beside if file.suffix in (".csv", ".tsv", ".jsonl") and file != path]
+        for file in tables if len(tables) <= MOST_BESIDE else ():
+            if key := _key_of_answers(file, keys):
+                self.options += [option("join", str(file)), option("join_on", key)]
+                return
+
+    def _for_positive(self, label: Column, model: ModelColumns) -> bool:
+        """Whether a column is the probability of one of two classes."""
+        spec = model.specs["confidence"]
+        named = self._found(spec)
+        rated = [named] if named else [column for column in self.columns if _may_be_confidence(column)]
+        rated = [column for column in rated if column is named or column.has_shares]
+        if len(label.counts) != 2 or len(rated) != 1 or rated[0].numbers is None:
+            return False
+        numbers, keys = np.nan_to_num(rated[0].numbers), np.array(label.keys)
+        positive = label.values[label.keys.index(max(label.counts, key=lambda key: numbers[keys == key].mean()))]
+        self.remarks.append(f"'{rated[0].name}' may be the probability of the class '{positive}'.")
+        if not named:
+            self._choose(spec, rated[0])
+        self.options.append(option("positive", positive))
+        return True
 
     def _take(self, best: Match, label_spec: ColumnSpec, model: ModelColumns, answers: list[Column]) -> None:
         answer, naming = best.answer, self.asked.naming
@@ -159,10 +211,13 @@ class Proposal:
 
         spec = model.specs["confidence"]
         chosen = self._found(spec)
-        groups = [column.name for column in answers if column.of_scores and is_nearest(column)]
+        groups = [column for column in answers if column.of_scores and is_nearest(column)]
         if groups and not chosen:
-            self.options.append(option("scores", groups[0]))
-            return groups[:1]
+            self.options.append(option("scores", groups[0].name))
+            paired = match(answer, groups[0], self.asked.naming)
+            if paired and paired.naming.renames != self.asked.naming.renames:  # A list of scores names no classes.
+                self.options.append(option("rename", paired.naming.renames))
+            return [groups[0].name]
         rated = [column for column in self.columns if _may_be_confidence(column)]
         named = [column for column in rated if _is_named_confidence(column, answer) and is_nearest(column)]
         named.sort(key=lambda column: (-_shared(column, answer), column.name.count(".")))
@@ -178,19 +233,49 @@ class Proposal:
         return [column for column in self.columns if column.varied and column.words >= 2]
 
     def _labels(self, text: Column | None) -> list[Column]:
-        found = [column for column in self.columns if column is not text and column.has_classes]
+        found = [column for column in self.columns if column is not text and column.label_rank >= 0]
         plain = [column for column in found if not column.is_bookkeeping]
-        verdicts = [column for column in found if column.is_verdict]
-        return [column for column in plain or verdicts if column.label_rank >= 0]
+        if whole := label_group([column for column in plain if not column.made_by]):
+            plain = [whole, *(column for column in plain if column.name not in parse_list(whole.name))]
+        verdicts = [column for column in found if column.is_verdict and column.has_classes]
+        return [column for column in plain if column.has_classes] or verdicts
 
     def _choose(self, spec: ColumnSpec, column: Column | None, likely: list[Column] | None = None) -> Column | None:
-        if column:
-            twice = self.header.count(column.name) > 1
-            self.options.append(spec.choosing(f"#{column.root + 1}" if twice else column.name))
+        if column and column.made_by:
+            kind = "a column for each class" if column.made_by == "one_hot" else "raters' votes"
+            self.remarks.append(f"There seem to be labels in {column.name}, as {kind}.")
+            is_flag = spec.option.startswith("-")
+            self.options.append(spec.choosing(column.name) if is_flag else option(column.made_by, column.name))
+        elif column:
+            path, questions = by_question(column.name, self.header, self.rows)
+            if questions:
+                self.remarks.append(f"It answers several questions: {quoted_names(questions)}.")
+            if spec is self.specs.get("label"):
+                path = by_all_raters(path, self.header, self.rows)
+            self.options.append(spec.choosing(f"#{column.root + 1}" if self.header.count(path) > 1 else path))
         else:
             among = f", perhaps {quoted_names((other.name for other in likely), 8)}," if likely else ""
             self.remarks.append(f"Name the {spec.obvious[0]} column{among} with {spec.option}NAME.")
         return column
+
+
+def _key_of_answers(file: Path, keys: dict[str, set[str]]) -> str | None:
+    texts, answers = ColumnSpec("", None, TEXT), ColumnSpec("", None, (*PREDICTION, "response"))
+    with suppress(SecondguessError, OSError):
+        if file.is_file() and file.stat().st_size < LARGEST_BESIDE:
+            with open_table(file, [answers]) as table:
+                columns = survey(table.header, first_rows(table))
+            if answers.is_in(table.header) and not texts.is_in(table.header):
+                shared = (column.name for column in columns if keys.get(column.name, set()) & set(column.filled))
+                return next(shared, None)
+    return None
+
+
+def _goes_with(label: Column, text: Column | None) -> bool:
+    """Whether a column whose name says nothing of labels has to do with the texts. Few rows cannot show that."""
+    if label.is_circumstance:
+        return False
+    return text is None or len(label.filled) < 100 or foretold(text, label) > CLEARLY
 
 
 def _is_rival(column: Column, best: Column) -> bool:
@@ -225,27 +310,3 @@ def _shared(column: Column, other: Column) -> int:
     """How many characters their names start with alike."""
     same = [left == right for left, right in zip(column.name, other.name, strict=False)]
     return [*same, False].index(False)
-
-
-def number_remedy(model: ModelColumns, name: str, cell: Any, cells: list[Any]) -> str:
-    """For a `cell` that is no number, among the `cells` of the column `name`."""
-    if model.scales or name != model.confidence:
-        return "Write it as the audited rows do, or leave the cell empty."
-    scores = named_scores(cell)
-    if len(scores) > 1 and all(isinstance(score, int | float) for score in scores.values()):
-        return f"If these are scores for each class, add:\n  {option('scores', f'{name}.')}"
-    words = confidence_words([*(parse_list(model.scale or "") if is_list(model.scale) else ()), *cells])
-    if ordered := in_order(words):
-        return f"To read these words from low to high, add:\n  {option('scale', ordered)}"
-    if words:
-        example = "dataset.scale=[LOWEST,...,HIGHEST]"
-        return f"Its words are {quoted_names(words, 12)}. List them from low to high, as in {example}"
-    return "Give a number, or leave the cell empty. To ignore the column, add:\n  dataset.confidence=''"
-
-
-def scale_remedy(model: ModelColumns, found: str) -> str:
-    """For numbers that are mostly on the scale `found`, and not on the model's."""
-    if model.scales:
-        return "Write them as the audited file did."
-    fitting = [f", or use:\n  {option('scale', key)}" for key, scale in OPTIONS.items() if scale == found]
-    return "Leave that option out" + "".join(fitting)

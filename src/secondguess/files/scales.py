@@ -9,6 +9,7 @@ import numpy as np
 
 from secondguess.errors import SecondguessError
 from secondguess.files.labels import label_key, unwrapped
+from secondguess.files.nested import parsed
 from secondguess.files.options import is_list, parse_list
 from secondguess.files.table import FORMULA_ERRORS, literal
 
@@ -74,6 +75,12 @@ def find_scale(values: np.ndarray, answers: Sequence[str], chosen: str | None = 
     return Scale(name)
 
 
+def scale_of_class(values: np.ndarray, positive: str, chosen: str | None) -> Scale:
+    """Of one class's probability [N], which may be near 0 in most rows."""
+    in_percent = np.nanmin(values) >= 0 and np.nanmax(values) > 30 and np.sum(values > RANGES["shares"][1]) > 2
+    return Scale(chosen or ("percent" if in_percent else _by_range(values)), label_key(unwrapped(positive)))
+
+
 def _by_range(values: np.ndarray) -> str:
     """By what most rows do, so that stray values do not change how the rest are read."""
     rows = values.reshape(len(values), -1)
@@ -119,6 +126,8 @@ def number_in(text: str, words: dict[str, float] | None = None) -> float:
         return words[_word_key(text)]
     if text.casefold() in _NO_NUMBER:
         return math.nan
+    if text.endswith(")"):
+        text = literal(parsed(text))
     try:
         number = float(text.strip("[]").removesuffix("%").replace(",", ".").replace("−", "-"))
     except ValueError:

@@ -33,16 +33,18 @@ class ModelColumns(Settings):
     confidence: str | None = None
     scores: str | None = None  # the prefix before each class's name
     scale: Typed = None  # as the user gave it
+    positive: str | None = None  # the one of two classes whose probability the confidence is
+    negative: str | None = None  # the other one, once a whole file was read
     scales: dict[str, Scale] = Field(default_factory=dict)  # of "confidence" and "scores", once a whole file was read
     classes: list[str] = Field(default_factory=list)  # those that it scores, by its own names
 
     @property
     def specs(self) -> Specs:
-        answers = () if self.prediction == "" and self.scores else columns.PREDICTION
+        answers = () if self.prediction == "" and (self.scores or self.positive) else columns.PREDICTION
         confidences = () if self.confidence == "" else columns.CONFIDENCE
         return {
             "prediction": ColumnSpec("dataset.prediction=", self.prediction, answers, optional=True),
-            "confidence": ColumnSpec("dataset.confidence=", self.confidence, confidences, optional=True),
+            "confidence": ColumnSpec("dataset.confidence=", self.confidence, confidences, optional=not self.positive),
         }
 
 
@@ -51,7 +53,10 @@ class Schema(Settings):
 
     task: Task = "classification"
     text: Typed = None
-    label: str | None = None
+    label: Typed = None  # several columns, or a path with `*`, hold raters' votes
+    one_hot: Typed = None  # a column for each class; `label` is then the same list
+    combine_labels: bool = False  # whether several labels for a text are one class
+    rater_error: float | None = None  # the share of the votes that differ from the majority of the row's other votes
     group: str | None = None
     time: str | None = None
     by_time: bool = False  # whether the latest rows are held out, or their times only show a change
@@ -71,6 +76,9 @@ class Schema(Settings):
         given = {key: value for key, value in options.items() if value is not None}
         chosen_scale(given.get("scale"))  # An unknown scale is refused before any row is read.
         own = {key: given[key] for key in cls.model_fields if key in given}
+        one_hot = own.get("one_hot")
+        if one_hot and (len(parse_list(one_hot)) < 2 or own.setdefault("label", one_hot) != one_hot):
+            raise SecondguessError("dataset.one_hot takes a list of columns, [a,b,c], in place of dataset.label.")
         return cls(**own, task=task, by_time=bool(given.get("time")), models=_models(given) if answers else {})
 
     def but(self, **changes: Any) -> Self:
@@ -115,7 +123,7 @@ class Schema(Settings):
             if ColumnSpec("", ours, ()).position:  # Another file may well have a header.
                 ours = None
             specs[role] = ColumnSpec(
-                form.format(role), name, obvious, optional=not obvious, remembered=ours, several=role == "text"
+                form.format(role), name, obvious, optional=not obvious, remembered=ours, several=bool(obvious)
             )
         return specs
 

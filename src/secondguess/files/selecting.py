@@ -1,5 +1,6 @@
 """Columns that a table gains from dotted paths or a second file, and rows that it loses to `dataset.where`."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -8,10 +9,10 @@ from typing import Any
 
 from secondguess.errors import SecondguessError
 from secondguess.files.columns import CONFIDENCE, ColumnSpec, column_of_path, columns_named, plain
-from secondguess.files.labels import label_key
+from secondguess.files.labels import REJECTED, TICKS, label_key
 from secondguess.files.naming import Naming
 from secondguess.files.nested import labels_in, parsed, value_at
-from secondguess.files.options import as_text, option, parse_list, quoted_names
+from secondguess.files.options import as_text, is_list, option, parse_list, quoted_names
 from secondguess.files.reading import check_size, open_table
 from secondguess.files.schema import ModelColumns, Schema
 from secondguess.files.table import MAX_ROWS, InputTable, Row, literal
@@ -105,6 +106,39 @@ def add_path(table: InputTable, spec: ColumnSpec) -> None:
     table.rows = iter(seen)
 
 
+def add_labels(table: InputTable, spec: ColumnSpec, one_hot: str | None) -> None:
+    """For a list of columns, add one named as the list: with the raters' votes, or the classes that are set."""
+    name = spec.chosen or spec.remembered or ""
+    if not is_list(name) or name in table.header:
+        return
+    parts = [ColumnSpec("", part, ()) for part in parse_list(name)]
+    for part in parts:
+        add_path(table, part)
+    columns = [index for part in parts for index in part.matches(table.header)]
+    if not columns or (len(columns) != len(parts) and (spec.chosen or name == one_hot)):
+        return  # A later table may have fewer raters.
+    classes = dict(zip(columns, without_prefix([table.header[index] for index in columns]), strict=True))
+
+    def is_set(row: Row, column: int) -> bool:
+        tick = label_key(table.label(row, column))
+        if tick not in TICKS:
+            problem = f"{table.name}, {row.where}: '{table.header[column]}' holds {tick[:40]!r}"
+            raise SecondguessError(f"{problem}, but a column of dataset.one_hot holds 0 or 1.")
+        return TICKS[tick]
+
+    if name == one_hot:
+        table.add_columns([name], lambda row: [[label for index, label in classes.items() if is_set(row, index)]])
+    else:
+        table.add_columns([name], lambda row: [[row.cells[index] for index in columns]])
+
+
+def without_prefix(names: list[str]) -> list[str]:
+    """Less the whole words that they all start with: `topic_billing` and `topic_bugs` are `billing` and `bugs`."""
+    starts = [names[0][: end.end()] for end in re.finditer(r"[\W_](?=.)", names[0])]
+    shared = [start for start in starts if all(name.startswith(start) and name != start for name in names)]
+    return [name.removeprefix(shared[-1]) for name in names] if shared else names
+
+
 def score_columns(header: Sequence[str], prefix: str | None, taken: Sequence[int] = ()) -> dict[int, str]:
     """The class of each column that starts with the prefix."""
     if prefix is None:
@@ -145,6 +179,8 @@ def add_scores(table: InputTable, model: ModelColumns, naming: Naming) -> None:
 def named_scores(cell: Any) -> dict[str, Any]:
     """`{"billing": 0.9, ...}`, a ranking such as `[{"label": "billing", "score": 0.9}, ...]`, or `[0.9, ...]`."""
     value = parsed(cell)
+    if isinstance(value, list) and len(value) == 1 and isinstance(value[0], list):  # a batch of one
+        value = value[0]
     if not isinstance(value, list):
         return value if isinstance(value, dict) else {}
     if all(isinstance(item, int | float) for item in value):
@@ -188,3 +224,20 @@ def rows_where(table: InputTable, rows: Iterator[Row], column: int, value: str, 
     else:
         outcome = f"read the {count:,} rows where {condition}, and not the other {others.total():,}."
     table.notes.append(f"{table.name}: {outcome}")
+
+
+def rows_not_rejected(table: InputTable, rows: Iterator[Row], column: int, where: dict[str, str]) -> Iterator[Row]:
+    """By a column of verdicts on the labels. `where` is what the user has already asked for."""
+    verdicts: Counter[str] = Counter()
+    for row in rows:
+        verdict = label_key(literal(row.cells[column]))
+        verdicts[verdict] += 1
+        if verdict not in REJECTED:
+            yield row
+    if rejected := [verdict for verdict in verdicts if verdict in REJECTED]:
+        name = table.header[column]
+        table.note(
+            f"{table.name}: the {sum(verdicts[verdict] for verdict in rejected):,} rows where '{name}' is "
+            f"{quoted_names(rejected)} were left out, as their labels are not true. To read them too, make the run "
+            f"with {option('where', where | {name: list(filter(None, verdicts))[:10]})}"
+        )

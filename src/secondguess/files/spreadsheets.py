@@ -12,9 +12,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from secondguess.errors import SecondguessError
-from secondguess.files.columns import ColumnSpec
-from secondguess.files.headers import HEADER_WITHIN, find_header, under_header
-from secondguess.files.table import MAX_COLUMNS, InputTable, Row, literal, unpacking
+from secondguess.files.columns import HEADER_WITHIN, ColumnSpec, find_header, under_header
+from secondguess.files.table import MAX_COLUMNS, InputTable, Row, check_width, literal, unpacking
 
 if TYPE_CHECKING:
     from openpyxl.cell import Cell
@@ -29,6 +28,7 @@ WIDTH_WITHIN = 1000  # rows that are not blank
 # do so for control characters, punctuation and the halves of an emoji. Any other, as in img_x1024_y768, is plain text.
 _ESCAPED = re.compile("_x(00[0-9A-F]{2}|D[89A-F][0-9A-F]{2}|FFF[EF])_", re.IGNORECASE)
 _TO_ESCAPE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
+_FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})[0-9]+"[^>/]*><[^/]')
 _DIGITS_FORMAT = re.compile(r"0+(\\?[- ]0+)*")  # such as 000, or a postal code's 00000\-0000
 
 
@@ -41,7 +41,7 @@ def read_spreadsheet(path: Path, name: str, specs: Sequence[ColumnSpec]) -> Inpu
 
     sheets = _sheets(path, name)
     sheet = max(sheets, key=rank)
-    table = under_header(name, _at_one_width(_rows(sheet, name)), specs)
+    table = under_header(name, _at_one_width(sheet, name), specs)
     if len(sheets) > 1:
         table.note(f"{name}: only the sheet '{sheet.title}' was read.")
     return table
@@ -86,12 +86,28 @@ def _rows(sheet: "Worksheet", name: str) -> Iterator[Row]:
                 yield Row(f"row {number}", [_as_shown(cell) for cell in cells[:end]], number)
 
 
-def _at_one_width(rows: Iterator[Row]) -> Iterator[Row]:
+def _at_one_width(sheet: "Worksheet", name: str) -> Iterator[Row]:
+    rows = _rows(sheet, name)
     top = list(islice(rows, WIDTH_WITHIN))
     width = max((len(row.cells) for row in top), default=0)
+    if len(top) == WIDTH_WITHIN:
+        width = max(width, _last_column(sheet, name))
+    check_width(name, width)
     for where, cells, number in chain(top, rows):
-        padding = [None] * (width - len(cells))
-        yield Row(where, [*cells[:width], *padding], number)
+        yield Row(where, [*cells, *[None] * (width - len(cells))], number)
+
+
+def _last_column(sheet: "Worksheet", name: str) -> int:
+    """The last one that has a value in any row. A search of the sheet's XML is far quicker than reading it twice."""
+    from openpyxl.utils import column_index_from_string
+
+    letters: set[bytes] = set()
+    with unpacking(name, "xlsx"), sheet._get_source() as source:
+        block = b""
+        while more := source.read(1 << 20):
+            block = block[-200:] + more
+            letters.update(_FILLED_CELL.findall(block))
+    return max((column_index_from_string(column.decode()) for column in letters), default=0)
 
 
 def _as_shown(cell: "Cell") -> Any:

@@ -2,30 +2,33 @@
 
 import re
 from collections import Counter
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from secondguess.files.columns import plain
-from secondguess.files.labels import label_key, unwrapped
-from secondguess.files.naming import Naming
-from secondguess.files.nested import labels_in, leaves, parsed
+from secondguess.files.columns import column_of_path, plain
+from secondguess.files.labels import ACCEPTED, REJECTED, label_key, majority, unwrapped
+from secondguess.files.nested import labels_in, leaves, parsed, value_at
+from secondguess.files.options import holds_votes
 from secondguess.files.scales import number_in
 from secondguess.files.table import InputTable, Row, literal
 
 MOST_CLASSES, MOST_PATHS = 1000, 2000
 SURVEYED, CELLS = 20_000, 2_000_000  # the most rows and cells that a message rests on
-ACCEPTED = {"accept", "accepted", "approve", "approved"}
-_VERDICTS = ACCEPTED | {"reject", "rejected", "ignore", "ignored", "skip", "skipped", "pending"}
-_TRUTH = re.compile(r"\b(gold|true|truth|actual|expected|human|manual|correct \w+|reference|accept)\b|^y$")
+_NESTING = ("{", "[", "`", "tensor(", "array(", "np.")
+_QUESTION = re.compile("from_name|question.*")
+_TRUTH = re.compile(
+    r"\b(gold|true|truth|actual|expected|human|manual|correct \w+|reference|accept|majority|consensus)\b|^y$"
+)
 _MODEL = re.compile(
     r"\b(pred\w*|y?hat|model|(chat)?gpt\w*|llm|claude|llama|gemini|mistral|bert|ai|answer|output|response|completion"
     r"|guess\w*|auto|machine|suggest\w*|reason\w*|explanation|rationale)\b"
 )
 _LABEL = re.compile(r"\b(labels?|class|category|intent|choices|cats|target|sentiment|topic|tag|stance|annotation$)\b")
+_CIRCUMSTANCE = re.compile(r"\b(lang|language|locale|channel|source|country|region|platform|split|batch|round)$")
 _BOOKKEEPING = re.compile(
     r"^(total|num)\b|\b((?<!label )(?<!class )id|hash|by|at|time|date|annotator|count|tokens|version|status|origin)$"
 )
@@ -46,6 +49,7 @@ class Column:
     values: list[str]  # "" where a row has none
     nested: bool = False
     of_scores: bool = False  # whether `values` are the classes with the top score
+    made_by: str = ""  # for labels that several values make up, the option that reads them: `label` or `one_hot`
 
     @cached_property
     def filled(self) -> list[str]:
@@ -91,13 +95,18 @@ class Column:
     @property
     def is_verdict(self) -> bool:
         """Whether it says which suggestions a person accepted."""
-        values = set(self.counts)
-        return not self.varied and len(values) > 1 and values <= _VERDICTS and bool(ACCEPTED & values)
+        verdicts = self.counts.keys() - {"pending"}
+        return not self.varied and bool(verdicts) and verdicts <= ACCEPTED | REJECTED
 
     @property
     def is_bookkeeping(self) -> bool:
         flag = self.nested and self.counts.keys() <= {"true", "false"}
         return flag or self.is_verdict or (self.label_rank < 2 and bool(_BOOKKEEPING.search(words_of(self.name))))
+
+    @property
+    def is_circumstance(self) -> bool:
+        """Whether its name says where a text came from, and not what it is about."""
+        return bool(_CIRCUMSTANCE.search(words_of(self.name)))
 
     def repeats(self, other: "Column") -> bool:
         """Whether it sorts the rows as `other` does, under whatever names."""
@@ -110,6 +119,8 @@ class Column:
         words = words_of(self.name)
         if self.of_scores:
             return -1
+        if self.made_by:
+            return 1
         ranks = ((_TRUTH, 2), (_MODEL, -1), (_LABEL, 1))
         return next((rank for pattern, rank in ranks if pattern.search(words)), 0)
 
@@ -121,6 +132,9 @@ def survey(header: Sequence[str], rows: Sequence[Row], skipped: Container[int] =
         if index in skipped:
             continue
         cells = [row.cells[index] for row in rows]
+        if holds_votes(name):
+            columns.append(Column(name, index, [majority(_listed(cell)) for cell in cells]))
+            continue
         paths: dict[str, list[str]] = {}
         columns.append(Column(name, index, [_value(cell) for cell in cells]))
         for number, cell in enumerate(cells):
@@ -129,9 +143,26 @@ def survey(header: Sequence[str], rows: Sequence[Row], skipped: Container[int] =
                     paths[path] = [""] * len(cells)
                 if path in paths:
                     paths[path][number] = _value(value)
-        paths |= _by_index(name, cells)
+        votes = _votes(name, index, cells)
+        paths |= {} if votes else _by_index(name, cells)
+        columns += votes
         columns += [Column(path, index, values, nested=True) for path, values in paths.items()]
     return [column for column in columns if column.name and column.filled]
+
+
+def _votes(name: str, root: int, cells: list[Any]) -> list[Column]:
+    """Lists in which a label comes again hold raters' votes, unless they are scores or one-hot."""
+    if not any(map(_may_nest, cells[:20])):
+        return []
+    lists = [_listed(cell) for cell in cells]
+    repeating = [votes for votes in lists if len(set(votes)) < len(votes)]
+    is_one_hot = all(set(map(label_key, votes)) == {"0", "1"} and votes.count("1") == 1 for votes in repeating)
+    column = Column(f"{name}.*", root, list(map(majority, lists)), nested=True, made_by="label")
+    return [column] if 4 * len(repeating) > len(lists) and column.has_classes and not is_one_hot else []
+
+
+def _listed(cell: Any) -> list[str]:
+    return list(filter(None, map(literal, labels_in(cell) or ())))
 
 
 def _by_index(name: str, cells: list[Any]) -> dict[str, list[str]]:
@@ -146,93 +177,54 @@ def _by_index(name: str, cells: list[Any]) -> dict[str, list[str]]:
 
 
 def _may_nest(cell: Any) -> bool:
-    return isinstance(cell, list | dict) or (isinstance(cell, str) and cell.startswith(("{", "[", "`")))
+    return isinstance(cell, list | dict) or (isinstance(cell, str) and cell.startswith(_NESTING))
 
 
 def _value(cell: Any) -> str:
     value = parsed(cell) if _may_nest(cell) else cell
     if not isinstance(value, list | dict):
-        return literal(cell).strip()
+        return literal(value).strip()
     if isinstance(value, dict) and any(isinstance(inner, str | dict) for inner in value.values()):
         return ""  # Its paths say more.
     found = labels_in(cell) or []
     return literal(found[0]).strip() if len(found) == 1 else ""
 
 
-def score_groups(columns: list[Column]) -> list[Column]:
-    """For each prefix that only columns of numbers share, the name after it of each row's highest."""
-    numeric = [column for column in columns if column.has_fractions and column.numbers is not None]
-    ends = re.compile(r"[_ .:-](?=.)|[a-z](?=\d+$)")
-    prefixes = Counter(
-        column.name[: end.end()]
-        for column in numeric
-        for end in ends.finditer(column.name, column.name.rfind(".") if column.nested else 0)
-    )
-    groups = []
-    for prefix in (prefix for prefix, count in prefixes.most_common(20) if count > 1):
-        group = [column for column in columns if column.name.startswith(prefix) and column.name != prefix]
-        if all(column.numbers is not None for column in group):
-            best = np.nan_to_num(np.array([column.numbers for column in group]), nan=-np.inf).argmax(0)
-            names = [column.name.removeprefix(prefix) for column in group]
-            groups.append(Column(prefix, group[0].root, [names[index] for index in best], of_scores=True))
-    return groups
+def _indexed(path: str, header: Sequence[str], rows: Sequence[Row]) -> Iterator[tuple[str, int, list[str], list[list]]]:
+    """For each index in a path: the path before it, the index, the steps after it, and the lists that it picks from."""
+    root = column_of_path(path, header)
+    steps = [] if root is None else path[len(header[root]) + 1 :].split(".")
+    for place, step in enumerate(steps):
+        if root is not None and re.fullmatch(r"-?[0-9]{1,9}", step):
+            found = [parsed(value_at(row.cells[root], steps[:place])) for row in rows[:: len(rows) // 2000 + 1]]
+            if "*" in steps[:place]:
+                found = [inner for several in found for inner in several or ()]
+            lists = [items for items in found if isinstance(items, list)]
+            yield ".".join([header[root], *steps[:place]]), int(step), steps[place + 1 :], lists
 
 
-class Match(NamedTuple):
-    """How one column can be a model's answers for the labels in another."""
-
-    label: Column
-    answer: Column
-    kappa: float  # Cohen's: 0 for chance, and 1 if they always agree
-    naming: Naming  # under which the answers are labels
-
-
-def match(label: Column, answer: Column, naming: Naming) -> Match | None:
-    pairs = [pair for pair in zip(label.values, answer.values, strict=True) if all(pair)]
-    if len(pairs) < 5:
-        return None
-    labels, given = ([naming.renamed(name) for name in side] for side in zip(*pairs, strict=True))
-    keys = [label_key(name) for name in labels]
-    for tried in (naming, Naming(naming.renames, extract=True)):
-        read = [label_key(name) for name in tried.as_labels(given, set(labels))]
-        if 2 * sum(map(set(keys).__contains__, read)) > len(read):
-            return Match(label, answer, _kappa(keys, read), tried)
-    named = answer.label_rank < 0 or label.label_rank > 1  # Any two columns may go together.
-    renames = likely_renames(labels, given) if named and not answer.varied else {}
-    if not renames:
-        return None
-    after = Naming({label_key(old): new for old, new in renames.items()})
-    kappa = _kappa(*([label_key(after.renamed(name)) for name in side] for side in (labels, given)))
-    return Match(label, answer, kappa, Naming(naming.renames | renames, naming.extract)) if kappa > 0.3 else None
+def by_question(path: str, header: Sequence[str], rows: Sequence[Row]) -> tuple[str, list[str]]:
+    """If an index in the path picks now one question and now another: a path that names one, and their names."""
+    for before, index, after, lists in _indexed(path, header, rows):
+        items = [item for items in lists for item in items if isinstance(item, dict)]
+        for key in filter(_QUESTION.fullmatch, items[0] if items else ()):
+            picked = {literal(value_at(items, [str(index), key])) for items in lists} - {""}
+            answers = {(literal(item.get(key)), literal(value_at(item, after))) for item in items}
+            sizes = Counter(question for question, answer in sorted(answers) if answer)
+            if len(picked) > 1 and sizes:
+                best = max(sizes, key=lambda name: (bool(_LABEL.search(words_of(name))), sizes[name]))
+                return ".".join([before, f"{key}:{best}", *after]), sorted(picked)
+    return path, []
 
 
-def likely_renames(labels: Sequence[str], answers: Sequence[str]) -> dict[str, str]:
-    """Pairs of a label and an answer that mostly come together, where neither side knows the other's name.
-
-    The wordier name is kept, so `0` and `LABEL_0` give way.
-    """
-    spelling = {label_key(name): name for name in {*answers} | {*labels}}
-    rows = zip(labels, answers, strict=True)
-    counts = Counter((label_key(label), label_key(answer)) for label, answer in rows if answer)
-    theirs: Counter[str] = Counter()
-    usual_answer: dict[str, str] = {}
-    usual_label: dict[str, str] = {}
-    for (label, answer), count in counts.most_common():
-        theirs[answer] += count
-        usual_answer.setdefault(label, answer)
-        usual_label.setdefault(answer, label)
-    pairs = [
-        (spelling[label], spelling[answer])
-        for (label, answer), count in counts.items()
-        if label not in usual_label and answer not in usual_answer
-        if usual_answer[label] == answer and usual_label[answer] == label and count > 1 and 2 * count > theirs[answer]
-    ]
-    numbered = [all(pair[side][-1:].isdigit() for pair in pairs) for side in (0, 1)]
-    return dict(sorted(pairs if numbered == [True, False] else (pair[::-1] for pair in pairs)))
+def by_all_raters(path: str, header: Sequence[str], rows: Sequence[Row]) -> str:
+    """With `*` for an index that picks one of several raters' answers to a question."""
+    for before, _, after, lists in _indexed(path, header, rows) if "*" not in path else ():
+        are_questions = any(_QUESTION.fullmatch(key) for items in lists for key in _keys(items))
+        if not are_questions and any(len(value_at(items, ["*", *after]) or ()) > 1 for items in lists):
+            return ".".join([before, "*", *after])
+    return path
 
 
-def _kappa(labels: list[str], answers: list[str]) -> float:
-    counts, rows = Counter(labels), len(labels)
-    chance = sum(counts[answer] for answer in answers) / rows**2
-    agreement = sum(label == answer for label, answer in zip(labels, answers, strict=True)) / rows
-    return (agreement - chance) / (1 - chance) if chance < 1 else 0.0
+def _keys(items: list[Any]) -> list[str]:
+    return [key for item in items if isinstance(item, dict) for key in item]

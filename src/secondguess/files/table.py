@@ -2,6 +2,7 @@
 
 import json
 import math
+import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -18,6 +19,10 @@ MAX_COLUMNS = 16_384  # as in Excel
 
 # What a spreadsheet shows, and exports, where a formula failed.
 FORMULA_ERRORS = frozenset(["#N/A", "#NAME?", "#REF!", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"])
+ONE_LABEL = (
+    "A text takes one label, so keep the main one or leave the row out. To read each combination as a class of its "
+    "own, add:\n  dataset.combine_labels=true"
+)
 
 
 class Row(NamedTuple):
@@ -83,16 +88,22 @@ class InputTable:
 
     def label(self, row: Row, column: int) -> str:
         """A cell as one label, which is empty if the row has none."""
-        value = row.cells[column]
+        return self.label_in(row, column, row.cells[column])
+
+    def label_in(self, row: Row, column: int, value: Any, combine: bool = False) -> str:
+        """Of a cell, or of one vote in it. With `combine`, several labels are one class."""
         labels = labels_in(value) if isinstance(value, (str, list, dict)) else None
-        if labels is None or _is_bin(value, labels):
+        if labels is None or _is_one_class(value, labels):
             labels = [value]
-        if len(labels) > 1:
-            raise SecondguessError(
-                f"{self.name}, {row.where}: '{self.header[column]}' holds {len(labels)} labels, but a text takes "
-                "one label. Keep the main one, or leave the row out."
-            )
-        label = self._string(row, column, labels[0]) if labels else ""
+        if len(labels) > 1 and not combine:
+            name = self.header[column]
+            problem = f"{self.name}, {row.where}: '{name}' holds {len(labels)} labels"
+            votes = "dataset.label=" + shlex.quote(f"{name}.*")
+            if len(set(labels)) < len(labels):
+                raise SecondguessError(f"{problem}. If they are raters' votes, add:\n  {votes}")
+            may_be_votes = "" if name.startswith("[") or "*" in name else f" If they are raters' votes, add {votes}."
+            raise SecondguessError(f"{problem}.{may_be_votes} {ONE_LABEL}")
+        label = "+".join(sorted(self._string(row, column, label) for label in labels))
         if label in FORMULA_ERRORS:
             self.note_first(row, f"a formula error such as #N/A in '{self.header[column]}' counts as no label.")
             return ""
@@ -118,9 +129,11 @@ class InputTable:
         return text
 
 
-def _is_bin(cell: Any, labels: list[Any]) -> bool:
-    """A cell such as `[0, 18]` is one label."""
-    return isinstance(cell, str) and len(labels) > 1 and all(isinstance(label, int | float) for label in labels)
+def _is_one_class(cell: Any, labels: list[Any]) -> bool:
+    """A bin such as `[0, 18]`, or a one-hot vector such as `[0, 1, 0]`."""
+    if not isinstance(cell, str) or len(labels) < 2 or not all(isinstance(label, int | float) for label in labels):
+        return False
+    return (len(labels) == 2 and labels[0] < labels[1]) or (set(labels) == {0, 1} and sum(labels) == 1)
 
 
 def literal(value: Any) -> str:
