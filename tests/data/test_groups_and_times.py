@@ -12,7 +12,7 @@ from secondguess.data.logs import Log
 from secondguess.data.near_copies import near_copy_groups
 from secondguess.data.splits import cross_fitting_folds
 from secondguess.data.user import UserFiles
-from secondguess.files.guessing import looks_like_dates, parse_times
+from secondguess.files.times import looks_like_dates, parse_times
 
 DAYS = [datetime(2024, 1, 1, 9) + timedelta(hours=19 * n) for n in range(600)]
 TICKETS = pd.DataFrame(toy.tickets(600), columns=["body", "label"]).assign(

@@ -140,7 +140,8 @@ def test_untidy_rows_are_dealt_with_and_reported(tmp_path):
 
 def test_unseen_test_labels_count_as_errors(tmp_path, train):
     test = toy.write_csv(tmp_path / "test (1).csv", [*toy.tickets(30, 5), ("refund my invoice", "brand new")])
-    folder = train(f"dataset.test={test}", f"dataset.dev={test}", "dataset.certify=0", "mc.passes=2", report=True)
+    files = f"dataset.test={test}", f"dataset.dev={test}", "dataset.keep_repeats=true"
+    folder = train(*files, "dataset.certify=0", "mc.passes=2", report=True)
     assert pd.read_parquet(folder / "predictions.parquet").iloc[-1][["label", "correct"]].tolist() == [
         "brand new",
         False,

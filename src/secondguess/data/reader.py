@@ -13,12 +13,13 @@ from secondguess.data.rows import Rows
 from secondguess.errors import SecondguessError
 from secondguess.files.answers import AnswerReader
 from secondguess.files.columns import ColumnSpec, columns_named
-from secondguess.files.guessing import parse_times, with_scales
+from secondguess.files.guessing import with_scales
 from secondguess.files.labels import label_key, majority, spellings
 from secondguess.files.options import holds_votes, quoted_names
 from secondguess.files.schema import SIMILAR, ModelColumns, Schema
 from secondguess.files.selecting import add_path, rows_not_rejected, rows_where
 from secondguess.files.table import InputTable, Row, literal
+from secondguess.files.times import parse_times
 
 if TYPE_CHECKING:
     from secondguess.files.advice import Adviser

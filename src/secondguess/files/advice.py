@@ -7,7 +7,6 @@ from functools import cached_property
 
 from secondguess.errors import SecondguessError
 from secondguess.files.columns import column_of_path, columns_named, plain
-from secondguess.files.guessing import looks_like_dates
 from secondguess.files.labels import REJECTED, label_key
 from secondguess.files.options import option, parse_list, quoted_names
 from secondguess.files.proposals import Proposal
@@ -16,6 +15,7 @@ from secondguess.files.selecting import score_columns
 from secondguess.files.survey import Column, by_all_raters, first_rows, survey, words_of
 from secondguess.files.table import InputTable
 from secondguess.files.tally import Tally
+from secondguess.files.times import looks_like_dates
 from secondguess.messages import Message
 
 _SYSTEM = re.compile(r"\b(model|llm|system|engine|prompt|checkpoint)( (name|id|version))?$")

@@ -42,6 +42,12 @@ def _parse(text: str) -> Any:
     return None
 
 
+def unbatched(cell: Any) -> Any:
+    """`parsed`, and `[[0.1, 0.9]]` as the one list in it."""
+    value = parsed(cell)
+    return value[0] if isinstance(value, list) and len(value) == 1 and isinstance(value[0], list) else value
+
+
 def value_at(cell: Any, steps: Sequence[str]) -> Any:
     """None where the path leads nowhere. A key may itself hold dots, and a list's index may be negative.
 

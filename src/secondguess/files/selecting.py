@@ -11,7 +11,7 @@ from secondguess.errors import SecondguessError
 from secondguess.files.columns import CONFIDENCE, ColumnSpec, column_of_path, columns_named, plain
 from secondguess.files.labels import REJECTED, TICKS, label_key
 from secondguess.files.naming import Naming
-from secondguess.files.nested import labels_in, parsed, value_at
+from secondguess.files.nested import labels_in, unbatched, value_at
 from secondguess.files.options import as_text, is_list, option, parse_list, quoted_names
 from secondguess.files.reading import check_size, open_table
 from secondguess.files.schema import ModelColumns, Schema
@@ -178,9 +178,7 @@ def add_scores(table: InputTable, model: ModelColumns, naming: Naming) -> None:
 
 def named_scores(cell: Any) -> dict[str, Any]:
     """`{"billing": 0.9, ...}`, a ranking such as `[{"label": "billing", "score": 0.9}, ...]`, or `[0.9, ...]`."""
-    value = parsed(cell)
-    if isinstance(value, list) and len(value) == 1 and isinstance(value[0], list):  # a batch of one
-        value = value[0]
+    value = unbatched(cell)
     if not isinstance(value, list):
         return value if isinstance(value, dict) else {}
     if all(isinstance(item, int | float) for item in value):

@@ -11,7 +11,7 @@ import numpy as np
 
 from secondguess.files.columns import column_of_path, plain
 from secondguess.files.labels import ACCEPTED, REJECTED, label_key, majority, unwrapped
-from secondguess.files.nested import labels_in, leaves, parsed, value_at
+from secondguess.files.nested import labels_in, leaves, parsed, unbatched, value_at
 from secondguess.files.options import holds_votes
 from secondguess.files.scales import number_in
 from secondguess.files.table import InputTable, Row, literal
@@ -135,30 +135,29 @@ def survey(header: Sequence[str], rows: Sequence[Row], skipped: Container[int] =
         if holds_votes(name):
             columns.append(Column(name, index, [majority(_listed(cell)) for cell in cells]))
             continue
-        paths: dict[str, list[str]] = {}
-        columns.append(Column(name, index, [_value(cell) for cell in cells]))
+        paths: dict[str, list[Any]] = {name: cells}
         for number, cell in enumerate(cells):
             for path, value in leaves(cell, name) if _may_nest(cell) else ():
                 if path not in paths and path not in header and len(paths) < MOST_PATHS:
-                    paths[path] = [""] * len(cells)
-                if path in paths:
-                    paths[path][number] = _value(value)
-        votes = _votes(name, index, cells)
+                    paths[path] = [None] * len(cells)
+                if path in paths and path != name:
+                    paths[path][number] = value
+        votes = [column for path, values in paths.items() if (column := _votes(path, index, values))]
         paths |= {} if votes else _by_index(name, cells)
+        columns += [Column(path, index, [*map(_value, values)], nested=path != name) for path, values in paths.items()]
         columns += votes
-        columns += [Column(path, index, values, nested=True) for path, values in paths.items()]
     return [column for column in columns if column.name and column.filled]
 
 
-def _votes(name: str, root: int, cells: list[Any]) -> list[Column]:
+def _votes(name: str, root: int, cells: list[Any]) -> Column | None:
     """Lists in which a label comes again hold raters' votes, unless they are scores or one-hot."""
-    if not any(map(_may_nest, cells[:20])):
-        return []
+    if not any(isinstance(parsed(cell), list) for cell in cells[:20]):
+        return None
     lists = [_listed(cell) for cell in cells]
     repeating = [votes for votes in lists if len(set(votes)) < len(votes)]
-    is_one_hot = all(set(map(label_key, votes)) == {"0", "1"} and votes.count("1") == 1 for votes in repeating)
+    is_one_hot = all(set(votes) == {"0", "1"} and votes.count("1") == 1 for votes in repeating)
     column = Column(f"{name}.*", root, list(map(majority, lists)), nested=True, made_by="label")
-    return [column] if 4 * len(repeating) > len(lists) and column.has_classes and not is_one_hot else []
+    return column if 4 * len(repeating) > len(lists) and column.has_classes and not is_one_hot else None
 
 
 def _listed(cell: Any) -> list[str]:
@@ -169,7 +168,7 @@ def _by_index(name: str, cells: list[Any]) -> dict[str, list[str]]:
     """Lists that all have one length, such as scores or a ranking of the classes, are read by index."""
     if not cells or not _may_nest(cells[0]):
         return {}
-    lists = [parsed(cell) for cell in cells]
+    lists = [unbatched(cell) for cell in cells]
     lengths = {len(items) if isinstance(items, list) and not any(map(_may_nest, items[:1])) else 0 for items in lists}
     if len(lengths) > 1 or not 1 < max(lengths) <= MOST_CLASSES:
         return {}
