@@ -75,7 +75,7 @@ def test_the_latest_rows_are_held_out(load, source):
     dataset = load(frame, source, time="date")
     times = np.concatenate([np.sort(rows.times[~np.isnan(rows.times)]) for rows in splits(dataset)])
     assert times.tolist() == DAYS[:599]
-    assert np.isnan(dataset.train.times).sum() == 1
+    assert sum(np.isnan(rows.times).sum() for rows in splits(dataset)) == 1
     assert len(dataset.test) == pytest.approx(90, abs=1)
 
 

@@ -282,7 +282,7 @@ def _on_splits(rows: Rows) -> Iterator[str]:
     if rows.times is not None:
         yield "The earliest rows are fitted on, and the latest are held out. The promise is for rows like the latest."
         if undated := int(np.isnan(rows.times).sum()):
-            yield f"Rows without a time count as the earliest: {undated:,}."
+            yield f"Rows without a time are spread over the splits: {undated:,}."
 
 
 def _on_rare_classes(file: Rows, dataset: Dataset) -> Iterator[str]:
