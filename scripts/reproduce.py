@@ -120,7 +120,8 @@ def publish() -> None:
         run = Run.open(manifest.parent)
         name = run.folder.relative_to(RUNS)
         (REFERENCE / "metrics").mkdir(exist_ok=True)
-        shutil.copy(run.folder / "metrics.json", REFERENCE / "metrics" / f"{'_'.join(name.parts)}.json")
+        metrics = {key: value for key, value in run.metrics.items() if key != "mistakes"}  # Those quote texts.
+        write_json(REFERENCE / "metrics" / f"{'_'.join(name.parts)}.json", metrics)
         kept = {key: run.manifest[key] for key in ("overrides", "commit", "versions", "hardware")}
         record[name.as_posix()] = {"command": shlex.join(command(name.parts[0]))} | kept
     write_json(REFERENCE / "provenance.json", record)

@@ -43,7 +43,6 @@ class _Climb(NamedTuple):
     score: np.ndarray  # [N]
     ladder: Ladder
     loads: np.ndarray  # [T], rising
-    tightest: int  # the step with the lowest forecast bound
 
     def step_at(self, levels: np.ndarray) -> np.ndarray:
         """The laxest step whose load is within each level, or -1."""
@@ -80,6 +79,7 @@ def _count(promise: Promise, rows: Scored, wrong: np.ndarray, score: np.ndarray,
 
 
 def _climb(promise: Promise, rows: Scored, forecast: Forecast, lowest: float, assurance: float) -> _Climb:
+    """From the threshold with the lowest forecast bound on. A stricter one accepts too few rows to prove much."""
     score = np.where(rows.eligible, promise.score(rows), -np.inf)
     ladder = forecast.ladder(promise, rows, lowest)
     if promise.kind == "max_error":
@@ -90,17 +90,11 @@ def _climb(promise: Promise, rows: Scored, forecast: Forecast, lowest: float, as
         counted = _expected_rows(promise, rows, forecast, score, ladder.thresholds)
     rates = np.minimum(np.outer(margins, ladder.rates), 1)
     loads = upper_bound(counted * rates, counted, PLANNING_ASSURANCE).mean(0) / promise.rate
-    tightest = int(loads.argmin()) if len(loads) and not promise.of_all else 0
-    loads[:tightest] = loads[tightest:][:1]  # Stricter steps have a wider bound, but still come first.
-
-    # A class stays in review until its precision has its best chance, and for good if it has too few answers.
-    skipped = 0
-    if promise.kind == "precision":
-        hopeless = upper_bound(0, counted.max(initial=0), assurance) > promise.rate
-        skipped = len(loads) if hopeless else tightest
-    rising = np.maximum.accumulate(loads[skipped:]) + 1e-9 * np.arange(len(loads) - skipped)
-    ladder = Ladder(ladder.thresholds[skipped:], ladder.rates[skipped:])
-    return _Climb(promise, score, ladder, rising, tightest - skipped)
+    start = int(loads.argmin()) if len(loads) and not promise.of_all else 0
+    if promise.kind == "precision" and upper_bound(0, counted.max(initial=0), assurance) > promise.rate:
+        start = len(loads)  # Its class goes to review throughout, and leaves the other promises their chance.
+    rising = np.maximum.accumulate(loads[start:]) + 1e-9 * np.arange(len(loads) - start)
+    return _Climb(promise, score, Ladder(ladder.thresholds[start:], ladder.rates[start:]), rising)
 
 
 def _expected_rows(
@@ -126,12 +120,10 @@ def _start(
     levels: np.ndarray,
     assurance: float,
 ) -> int:
-    """A lone promise starts at its tightest step whatever its rate, so that a laxer rate never accepts less.
+    """A lone promise starts at its first step whatever its rate, so that a laxer rate never accepts less.
 
     Promises that restrict the same rows leave each other fewer, so they start at the rule that is likeliest to pass.
     """
-    if len(climbs) == 1:
-        return max(climbs[0].tightest, 0)
     restricting = np.sum([np.isfinite(climb.score) for climb in climbs], axis=0)
     if not len(levels) or restricting.max(initial=0) < 2 or all(climb.promise.of_all for climb in climbs):
         return 0
