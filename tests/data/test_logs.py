@@ -170,3 +170,12 @@ def test_a_confidence_that_is_higher_on_errors_is_refused(write):
     assert "higher on its errors than on its right answers (AUROC 0.00)" in first_message("audit", path)
     assert logged(path, "dataset.check_scores=false")[0] == logged(path, "dataset.confidence=''")[0] == ANSWERS
     assert logged(write(table(HEADER, ((*row[:3], 0.9) for row in ROWS))))[0] == ANSWERS
+
+
+def test_a_later_file_brings_its_own_second_file(write, cli, no_report, tmp_path):
+    texts, answers = write(TEXTS), write(table("id,prediction,confidence", APART), "answers.csv")
+    cli("audit", texts, f"dataset.join={answers}", f"hydra.run.dir={tmp_path / 'run'}")
+    assert "add --join FILE" in cli("predict", tmp_path / "run", texts, fails=True).err
+    later = write(table("id,prediction,confidence", [(n, "login", 0.9) for n, *_ in APART]), "later.csv")
+    found = cli("predict", tmp_path / "run", texts, "--join", later, "--json").out
+    assert {json.loads(line)["prediction"] for line in found.splitlines()} == {"login"}

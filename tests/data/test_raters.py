@@ -76,6 +76,12 @@ def test_a_tie_is_no_label_and_an_empty_cell_no_vote(write):
     assert load("run", write(table("text,label", PAIRS))).schema.rater_error is None
 
 
+def test_a_missing_vote_as_r_writes_it(write):
+    path = write(columns("text,a,b,c", lambda n, label: ("NA", label, "NA")))
+    message = first_message("run", path, "dataset.label=[a,b,c]")
+    assert pairs(load("run", path, "dataset.label=[a,b,c]", *proposed(message))) == PAIRS
+
+
 def test_a_later_file_may_have_fewer_raters_or_a_plain_label(write, train):
     main = write(VOTES["columns.csv"])
     model = secondguess.load(train("dataset.label=[rater_1,rater_2,rater_3]", "model=lexical", file=main, small=False))

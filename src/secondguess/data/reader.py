@@ -15,7 +15,7 @@ from secondguess.files.answers import AnswerReader
 from secondguess.files.columns import ColumnSpec, columns_named
 from secondguess.files.guessing import with_scales
 from secondguess.files.labels import label_key, majority, spellings
-from secondguess.files.options import holds_votes, quoted_names
+from secondguess.files.options import holds_votes, option, quoted_names
 from secondguess.files.schema import SIMILAR, ModelColumns, Schema
 from secondguess.files.selecting import add_path, rows_not_rejected, rows_where
 from secondguess.files.table import InputTable, Row, literal
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from secondguess.files.advice import Adviser
 
 ROWS, CHARACTERS = 4096, 2_000_000  # the most in one batch
+MISSING = ("NA", "NaN", "nan", "NULL")  # as R, pandas and databases write an empty cell
 
 
 class RowReader:
@@ -168,7 +169,18 @@ class RowReader:
             if repr(cell) not in known:
                 votes = (self._class(record, column, vote) for vote in (cell if isinstance(cell, list) else [cell]))
                 known[repr(cell)] = tuple(filter(None, votes))
+                self._refuse_missing_votes(record, known[repr(cell)])
         return [known[repr(record.cells[column])] for record in records]
+
+    def _refuse_missing_votes(self, record: Row, votes: tuple[str, ...]) -> None:
+        """As a class, the raters who did not see a text would outvote those who did."""
+        renames = self._naming.renames
+        for vote in (vote for vote in votes if vote in MISSING and label_key(vote) not in renames):
+            raise SecondguessError(
+                f"{self.table.name}, {record.where}: the vote '{vote}' may be a class, or no vote. For a class, add "
+                f"{option('rename', renames | {vote: vote})}. For no vote, add:\n"
+                f"  {option('rename', renames | {vote: ''})}"
+            )
 
     def _judged(self, labels: list[str]) -> np.ndarray:
         """[N]: the rows whose answers must be readable."""

@@ -116,11 +116,12 @@ class Adviser:
         if len(texts) < 1.3 * distinct or len(set(zip(texts, answers, strict=True))) == distinct:
             return
         own = [str([row.cells[index] for index in _columns(self.table, self.found.text)]) for row in self.rows]
+        repeat_later = len(texts) > 1.9 * distinct and len(set(own)) > 0.9 * len(own)  # than the rows that we kept
         for column in (column for columns in self._others.values() for column in columns):
             pairs = len(set(zip(own, column.values, strict=True)))
             is_grid = column.has_classes and pairs > 0.9 * max(len(own), len(set(own)) * len(column.counts))
             is_named = _SYSTEM.search(words_of(column.name)) and not column.varied
-            if is_grid or (is_named and (pairs > 1.3 * len(set(own)) or len(texts) > 1.5 * len(own))):
+            if is_grid or (is_named and (pairs > 1.3 * len(set(own)) or repeat_later)):
                 values = list(dict.fromkeys(column.filled))
                 where = self.asked.conditions
                 raise SecondguessError(

@@ -21,7 +21,7 @@ _GAP = r"""[\s*_`"'“‘\[(]*"""
 _MARKERS = (  # the most telling first
     re.compile(rf"(final[ _](\w+[ _])?({_ANSWER})( is:?|{_GAP}[:=])|\\boxed\{{(\\text\w*\{{)?){_GAP}", re.IGNORECASE),
     re.compile(rf"(?<![a-z])({_ANSWER})( is)?{_GAP}[:=]{_GAP}", re.IGNORECASE),
-    re.compile(rf"^(?!\W*({_ASIDE}))\W*(\w+( \w+)?[*_]*:|####){_GAP}", re.IGNORECASE | re.MULTILINE),
+    re.compile(rf"^[ *#_-]*+(?!{_ASIDE})(\w+( \w+)?[*_]*:|(?<=#### ))[ *_`'\"]*", re.IGNORECASE | re.MULTILINE),
 )
 _LINK = re.compile(rf"""[ *_`"'”’]*([,/&+|#]|,? ?\b(or|and)\b){_GAP}""", re.IGNORECASE)
 
@@ -29,7 +29,10 @@ _LINK = re.compile(rf"""[ *_`"'”’]*([,/&+|#]|,? ?\b(or|and)\b){_GAP}""", re.
 _OPENING = r"(?:<\|?|◁|\[(?=/?(?:think|thought|reason)\w*\]))(?:(?P<closes>/|end_of_)|begin_of_)?"
 _TAG = re.compile(rf"{_OPENING}(?P<name>[a-z][\w:-]*)(?: \w+=[^<>]*)?\|?[>▷\]]", re.IGNORECASE)
 _ANSWER_TAG = re.compile(rf"{_OPENING}(final_)?({_ANSWER})\|?[>▷]", re.IGNORECASE)
-_NO_BLOCK = re.compile(r"</?(s|p|b|i|em|strong|br|pad|[be]os|unk)>|<\|?(im_end|eot_id|endoftext|end_of_turn)\|?>")
+_FINAL_CHANNEL = "<|channel|>final<|message|>"
+_NO_BLOCK = re.compile(
+    r"</?(s|p|b|i|em|strong|br|pad|[be]os|unk)>|<\|?(im_end|eot_id|endoftext|end_of_turn|return)\|?>"
+)
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,8 @@ class _Mentions:
         inside = re.search(r"\{.*\}", answer, re.DOTALL)
         value = parsed(inside[0] if inside else answer)
         texts = list(_values(value)) if isinstance(value, list | dict) else [answer]
-        for named in (self._wholes(texts), *(set(self._after(marker, answer)) for marker in _MARKERS)):
+        marked = (set(self._after(marker, answer)) for marker in _MARKERS)
+        for named in (self._wholes(texts), *marked, self._alone(answer)):
             if len(named) == 1:
                 return named.pop()
         named = {label for text in texts for label in self._mentioned(text)} or self._wholes(blocks)
@@ -92,9 +96,15 @@ class _Mentions:
     def _wholes(self, texts: list[str]) -> set[str | None]:
         return {_whole(text, self.classes) for text in texts} - {None}
 
+    def _alone(self, answer: str) -> set[str | None]:
+        """The classes that have a line to themselves, if the answer starts or ends with such a line."""
+        lines = answer.strip().splitlines()
+        return self._wholes(lines) if self._wholes(lines[:1] + lines[-1:]) else set()
+
     def _outside_blocks(self, answer: str) -> tuple[str, list[str]]:
         """The answer without its tagged blocks, and those that were closed. An answer's own tag becomes a marker."""
-        answer = _ANSWER_TAG.sub(lambda tag: "\n" if tag["closes"] else "\nanswer: ", _NO_BLOCK.sub(" ", answer))
+        answer = _NO_BLOCK.sub(" ", answer.rpartition(_FINAL_CHANNEL)[2])
+        answer = _ANSWER_TAG.sub(lambda tag: "\n" if tag["closes"] else "\nanswer: ", answer)
         outside, blocks, opened, start = "", [], None, 0
         for tag in _TAG.finditer(answer):
             name, between = tag["name"].casefold(), answer[start : tag.start()]

@@ -14,14 +14,14 @@ MAX_ITEMS = 3  # of a list, in those paths
 _FIELD = re.compile(r"^(label|class|category|answer|prediction|id|index|value|score|confidence|probability)$", re.I)
 _OPENS = re.compile(r"\s*(?:```\w*\s*)?(?P<whole>[\[{].*[\]}])\s*(?:```\s*)?", re.DOTALL)  # JSON may be fenced.
 _PRINTED = re.compile(  # such as np.float32(0.9), or tensor([0.1, 0.9], device='cuda:0')
-    r"(?P<whole> *\b(?:tensor|array|(?:np|numpy)\.\w+)\((?P<value>'[^']*'|[^()=]+?)(?:,\s*\w+=[^()]*)?\) *)"
+    r"(?P<whole>\b(?:tensor|array|(?:np|numpy)\.\w+)\((?P<value>'[^']*'|[^()=]+?)(?:,\s*\w+=[^()]*)?\))"
 )
 _NUMBERS = re.compile(r"[-+\d.e\s\[\]]+")
 
 
 def parsed(cell: Any) -> Any:
     """The list, object or printed value that a cell spells, or else the cell. Do not change it, as it is shared."""
-    match = _OPENS.fullmatch(cell) or _PRINTED.fullmatch(cell) if isinstance(cell, str) else None
+    match = _OPENS.fullmatch(cell) or _PRINTED.fullmatch(cell.strip()) if isinstance(cell, str) else None
     value = _parse(match["whole"]) if match else None
     return cell if value is None else value
 

@@ -61,7 +61,7 @@ class Schema(Settings):
     time: str | None = None
     by_time: bool = False  # whether the latest rows are held out, or their times only show a change
     models: dict[str, ModelColumns] = Field(default_factory=dict)  # the audited one first
-    join: str | None = Field(None, exclude=True)  # a second file with more columns; a later table brings its own
+    join: str | None = Field(default=None, exclude=True)  # a file with more columns; a later table brings its own
     join_on: Typed = None
     where: Typed = None
     rename: Typed = None

@@ -14,6 +14,7 @@ from secondguess.files.naming import Naming
 from secondguess.files.nested import labels_in, unbatched, value_at
 from secondguess.files.options import as_text, is_list, option, parse_list, quoted_names
 from secondguess.files.reading import check_size, open_table
+from secondguess.files.scales import number_in
 from secondguess.files.schema import ModelColumns, Schema
 from secondguess.files.table import MAX_ROWS, InputTable, Row, literal
 
@@ -121,6 +122,8 @@ def add_labels(table: InputTable, spec: ColumnSpec, one_hot: str | None) -> None
 
     def is_set(row: Row, column: int) -> bool:
         tick = label_key(table.label(row, column))
+        if tick not in TICKS and number_in(tick) in (0, 1):  # NumPy writes 1.000e+00.
+            return number_in(tick) == 1
         if tick not in TICKS:
             problem = f"{table.name}, {row.where}: '{table.header[column]}' holds {tick[:40]!r}"
             raise SecondguessError(f"{problem}, but a column of dataset.one_hot holds 0 or 1.")

@@ -95,8 +95,8 @@ class Column:
     @property
     def is_verdict(self) -> bool:
         """Whether it says which suggestions a person accepted."""
-        verdicts = self.counts.keys() - {"pending"}
-        return not self.varied and bool(verdicts) and verdicts <= ACCEPTED | REJECTED
+        verdicts = set() if self.varied else self.counts.keys() - {"pending"}
+        return bool(verdicts) and verdicts <= ACCEPTED | REJECTED
 
     @property
     def is_bookkeeping(self) -> bool:
