@@ -5,6 +5,7 @@ defaults:
   - executor: local
   - logger: csv
   - callbacks: default
+  - scores: standard # what the tables compare the confidence with
   - opinions: none # the second opinions
   - features: fused # the calibrator's inputs; some options are shorthands that choose opinions too
   - calibrator: logistic
@@ -58,7 +59,7 @@ guarantee:
 
 shifts: [] # also score the test split under each: typos, dropped_words, and asr with dataset=snips
 
-objective: aurc # the dev metric that a job returns to Hydra's sweepers
+objective: aurc # the dev metric that a job returns to Hydra's sweepers; SCORE.METRIC for another score than the confidence
 
 study: null # the word-level paper's analyses: see experiment=word_level
 

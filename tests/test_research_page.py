@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import toy
+from sklearn.metrics import roc_auc_score
 
 import secondguess
 from secondguess.store.runs import Run
@@ -48,6 +49,21 @@ def test_a_head_and_a_loss_of_ones_own(follow, plugin):
     assert (model["head"], model["loss"]) == ({"kind": "mine.mlp", "width": 32}, {"kind": "mine.brier"})
 
 
+def test_a_score_of_ones_own_is_in_every_table(follow, plugin):
+    (source,) = blocks("A score", "python")
+    assert len(source.splitlines()) <= 15
+    plugin("my_score", source)
+    shown, tables = follow("A score", "trainer.max_epochs=1", "features=ensemble", "mc.passes=0", "dataset.certify=0")
+    runs = [Run.open(Path(f"outputs/weakest/{job}")) for job in range(2)]
+    saved, measured = runs[0].predictions, [run.metrics["confidence"]["weakest"] for run in runs]
+    assert (saved["weakest"] < saved["baseline"]).all()
+    assert measured[0]["auroc"] == pytest.approx(roc_auc_score(saved["correct"], saved["weakest"]))
+    mean = (measured[0]["prr"] + measured[1]["prr"]) / 2
+    assert re.search(rf"weakest .* {mean:.3f} ±", tables.out)
+    assert "weakest" in shown.out
+    assert "entropy" not in shown.out
+
+
 def test_recipes_are_compared_across_seeds(follow):
     follow("Compare recipes", *TINY)
     table = pd.read_csv("outputs/heads/tables/against_recipe.csv")
@@ -57,11 +73,12 @@ def test_recipes_are_compared_across_seeds(follow):
     assert table["difference"][0] == pytest.approx((sum(accuracy[3:]) - sum(accuracy[:3])) / 3, abs=1e-4)
 
 
-@pytest.mark.parametrize(("objective", "best"), [("aurc", min), ("accuracy", max)])
+@pytest.mark.parametrize(("objective", "best"), [("aurc", min), ("entropy.prr", max)])
 def test_a_search_ends_with_the_best_trial_on_dev(follow, objective, best):
     (outcome,) = follow("Search", *TINY, f"objective={objective}", "hydra.sweeper.n_trials=3")
     runs = [Run.open(Path(f"outputs/search/{job}")) for job in range(3)]
-    values = {run.config["model"]["dropout"]: run.metrics["dev"]["confidence"]["calibrated"][objective] for run in runs}
+    score, metric = f"calibrated.{objective}".split(".")[-2:]
+    values = {run.config["model"]["dropout"]: run.metrics["dev"]["confidence"][score][metric] for run in runs}
     shown, dropout = re.search(r"dev is (.*), with model.dropout=(.*)\n$", outcome.out).groups()
     assert values[float(dropout)] == best(values.values()) == pytest.approx(float(shown), abs=1e-4)
 

@@ -10,6 +10,7 @@ model:
   name: sentence-transformers/all-MiniLM-L6-v2 # any text encoder on the Hugging Face hub, or a folder
   revision: null # a branch, tag or commit on the hub; null takes the latest
   max_length: 128 # subwords that it reads, from the end that tokens.keep names
+  pair: null # read two texts, with the model's own separator; null, if dataset.text names two columns
   dropout: 0.1
   head: ${head}
   loss: ${loss}

@@ -1,324 +1,32 @@
 """The Python interface. Training and pandas are imported only when they are used, so that loading a run is quick."""
 
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from os import PathLike
+from collections.abc import Sequence
+from dataclasses import replace
+from os import fspath
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
-import numpy as np
-from pydantic import ValidationError
-
-from secondguess.classifiers.sampling import Sampling
 from secondguess.confidence.pipeline import Pipeline
-from secondguess.console import printable
-from secondguess.data.rows import Rows
 from secondguess.errors import SecondguessError, explaining_imports
-from secondguess.explain.explainer import explain
-from secondguess.explain.explanation import Explanation
-from secondguess.files.table import MAX_CHARACTERS, literal, truncate_list
-from secondguess.files.writing import Chunks, output_format, write_file
-from secondguess.guarantee.held_out import HeldOut
-from secondguess.messages import Message, SecondguessWarning
-from secondguess.report.guarantee_text import answers, contradictions, percent
-from secondguess.serving.predicting import Request
-from secondguess.serving.promises import Certifier, Shares, Terms
-from secondguess.serving.reading import Reader
-from secondguess.store.guarantees import load_certificate, load_held_out
-from secondguess.store.runs import Run, check_output
+from secondguess.serving.predicting import Prediction
+from secondguess.serving.predictor import FileName, Predictor, warn
+from secondguess.store.runs import Run
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-FileName = str | PathLike[str]
-
-
-@dataclass(frozen=True)
-class Prediction:
-    text: str
-    prediction: str  # the label, or the rewritten text; an audited model's answer as it gave it
-    confidence: float  # the probability that it is right
-    novelty: float | None = None  # the share of dev texts that look more typical; None for a rewriter
-    decision: Literal["accept", "review"] | None = None  # None without `max_error`
-
-    suggestion: str | None = None  # an audit's own label
-    top: list[dict[str, Any]] | None = None
-    candidates: list[str] | None = None
-    spot_check: bool | None = None  # whether it was accepted, and drawn to be checked
-
-    @property
-    def label(self) -> str:
-        return self.prediction
-
-
-class Predictor:
-    """What `load`, `fit` and `audit` return.
-
-    Its methods take texts as a list, an array or a Series, or a DataFrame with a column of them. What the command line
-    prints beside a result, they raise as a warning.
-    """
-
-    def __init__(self, run: Run, pipeline: Pipeline) -> None:
-        self._run = run
-        self._pipeline = pipeline
-        self._certifier = Certifier(load_certificate(run), pipeline.labels)
-        self._reader = Reader(run, pipeline.classifier)
-
-    @property
-    def labels(self) -> list[str]:
-        """The classes; none for a rewriter."""
-        return list(self._pipeline.labels)
-
-    @explaining_imports()
-    def predict(
-        self,
-        texts: Iterable[str],
-        *,
-        max_error: float | None = None,
-        assurance: float | None = None,
-        top: int | None = None,
-        cover: float | None = None,
-        precision: Shares | None = None,
-        recall: Shares | None = None,
-        ignore_drift: bool = False,
-        spot_check: float | None = None,
-    ) -> list[Prediction]:
-        """A prediction for each text.
-
-        A promise decides between `accept` and `review`. With probability `assurance`, at most `max_error` of the
-        accepted answers are wrong; the accepted answers of each class in `precision` are right at least that often;
-        and at least that share of the texts of each class in `recall` get its answer or go to review. `top` lists that
-        many labels with their probabilities, and `cover` gives a set of labels that holds the true one that often.
-        A batch that is unlike the certification rows goes to review whole, unless `ignore_drift`.
-        `spot_check` draws that share of the accepted rows at random.
-
-        >>> clear, mixed = model.predict(["refund my invoice", "my parcel password"], max_error=0.05)
-        >>> clear.prediction, clear.decision, mixed.decision
-        ('billing', 'accept', 'review')
-        """
-        request = self._request(
-            self._certifier.terms(max_error, assurance, precision, recall, cover), top, ignore_drift, spot_check
-        )
-        found: list[Prediction] = []
-        for rows in self._batches(texts):
-            columns = request.answer(rows)
-            values = [columns.get(name, [None] * len(rows)) for name in Prediction.__match_args__]
-            found += map(Prediction, *values)
-        _warn(request.closing_messages())
-        return found
-
-    @explaining_imports()
-    def predict_frame(
-        self,
-        data: Any,
-        *,
-        max_error: float | None = None,
-        assurance: float | None = None,
-        top: int | None = None,
-        cover: float | None = None,
-        precision: Shares | None = None,
-        recall: Shares | None = None,
-        ignore_drift: bool = False,
-        spot_check: float | None = None,
-    ) -> "pd.DataFrame":
-        """The columns of `secondguess predict`, under the index of `data`. It takes the arguments of `predict`.
-
-        >>> decided = model.predict_frame({"id": [7], "text": ["refund my invoice"]}, precision={"billing": 0.9})
-        >>> decided[["id", "prediction", "decision"]]
-           id prediction decision
-        0   7    billing   accept
-        """
-        import pandas as pd
-
-        from secondguess.serving.frames import as_frame
-
-        request = self._request(
-            self._certifier.terms(max_error, assurance, precision, recall, cover), top, ignore_drift, spot_check
-        )
-        frame = as_frame(data)
-        with self._reader.open(frame) as reader:
-            types, chunks = request.answer_table(reader)
-            result = pd.DataFrame([row for chunk in chunks for row in chunk], index=frame.index, columns=list(types))
-        for new, old in enumerate(index for index in range(frame.shape[1]) if [index] != reader.texts):
-            result.isetitem(new, frame.iloc[:, old].array)  # with its own type
-        _warn([*reader.table.notes, *request.closing_messages()])
-        return result
-
-    @explaining_imports()
-    def predict_file(
-        self,
-        file: FileName,
-        output: FileName | Callable[[dict[str, Any], Chunks], None],
-        *,
-        max_error: float | None = None,
-        assurance: float | None = None,
-        top: int | None = None,
-        cover: float | None = None,
-        precision: Shares | None = None,
-        recall: Shares | None = None,
-        ignore_drift: bool = False,
-        spot_check: float | None = None,
-        **reading: Any,
-    ) -> None:
-        """`secondguess predict`: the rows stream through, so the file may be of any size.
-
-        `output` is a file to write, or a function that gets the columns' types and the rows in chunks. `reading` takes
-        `text`, `join`, `format`, `encoding` and `separator`, as the command's flags do.
-
-        >>> model.predict_file("tickets.csv", "decided.csv", max_error=0.05)
-        """
-        if not callable(output):
-            output = Path(output).expanduser()
-            output_format(output)
-            check_output(output, Path(file))
-        request = self._request(
-            self._certifier.terms(max_error, assurance, precision, recall, cover), top, ignore_drift, spot_check
-        )
-        with self._reader.open(file, labelled=False, **reading) as reader:
-            types, chunks = request.answer_table(reader)
-            if callable(output):
-                output(types, chunks)
-            else:
-                write_file(output, list(types), chunks, list(types.values()))
-        _warn([*reader.table.notes, *request.closing_messages()])
-
-    @explaining_imports()
-    def predict_proba(self, texts: Iterable[str]) -> np.ndarray:
-        """[N, C], in the order of `labels`. For an audit, these are the probabilities behind `suggestion`.
-
-        >>> model.labels[model.predict_proba(["the courier is late"]).argmax()]
-        'delivery'
-        """
-        if not self.labels:
-            raise SecondguessError("Class probabilities need a classifier, and this run is a rewriter.")
-        chunks = [self._pipeline.classify(rows).probabilities for rows in self._batches(texts)]
-        return np.concatenate([np.empty((0, len(self.labels))), *chunks])
-
-    @explaining_imports()
-    def evaluate(
-        self,
-        data: Any,
-        labels: Any = None,
-        *,
-        max_error: float | None = None,
-        assurance: float | None = None,
-        precision: Shares | None = None,
-        recall: Shares | None = None,
-        against: FileName | None = None,
-        by: str | None = None,
-        errors: FileName | None = None,
-        strict: bool = False,
-        html: FileName | None = None,
-        certify: FileName | None = None,
-        assume_random: bool = False,
-        **reading: Any,
-    ) -> dict[str, Any]:
-        """What `secondguess evaluate --json` prints, for texts with or without their labels.
-
-        Each keyword is that command's flag of the same name, and `reading` is as in `predict_file`, with `label`.
-        With `strict`, a contradicted promise or drift raises a `SecondguessError`.
-
-        >>> model.evaluate(["refund my invoice", "the courier is late"], ["billing", "login"])["accuracy"]
-        0.5
-        """
-        from secondguess.serving.evaluating import Evaluation
-        from secondguess.serving.findings import alarms
-
-        rule = self._certifier.terms(max_error, assurance, precision, recall).rule
-        paths = {"against": _path(against), "errors": _path(errors), "html": _path(html), "certify": _path(certify)}
-        certificate = self._certifier.certificate
-        evaluation = Evaluation(self._run, self._pipeline, certificate, by=by, assume_random=assume_random, **paths)
-        evaluation.check_outputs(data)
-        with self._reader.open(data, labels, labelled=True, **reading) as reader:
-            found = evaluation.of(reader, self._held_out, rule)
-        if strict and alarms(found):
-            raise SecondguessError(" ".join(alarms(found)))
-        return found
-
-    @explaining_imports()
-    def explain(
-        self,
-        text: str,
-        label: str | None = None,
-        *,
-        passes: int | None = None,
-        pool: bool | None = None,
-        decomposition: Literal["additive", "prefix"] | None = None,
-    ) -> Explanation:
-        """Each word's support for the answer; and with dropout passes, its relevance for `label` (by default the
-        answer) and the doubt that it adds or removes. The keyword arguments replace the run's `mc` settings.
-
-        >>> max(model.explain("please refund my order").words, key=lambda word: word.support).text
-        'refund'
-        """
-        asked = {"passes": passes, "pool": pool, "decomposition": decomposition}
-        changes = {name: value for name, value in asked.items() if value is not None}
-        try:
-            sampling = Sampling.model_validate(self._pipeline.sampling.model_dump() | changes)
-        except ValidationError as error:
-            raise SecondguessError(f"{error.errors()[0]['loc'][0]}: {error.errors()[0]['msg']}.") from error
-        if label is not None:
-            label = literal(label.item() if isinstance(label, np.generic) else label)
-        return explain(self._pipeline, _checked(text), label, sampling)
-
-    def __repr__(self) -> str:
-        metrics = self._run.metrics
-        labels = self._pipeline.labels
-        lines = [
-            f"Predictor({self._run.folder})",
-            f"{len(labels)} labels: {truncate_list(labels, 10)}" if labels else "A rewriter",
-            f"Accuracy {percent(metrics['accuracy'])} on {self._run.manifest['data']['rows']['test']:,} test rows",
-        ]
-        return printable("\n".join([*lines, *answers(metrics.get("guarantee"))]))
-
-    @cached_property
-    def _held_out(self) -> HeldOut:
-        return load_held_out(self._run)
-
-    def _request(self, terms: Terms, top: int | None, ignore_drift: bool, spot_check: float | None) -> Request:
-        request = Request(
-            self._pipeline, self._certifier.certificate, terms.rule, terms.label_sets, top, ignore_drift, spot_check
-        )
-        doubts = contradictions(self._run.metrics.get("guarantee")) if request.promising else []
-        _warn([*terms.messages, *doubts], depth=1)
-        return request
-
-    def _batches(self, data: Any) -> Iterator[Rows]:
-        if hasattr(data, "columns") or hasattr(data, "to_pandas") or isinstance(data, dict):
-            with self._reader.open(data) as reader:
-                yield from (rows for rows, _ in reader.batches())
-            _warn(reader.table.notes, depth=1)
-        else:
-            texts = [data] if isinstance(data, str) or not isinstance(data, Iterable) else data
-            yield from self._reader.texts([_checked(text) for text in texts])
-
-
-def _warn(messages: Iterable[Message | str], depth: int = 0) -> None:
-    for message in messages:
-        warnings.warn(printable(str(message)), SecondguessWarning, stacklevel=4 + depth)  # at the user's call
-
-
-def _path(name: FileName | None) -> Path | None:
-    return None if name is None else Path(name).expanduser()
-
-
-def _checked(text: object) -> str:
-    if not isinstance(text, str):
-        raise SecondguessError(f"A text must be a string, not {type(text).__name__}.")
-    if len(text) > MAX_CHARACTERS:
-        raise SecondguessError(f"A text may have at most {MAX_CHARACTERS:,} characters; this has {len(text):,}.")
-    return literal(text)
+__all__ = ["Prediction", "Predictor", "audit", "fit", "load"]
+HUB = "hf:"
 
 
 @explaining_imports()
 def load(run: FileName, *, device: Literal["cpu", "cuda"] = "cpu", classifier: Any = None) -> Predictor:
     """Open a finished run's folder. It needs neither the cache nor the data. An audit's may get its `classifier`.
 
+    `hf:NAME` opens a Hugging Face classifier as it is, with its own confidence and no certificate.
+
     >>> load("outputs/tickets").labels
     ['billing', 'delivery', 'login']
     """
+    if fspath(run).startswith(HUB):
+        return _published(fspath(run).removeprefix(HUB), device, classifier)
     finished = Run.open(Path(run).expanduser())
     pipeline = Pipeline.load(finished, device)
     if classifier is not None:
@@ -352,7 +60,7 @@ def audit(
     """`secondguess audit` on labelled rows that hold a model's answers, or whose texts `classifier` will answer.
 
     That is anything with `predict_proba` and `classes_`, a transformers pipeline, or a function from a list of texts
-    to their labels. It is never saved.
+    to their labels, each with or without a confidence. It is never saved.
 
     >>> audited = audit("log.csv", output="outputs/audit")
     >>> (found,) = audited.predict({"text": ["refund my invoice"], "prediction": ["login"], "confidence": [0.6]})
@@ -364,9 +72,21 @@ def audit(
     return _opened(run_on(data, labels, output, overrides, True, classifier), classifier)
 
 
+def _published(name: str, device: str, classifier: Any) -> Predictor:
+    from secondguess.classifiers.transformer.published import Pretrained
+    from secondguess.serving.published import PublishedPredictor
+
+    if classifier is not None:
+        raise SecondguessError(f"classifier= is for an audit's run, and {HUB}{name} is a model itself.")
+    folder = str(Path(name).expanduser()) if name.startswith("~") else name
+    model = Pretrained.model_validate({"name": folder}).fetched()
+    model.use_device(device)
+    return PublishedPredictor(model)
+
+
 def _opened(run: Run, classifier: Any = None) -> Predictor:
     """A run that has just been made, with the doubts that its report opens with."""
     from secondguess.report.findings import doubts
 
-    _warn(doubts(run), depth=1)
+    warn(doubts(run), depth=1)
     return load(run.folder, classifier=classifier)

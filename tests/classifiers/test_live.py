@@ -122,3 +122,23 @@ def test_a_hugging_face_dataset_keeps_its_class_names(no_report, tmp_path):
     assert [one.prediction for one in model.predict(TEXTS)] == THEIRS.predict(TEXTS).tolist()
     numbered = secondguess.fit(TEXTS[:60], NUMBERS[:60], output=tmp_path / "b", overrides=["model=lexical", *quick])
     assert numbered.evaluate(data)["accuracy"] > 0.6
+
+
+@pytest.mark.parametrize(
+    "form",
+    [lambda *pair: pair, lambda *pair: list(pair), lambda label, share: [{"label": label, "score": share}]],
+    ids=["tuple", "list", "dict"],
+)
+def test_a_function_may_give_a_confidence_with_its_answer(form):
+    def function(texts):
+        return list(map(form, THEIRS.predict(texts), THEIRS.predict_proba(texts).max(1)))
+
+    used = audited_and_used(function)
+    assert used.answers == THEIRS.predict(TEXTS).tolist()
+    assert used.posterior == pytest.approx(THEIRS.predict_proba(TEXTS).max(1))
+
+
+@pytest.mark.parametrize("result", [[0.2, 0.8], (0.2, 0.8), ("billing", "login"), {"answer": "login"}])
+def test_probabilities_or_two_labels_are_no_answer_with_a_confidence(result):
+    with pytest.raises(secondguess.SecondguessError, match="must"):
+        ask(lambda texts: [result], ["a"], [])

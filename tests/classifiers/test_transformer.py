@@ -242,16 +242,11 @@ def test_what_cannot_be_fine_tuned_is_refused_with_the_config(bert, tmp_path):
     bare = shutil.copytree(bert, tmp_path / "bare", ignore=shutil.ignore_patterns("tokenizer*"))
     torn = shutil.copytree(bert, tmp_path / "torn")
     (torn / "model.safetensors").write_bytes(b"torn")
-    for name in (
-        "nobody/misspelt",
-        tmp_path / "missing",
-        tmp_path,
-        bare,
-        torn,
-        tiny.transformer(tmp_path / "t5", "t5"),
-    ):
+    for name in ("nobody/misspelt", tmp_path / "missing", tmp_path, bare, torn):
         with pytest.raises(SecondguessError, match=f"Cannot load the model '{name}'"):
             build_experiment(composed("model=transformer", f"model.name={name}"))
+    with pytest.raises(SecondguessError, match="is an encoder-decoder"):
+        TransformerEnsemble(name=str(tiny.transformer(tmp_path / "t5", "t5"))).check()
     with pytest.raises(SecondguessError, match=r"Lower model\.max_length"):
         TransformerEnsemble(name=str(bert), max_length=600).check()
 

@@ -5,7 +5,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import pearsonr
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import average_precision_score, roc_auc_score
 
 from secondguess.evaluation import metrics
 from secondguess.evaluation.bootstrap import interval, mean_interval
@@ -81,3 +81,18 @@ def test_the_bootstrap_matches_the_normal_interval():
         (values.mean(), values.mean() - half, values.mean() + half), abs=0.008
     )
     assert interval(lambda rows: metrics.pearson(values[rows], np.ones(900)), 900, 20) is None
+
+
+def test_prr_by_hand():
+    """The surest 1 to 4 rows have the accuracies 1, 1/2, 2/3 and 3/4. An oracle's are 1, 1, 1 and 3/4."""
+    y = np.array([1.0, 0, 1, 1])
+    assert metrics.prr(np.array([4.0, 3, 2, 1]), y) == pytest.approx((35 / 48 - 3 / 4) / (15 / 16 - 3 / 4))
+    assert metrics.prr(y, y) == pytest.approx(1)
+    assert metrics.prr(np.ones(4), y) == pytest.approx(0)
+
+
+@pytest.mark.parametrize("digits", [0, 1, 9])
+def test_aupr_is_scikit_learns_average_precision_of_the_errors(digits):
+    c, luck = np.random.default_rng(0).random((2, 300))
+    y = 1.0 * (luck < c**0.3)
+    assert metrics.aupr(c.round(digits), y) == pytest.approx(average_precision_score(1 - y, -c.round(digits)))

@@ -53,6 +53,10 @@ class Classifier(Component):
         copy._labels, copy._state = labels, {}
         return copy
 
+    def for_data(self, labels: list[str], text_columns: int) -> Self:
+        """`for_labels`, once the data is known. A published model keeps its own classes."""
+        return self.for_labels(labels)
+
     def fit(self, texts: Sequence[str], classes: np.ndarray) -> None:
         """`classes` [N] holds indices into `labels`, each at least once."""
 

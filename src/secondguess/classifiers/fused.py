@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from secondguess.classifiers.base import Classifier, T
-from secondguess.classifiers.external import OWN_CONFIDENCE
+from secondguess.classifiers.external import OWN_CONFIDENCE, External
 from secondguess.classifiers.outputs import Columns, Outputs, log_softmax
 from secondguess.data.rows import Rows
 from secondguess.store.files import write_json
@@ -42,6 +42,11 @@ class Fused(Classifier):
     @property
     def fixed_answers(self) -> bool:
         return self.main.fixed_answers and not self.decides
+
+    @property
+    def suggests(self) -> bool:
+        """Whether we have a label of our own to put beside an audited model's."""
+        return isinstance(self.main, External) or (self.main.fixed_answers and len(self._parts) > 1)
 
     @property
     def needs_answers(self) -> bool:

@@ -1,10 +1,12 @@
 """Asking a user's own model, in Python."""
 
 from collections.abc import Callable, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from secondguess.classifiers.pretrained import longest_text
 from secondguess.console import track
 from secondguess.errors import SecondguessError
 from secondguess.files.answers import Answers
@@ -16,7 +18,7 @@ _PIPELINES = ("text-classification", "sentiment-analysis", "zero-shot-classifica
 
 
 def ask(model: Any, texts: Sequence[str], labels: Sequence[str]) -> Answers:
-    """`model` has `predict` or `predict_proba`, is a transformers pipeline, or maps a list of texts to labels.
+    """`model` has `predict` or `predict_proba`, is a transformers pipeline, or maps a list of texts to answers.
 
     It is asked about each distinct text once. A zero-shot pipeline chooses among `labels`, unless it has its own.
     """
@@ -28,6 +30,8 @@ def ask(model: Any, texts: Sequence[str], labels: Sequence[str]) -> Answers:
     joined = Answers.join([*map(answer, track(batches, "Asking the model") if len(batches) > 1 else batches)])
     if joined is None:
         raise SecondguessError("The classifier must score the same classes for every batch of texts.")
+    if joined.confidence is not None and np.isnan(joined.confidence).all():
+        joined = joined.with_numbers({})
     return joined.take(np.array([indices[text] for text in texts], dtype=int))
 
 
@@ -52,9 +56,10 @@ def _estimator(model: Any) -> Callable[[list[str]], Answers]:
         )
 
     def answer(batch: list[str]) -> Answers:
-        given = [_label(said) for said in _each(predict(batch), batch)] if predict else None
+        said = _said(_each(predict(batch), batch)) if predict else Answers([])
         if not scoring:
-            return Answers(given or [])
+            return said
+        given = said.answers or None
         scores = np.array(_each(model.predict_proba(batch), batch), dtype=float)
         classes = _classes(model)
         if scores.shape[1:] == (len(classes),):
@@ -100,10 +105,7 @@ def _pipeline(model: Any, labels: Sequence[str]) -> Callable[[list[str]], Answer
             "This pipeline's model has one output, so it names no class. Give an object whose classes_ names the two "
             "classes, and whose predict_proba returns [1 - score, score] for each text."
         )
-    options["truncation"] = True
-    positions = getattr(config, "max_position_embeddings", None) or np.inf
-    if tokenizer.model_max_length > positions:
-        options["max_length"] = positions - 2  # RoBERTa reserves two.
+    options |= {"truncation": True, "max_length": longest_text(config, tokenizer)}
     return classify
 
 
@@ -129,10 +131,37 @@ def _each(results: Any, batch: list[str]) -> list[Any]:
     return found
 
 
+def _said(results: list[Any]) -> Answers:
+    """Each result is a label, a (label, confidence) pair, or a dict with `label` and `confidence` or `score`."""
+    labels = []
+    confidences = []
+    for result in results:
+        said = result[0] if isinstance(result, list) and len(result) == 1 else result
+        confidence = None
+        if isinstance(said, dict) and "label" in said:
+            confidence = _listed(said.get("confidence", said.get("score")))
+            said = said["label"]
+        elif _is_pair(said):
+            confidence = _listed(said[1])
+            said = said[0]
+        if not isinstance(confidence, Real | None):
+            raise SecondguessError(f"The classifier's confidence must be a number or None, not {confidence!r:.40}.")
+        labels.append(_label(said))
+        confidences.append(confidence)
+    return Answers(labels, confidence=np.array(confidences, dtype=float))
+
+
+def _is_pair(said: Any) -> bool:
+    """Two numbers in a list may be a row of probabilities, or a whole batch's labels."""
+    if not (isinstance(said, list | tuple) and len(said) == 2):
+        return False
+    return isinstance(said[0], str) or (isinstance(said, tuple) and not isinstance(_listed(said[0]), float))
+
+
 def _label(answer: Any) -> str:
     answer = _listed(answer)
-    if isinstance(answer, list) and len(answer) == 1:
-        answer = answer[0]
     if isinstance(answer, dict | list | tuple):
-        raise SecondguessError(f"The classifier must give one label for each text, not a {type(answer).__name__}.")
+        raise SecondguessError(
+            f"The classifier must give a label, or (label, confidence), for each text, not a {type(answer).__name__}."
+        )
     return literal(answer).strip()

@@ -1,7 +1,7 @@
 """What any classifier returns. All that comes after it is NumPy."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -12,7 +12,7 @@ from safetensors.numpy import load_file, save
 from secondguess.store.files import read_json, write_json
 
 Columns = dict[str, np.ndarray]  # each has a row for each text
-_ARRAYS = ("log_probabilities", "members", "own_probability", "verbatim")
+_ARRAYS = ("log_probabilities", "members", "embeddings", "own_probability", "verbatim")
 _COLUMNS = ("signals", "typicality", "class_scores")
 
 
@@ -27,6 +27,7 @@ class Outputs:
     class_scores: Columns = field(default_factory=dict)  # each [N, C]: what a fusion weighs, if not log_probabilities
     own_probability: np.ndarray | None = None  # [N], of the answer, if log_probabilities does not give it
     verbatim: np.ndarray | None = None  # [N], an audited model's answers, before they took our spelling
+    embeddings: np.ndarray | None = None  # [N, D], the last hidden layer; a run adds it for the scores
     # A fusion adds these two. Its `members`, `posterior` and unprefixed signals are the main classifier's.
     parts: dict[str, "Outputs"] = field(default_factory=dict)  # the main classifier's first
     consensus: np.ndarray | None = None  # [N, C] log probabilities
@@ -86,7 +87,8 @@ class Outputs:
     @property
     def suggestions(self) -> list[str]:
         """The likeliest labels, which an audited model's answers need not be."""
-        return [self.labels[index] for index in self.probabilities.argmax(1).tolist()]
+        scores = self.probabilities if self.consensus is None else self.consensus
+        return [self.labels[index] for index in scores.argmax(1).tolist()]
 
     def likeliest(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """[N, count] each: the likeliest classes, and their probabilities."""
@@ -113,14 +115,16 @@ class Outputs:
 
     def save(self, folder: Path) -> None:
         arrays = {name: np.ascontiguousarray(array) for name, array in self._arrays().items()}
-        write_json(folder / "outputs.json", [self.answers, self.labels, list(arrays)])
+        verbatim = arrays.pop("verbatim").tolist() if self.audited else None
+        write_json(folder / "outputs.json", [self.answers, self.labels, list(arrays), verbatim])
         (folder / "outputs.safetensors").write_bytes(save(arrays))
 
     @classmethod
     def load(cls, folder: Path) -> "Outputs":
-        answers, labels, names = read_json(folder / "outputs.json")
+        answers, labels, names, verbatim = read_json(folder / "outputs.json")
         arrays = load_file(folder / "outputs.safetensors")
-        return cls._from_arrays(answers, labels, {name: arrays[name] for name in names})
+        outputs = cls._from_arrays(answers, labels, {name: arrays[name] for name in names})
+        return outputs if verbatim is None else replace(outputs, verbatim=np.array(verbatim, object))
 
     def _arrays(self) -> Columns:
         """Every array under a flat name, with the texts along its first axis."""

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from secondguess.console import note, stderr
 from secondguess.errors import SecondguessError, import_extra
@@ -11,6 +12,15 @@ from secondguess.messages import Message
 from secondguess.store.files import checksums, digest
 
 PATIENCE = 10.0  # seconds for the hub to answer. Its client would wait for ever.
+MOST_SUBWORDS = 32_768
+# For `from_pretrained`. With use_kernels, or an implementation that a config names, it would fetch code from the hub.
+OWN_CODE_ONLY = {
+    "dtype": "float32",
+    "trust_remote_code": False,
+    "use_kernels": False,
+    "attn_implementation": None,
+    "experts_implementation": None,
+}
 
 
 def revision(name: str, pinned: str | None = None) -> str:
@@ -60,6 +70,28 @@ def download(name: str, revision: str | None, files: list[str]) -> Path:
     failure = _failure(name)
     _failure.cache_clear()  # The next attempt asks again.
     raise _cannot_load(name, failure)
+
+
+def config_and_tokenizer(name: str, source: str, commit: str | None) -> tuple[Any, Any]:
+    """Of an encoder or a decoder."""
+    library = import_extra("transformers", "encoder")
+    with loading(name):
+        config = library.AutoConfig.from_pretrained(source, revision=commit, trust_remote_code=False)
+        if config.is_encoder_decoder:
+            raise SecondguessError(
+                f"'{name}' is an encoder-decoder ({config.model_type}). Name an encoder such as BERT, or a decoder "
+                "such as GPT-2. In Python, audit(classifier=pipeline) judges any model's answers."
+            )
+        tokenizer = library.AutoTokenizer.from_pretrained(source, revision=commit, trust_remote_code=False)
+        if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_ids):
+            raise ValueError("it has no tokenizer.json")
+    return config, tokenizer
+
+
+def longest_text(config: Any, tokenizer: Any) -> int:
+    """In subwords."""
+    positions = max(0, getattr(config, "max_position_embeddings", None) or 0) or MOST_SUBWORDS
+    return tokenizer.model_max_length if tokenizer.model_max_length <= positions else positions - 2  # as in RoBERTa
 
 
 def _repositories(name: str) -> list[str]:

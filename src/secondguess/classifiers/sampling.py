@@ -1,9 +1,10 @@
 """How dropout passes are drawn, and what is read from them."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationError
 
+from secondguess.errors import SecondguessError
 from secondguess.store.component import Count, Settings
 
 MAX_PREFIX_WORDS = 1000
@@ -18,6 +19,14 @@ class Sampling(Settings):
     decomposition: Literal["additive", "prefix"] = "additive"
     precision: Literal["float32", "bfloat16"] = "float32"
     max_texts: Count | None = None  # of the test split, for the `mc_dropout` metrics
+
+    def but(self, **asked: Any) -> "Sampling":
+        """With those values that are not None."""
+        changes = {name: value for name, value in asked.items() if value is not None}
+        try:
+            return Sampling.model_validate(self.model_dump() | changes)
+        except ValidationError as error:
+            raise SecondguessError(f"{error.errors()[0]['loc'][0]}: {error.errors()[0]['msg']}.") from error
 
 
 def percent_of_maximum(classes: int) -> float:

@@ -5,6 +5,7 @@ import gc
 import importlib
 import io
 import os
+import re
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
@@ -41,6 +42,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     arguments, rest = root.parse_known_args(with_flags_repeated(sys.argv[1:] if argv is None else argv))
     if "overrides" in arguments and not any(word.startswith("-") for word in rest):
         arguments.overrides += rest  # argparse stops gathering them at a flag.
+    elif getattr(arguments, "words", "") is None and len(rest) == 1 and not re.fullmatch(r"-\S+", rest[0]):
+        arguments.words = rest[0]  # It also passes over an optional TEXT that comes after a flag.
     elif rest:
         root.error(f"unrecognized arguments: {' '.join(rest)}")
     if isinstance(sys.stdout, io.TextIOWrapper):  # Results are UTF-8 like the input, whatever the locale.

@@ -18,6 +18,7 @@ common overrides:
   executor=     local, slurm          logger=  csv, wandb          trainer=  default, ddp
   ensemble.size=5  mc.passes=50  seed=0  trainer.max_epochs=10  executor.workers=2  hydra.run.dir=FOLDER
   shifts=[typos,dropped_words]  dataset.shots=10  dataset.label_noise=0.1  objective=aurc
+  +scores.NAME._target_=CLASS   one more score in every table
   with FILE:    dataset.text=COLUMN  dataset.label=COLUMN  dataset.dev=FILE  dataset.test=FILE
                 dataset.text=[subject,body]  dataset.group=COLUMN|similar  dataset.time=COLUMN
                 dataset.where={COLUMN:VALUE}  dataset.rename={OLD:NEW}  dataset.encoding=NAME  dataset.separator=TEXT
@@ -40,6 +41,7 @@ common overrides:
   dataset.where={COLUMN:VALUE}  dataset.rename={OLD:NEW}  dataset.encoding=NAME  dataset.separator=TEXT
   dataset.train=FILE      more labelled texts, for our second opinions alone
   experiment=quick        a sentence encoder too; it downloads 90 MB
+  model=pretrained model.name=NAME   a Hugging Face classifier answers, so FILE needs only texts and labels
 
 example:
   secondguess audit log.csv hydra.run.dir=outputs/audit
@@ -84,6 +86,15 @@ def with_flags_repeated(words: Sequence[str]) -> list[str]:
     return repeated
 
 
+def _add_reading_flags(command: argparse.ArgumentParser) -> None:
+    formats = ["csv", "tsv", "txt", "jsonl", "json", "parquet", "xlsx"]
+    command.add_argument("--text", metavar="COLUMN", help="the column of the texts, or several: [subject,body]")
+    command.add_argument("--encoding", metavar="NAME", help="FILE's encoding, such as cp1252 (default: the run's)")
+    command.add_argument("--separator", metavar="TEXT", help="what stands between FILE's cells (default: the run's)")
+    command.add_argument("--join", metavar="FILE", help="more columns, by the run's dataset.join_on")
+    command.add_argument("--format", choices=formats, help="FILE's format (default: by its name; txt for stdin)")
+
+
 def parser() -> argparse.ArgumentParser:
     root = argparse.ArgumentParser(
         prog="secondguess", description="How far to trust a text classifier's answer, and which words make it doubt."
@@ -100,7 +111,8 @@ def parser() -> argparse.ArgumentParser:
             "--plugin", metavar="MODULE", action="append", default=[], help="import your own parts first"
         )
         for run in runs:
-            subcommand.add_argument(run.lower(), metavar=run, type=Path, help="a finished run's folder")
+            published = ", or hf:NAME for a Hugging Face classifier" if name in ("predict", "explain") else ""
+            subcommand.add_argument(run.lower(), metavar=run, type=Path, help=f"a finished run's folder{published}")
         return subcommand
 
     run = command("run", "train, calibrate, evaluate and write a run folder", epilog=RUN_EXAMPLES)
@@ -149,16 +161,6 @@ def parser() -> argparse.ArgumentParser:
             "--assurance", metavar="P", type=float, help="the chance that all these hold (default: 0.95)"
         )
         subcommand.add_argument("file", metavar="FILE", help="a table, a .txt file with a text a line, or - for stdin")
-        subcommand.add_argument("--text", metavar="COLUMN", help="the column of the texts, or several: [subject,body]")
-        subcommand.add_argument(
-            "--encoding", metavar="NAME", help="FILE's encoding, such as cp1252 (default: the run's)"
-        )
-        subcommand.add_argument(
-            "--separator", metavar="TEXT", help="what stands between FILE's cells (default: the run's)"
-        )
-        subcommand.add_argument("--join", metavar="FILE", help="more columns, by the run's dataset.join_on")
-        formats = ["csv", "tsv", "txt", "jsonl", "json", "parquet", "xlsx"]
-        subcommand.add_argument("--format", choices=formats, help="FILE's format (default: by its name; txt for stdin)")
 
     check = command("check-labels", "rank a file's rows by how likely their label is wrong")
     check.add_argument("file", metavar="FILE", help="your labelled file")
@@ -182,8 +184,9 @@ def parser() -> argparse.ArgumentParser:
     label.add_argument("--json", action="store_true", help="print the progress as JSON")
 
     explain = command("explain", "show which words decide a text's class, and which add doubt", "RUN")
-    explain.add_argument("text", metavar="TEXT", help="the text, or - for stdin")
-    explain.add_argument("--json", action="store_true", help="print every value as JSON")
+    explain.add_argument("words", metavar="TEXT", nargs="?", help="the text, or - for stdin")
+    explain.add_argument("--file", metavar="FILE", help="explain every row of this table instead")
+    explain.add_argument("--json", action="store_true", help="print every value as JSON, with a line for each text")
     explain.add_argument("--html", metavar="PATH", type=Path, help="also write a page with heatmaps and curves")
     explain.add_argument("--class", dest="label", metavar="LABEL", help="the class to explain (default: the predicted)")
     explain.add_argument("--passes", metavar="N", type=int, help="dropout passes (default: the run's)")
@@ -191,6 +194,7 @@ def parser() -> argparse.ArgumentParser:
     explain.add_argument("--decomposition", choices=["additive", "prefix"], help="for a BiLSTM (default: the run's)")
     explain.add_argument("--palette", choices=["paper", "colorblind"], default="paper", help="the heatmaps' colours")
     for subcommand in (predict, evaluate, explain):
+        _add_reading_flags(subcommand)
         subcommand.add_argument(
             "--device", choices=["cpu", "cuda"], default="cpu", help="where to compute (default: cpu)"
         )

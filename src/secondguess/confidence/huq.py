@@ -6,11 +6,28 @@ from typing import Self
 
 import numpy as np
 
-WEIGHTS, FAMILIAR, AMBIGUOUS = np.linspace(0, 1, 11), (0, 0.5, 0.8, 0.95), (0.7, 0.9)  # the settings that are tried
+from secondguess.classifiers.outputs import Outputs
+from secondguess.confidence.scores import Mahalanobis
+
+# The settings that are tried: the weight, and the quantiles of the two cut-offs.
+WEIGHTS = np.linspace(0, 1, 11)
+FAMILIAR = (0, 0.5, 0.8, 0.95)
+AMBIGUOUS = (0.7, 0.9)
+
+
+class Huq(Mahalanobis):
+    def fit(self, outputs: Outputs, correct: np.ndarray) -> None:
+        closeness = super().of(outputs)
+        if closeness is not None:
+            self.mix = Mix.fit(1 - outputs.posterior, -closeness, correct)
+
+    def of(self, outputs: Outputs) -> np.ndarray | None:
+        closeness = super().of(outputs)
+        return None if closeness is None else -self.mix.uncertainty(1 - outputs.posterior, -closeness)
 
 
 @dataclass(frozen=True)
-class Huq:
+class Mix:
     """A familiar text is ranked by its aleatoric uncertainty alone, and any other by a mix of both kinds."""
 
     aleatoric: np.ndarray  # dev's, sorted: one minus the posterior
@@ -23,7 +40,8 @@ class Huq:
     @classmethod
     def fit(cls, aleatoric: np.ndarray, epistemic: np.ndarray, correct: np.ndarray) -> Self:
         """With the settings that give these rows the lowest AURC."""
-        ordered, counts = (np.sort(aleatoric), np.sort(epistemic)), np.arange(1, len(correct) + 1)
+        ordered = np.sort(aleatoric), np.sort(epistemic)
+        counts = np.arange(1, len(correct) + 1)
         limits = product(np.quantile(epistemic, FAMILIAR), np.quantile(aleatoric, AMBIGUOUS))
         candidates = [
             cls(*ordered, np.sort(aleatoric[epistemic <= farthest]), weight, farthest, ambiguous)
@@ -38,7 +56,8 @@ class Huq:
 
     def uncertainty(self, aleatoric: np.ndarray, epistemic: np.ndarray) -> np.ndarray:
         """[N], from 0 to 1."""
-        doubt, distance = np.searchsorted(self.aleatoric, aleatoric), np.searchsorted(self.epistemic, epistemic)
+        doubt = np.searchsorted(self.aleatoric, aleatoric)
+        distance = np.searchsorted(self.epistemic, epistemic)
         familiar = np.where(aleatoric <= self.ambiguous, np.searchsorted(self.familiar, aleatoric), doubt)
         mixed = self.weight * doubt + (1 - self.weight) * distance
         return np.where(epistemic <= self.farthest, familiar, mixed) / len(self.aleatoric)

@@ -170,6 +170,32 @@ def augrc(c: np.ndarray, y: np.ndarray) -> float:
     return float(_ranks(c) @ (1 - y) / len(c) ** 2)
 
 
+@metric("PRR", needs_probability=False, headline=False)
+def prr(c: np.ndarray, y: np.ndarray) -> float:
+    """The prediction-rejection ratio: the share of an oracle's gain from rejecting answers that the score achieves.
+
+    The gain is in accuracy over the 1, 2, ... N most confident rows, as in LM-Polygraph (Fadeeva et al., 2023).
+    Tied rows count as the mean over their orders.
+    """
+    _require_both_outcomes(y)
+    kept = np.arange(1, len(c) + 1)
+    coverage, risk = risk_coverage(c, y)
+    accepted = np.append(0, coverage * len(c))
+    errors = np.interp(kept, accepted, accepted * np.append(0, risk))
+    fewest = (kept - y.sum()).clip(min=0)
+    chance = 1 - y.mean()
+    return float((chance - np.mean(errors / kept)) / (chance - np.mean(fewest / kept)))
+
+
+@metric("AUPR", needs_probability=False, headline=False)
+def aupr(c: np.ndarray, y: np.ndarray) -> float:
+    """The average precision of finding the errors, the least confident first. Chance is the error rate."""
+    _require_both_outcomes(y)
+    flagged, precision = risk_coverage(-c, y)
+    recall = flagged * precision / (1 - y.mean())
+    return float(np.diff(recall, prepend=0) @ precision)
+
+
 @metric("oracle 1%", needs_probability=False, across_predictions=True)
 def coverage_at_1pct(c: np.ndarray, y: np.ndarray) -> float:
     """The largest share with at most 1% errors, by a threshold picked on test. It promises nothing."""
@@ -194,6 +220,12 @@ MEASURES = {name: known.measure for name, known in METRICS.items() if known.meas
 def describe(name: str) -> Metric:
     """A number that a user's callback saved has only its name for a title."""
     return METRICS.get(name) or Metric(name)
+
+
+def objective_parts(objective: str) -> tuple[str, str]:
+    """The score and the metric of a search's objective, which is METRIC or SCORE.METRIC."""
+    score, _, name = str(objective).rpartition(".")
+    return score or "calibrated", name
 
 
 def as_probability(c: np.ndarray, probability: bool = True) -> np.ndarray:

@@ -1,16 +1,15 @@
 """The ways of scoring confidence that a run's predictions hold."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from secondguess.confidence.standard import STANDARD
 from secondguess.evaluation.metrics import Metric, Undefined, as_probability
+from secondguess.store.migrate import scores as migrate
 
 if TYPE_CHECKING:
     import pandas as pd
 
-BASELINES = ("baseline", "ensemble", "consensus", "first_member", "mc_dropout", "length_normalised")
 ALONE = "alone_"  # before the name of a part of a fusion, which answers for itself
 
 # For a report's glossary. A score that is not here is shown all the same.
@@ -58,16 +57,19 @@ def score_title(name: str) -> str:
 
 
 def confidence_scores(predictions: "pd.DataFrame") -> dict[str, Score]:
-    """A score NAME that has answers of its own has their correctness in the column NAME_correct."""
-    parts = [name for name in predictions if name.startswith(ALONE) and f"{name}_correct" in predictions]
+    """`attrs["scores"]` names the columns beside `confidence` that are scores, with any `sign` and `probability`.
+
+    A score NAME that has answers of its own has their correctness in the column NAME_correct.
+    """
+    described: dict[str, dict[str, Any]] = predictions.attrs.get("scores") or migrate.described(list(predictions))
     scores = {}
-    for name in ("calibrated", *BASELINES, *STANDARD, *parts):
+    for name, traits in ({"calibrated": {}} | described).items():
         column = predictions.get("confidence" if name == "calibrated" else name)
         if column is not None and column.notna().any():
             correct = predictions.get(f"{name}_correct", predictions["correct"])
             scores[name] = Score(
-                values=STANDARD.get(name, 1) * column.to_numpy(dtype=float),
+                values=traits.get("sign", 1) * column.to_numpy(dtype=float),
                 correct=correct.to_numpy(dtype=float, na_value=np.nan),
-                probability=name not in STANDARD,
+                probability=traits.get("probability", True),
             )
     return scores

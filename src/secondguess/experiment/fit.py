@@ -16,7 +16,7 @@ from secondguess.data.splits import cross_fitting_folds
 from secondguess.errors import SecondguessError
 from secondguess.evaluation.judges import SameLabel, SameWords
 from secondguess.experiment.calibration import Unseen, calibrate
-from secondguess.experiment.config import Experiment
+from secondguess.experiment.config import Experiment, for_data
 from secondguess.experiment.standard_scores import StandardScores
 from secondguess.experiment.training import Trained, TrainedParts, refit_rows, retrain, train
 from secondguess.guarantee.certificate import Certificate
@@ -57,7 +57,8 @@ def fit(experiment: Experiment, dataset: Dataset, cache: Cache) -> Fitted:
     """Train, fuse, calibrate, refit, certify."""
     classifying = experiment.model.task == "classification"
     trained_on = Rows.join([dataset.train, dataset.extra])
-    labels = sorted(set(trained_on.labels)) if classifying else []
+    experiment = for_data(experiment, dataset)
+    labels = experiment.model.labels
     judge = SameLabel() if classifying else _rewrite_judge(experiment, dataset, cache)
 
     folds = cross_fitting_folds(dataset.train, experiment.calibration.folds, classifying, dataset.key)
@@ -75,12 +76,12 @@ def fit(experiment: Experiment, dataset: Dataset, cache: Cache) -> Fitted:
         sampling=experiment.mc,
         seed=experiment.seed,
     )
-    scales = pipeline.classifier.summary().get("audit", {}).get("given", {})
+    scales = pipeline.classifier.summary()["audit"]["given"] if experiment.model.needs_answers else {}
     fitted = Fitted(
         pipeline=pipeline,
         parts=parts,
         judge=judge,
-        standard=StandardScores(parts.main, dataset.train, unseen, calibrated),
+        standard=StandardScores(experiment.scores, parts.main, dataset.train, unseen, calibrated),
         inputs=calibrated.inputs,
         targets=calibrated.targets,
         dev_accuracy=float(calibrated.correct[unseen.is_dev].mean()),

@@ -16,14 +16,13 @@ from omegaconf import DictConfig, OmegaConf
 
 from secondguess.console import note, printable
 from secondguess.errors import EXPECTED, SecondguessError, import_extra
+from secondguess.evaluation.metrics import describe, objective_parts
 from secondguess.experiment.compose import is_search, our_hydra, plain, sweep_jobs
 from secondguess.experiment.overrides import key_of, quote
 from secondguess.experiment.unread import refuse_unread
 from secondguess.store.cache import Cache
 from secondguess.store.plugins import import_plugins
 from secondguess.store.runs import Run
-
-LOWER_IS_BETTER = ("aurc", "augrc", "brier", "ece", "nll")
 
 Job = Callable[[DictConfig], float]
 
@@ -80,7 +79,7 @@ def _search(hydra: Hydra, config: DictConfig, overrides: list[str], job: Job) ->
     """In the direction that suits the objective, and seeded, so that the same command repeats and resumes a search."""
     sweeper = config.hydra.sweeper
     defaults = []
-    if config.objective not in LOWER_IS_BETTER:
+    if not _lower_is_better(config):
         defaults.append("hydra.sweeper.direction=maximize")
     if sweeper.get("sampler", {}).get("seed", 0) is None:
         defaults.append("hydra.sweeper.sampler.seed=0")
@@ -114,12 +113,17 @@ def _job(plugins: Sequence[str], show: Callable[[Run], None], config: DictConfig
         with suppress(OSError):
             folder.rmdir()  # Hydra made it, and a refused config leaves it empty.
         raise
-    value = finished.metrics.get("dev", {}).get("confidence", {}).get("calibrated", {}).get(config.objective)
+    score, metric = objective_parts(config.objective)
+    value = finished.metrics.get("dev", {}).get("confidence", {}).get(score, {}).get(metric)
     if value is not None:
         return value
     if is_search(settings.sweeper):
         note(f"{name} has no {config.objective} on dev, and counts as the worst.")
-    return math.inf if config.objective in LOWER_IS_BETTER else -math.inf
+    return math.inf if _lower_is_better(config) else -math.inf
+
+
+def _lower_is_better(config: DictConfig) -> bool:
+    return describe(objective_parts(config.objective)[1]).lower_is_better
 
 
 def _run(config: DictConfig, folder: Path, sweep: str | None) -> Run:

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from secondguess.confidence.calibrators.base import Inputs
-from secondguess.confidence.standard import standard_scores
 from secondguess.data.dataset import Dataset
 from secondguess.data.shifts import shifted_texts
 from secondguess.data.splits import folds
@@ -18,7 +17,7 @@ from secondguess.evaluation.metrics import MEASURES
 from secondguess.experiment.calibration import calibrate
 from secondguess.experiment.config import Experiment
 from secondguess.experiment.fit import Fitted
-from secondguess.experiment.predictions import prediction_table
+from secondguess.experiment.predictions import own_probabilities, prediction_table, with_scores
 from secondguess.guarantee import outcomes
 
 FOLDS = 5
@@ -27,7 +26,7 @@ MOST_FOLD_ROWS = 10_000  # that help to fit each fold's calibrator, where the tr
 
 
 def dev_metrics(experiment: Experiment, fitted: Fitted, dataset: Dataset, folder: Path) -> dict[str, Any]:
-    """Each fold of dev is scored by a fusion, a calibrator and a HUQ that were fitted without it."""
+    """Each fold of dev is scored by a fusion, a calibrator and scores that were fitted without it."""
     standard = fitted.standard
     unseen = standard.unseen
     dev = unseen.take(standard.dev)
@@ -45,15 +44,9 @@ def dev_metrics(experiment: Experiment, fitted: Fitted, dataset: Dataset, folder
         columns = {
             "correct": fitted.judge.correct(outputs.answers, held.rows.labels),
             "confidence": calibrated.calibrator.confidence(inputs),
-            "baseline": outputs.posterior,
         }
-        if len(outputs.parts) > 1:
-            columns["consensus"] = outputs.probability
-        columns |= standard_scores(outputs)
-        if distances := {name: values[fold] for name, values in standard.dev_distances.items()}:
-            huq = standard.huq(~fold).uncertainty(1 - outputs.posterior, distances["mahalanobis"])
-            columns |= distances | {"huq": huq}
-        tables.append(pd.DataFrame(columns))
+        scores = standard.on_dev(fold, outputs)
+        tables.append(with_scores(fitted, pd.DataFrame(columns), own_probabilities(outputs), scores))
     callbacks = [Metrics(names=list(MEASURES)), *experiment.measuring]  # Any measure may be the objective.
     return {"dev": evaluate(pd.concat(tables, ignore_index=True), callbacks, folder)}
 

@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 
 from secondguess.classifiers.base import HasDropout
-from secondguess.classifiers.outputs import Outputs
+from secondguess.classifiers.outputs import Columns, Outputs
 from secondguess.confidence.calibrators.base import Inputs
 from secondguess.confidence.scored import Scored
-from secondguess.confidence.standard import STANDARD
 from secondguess.console import note
 from secondguess.data.rows import Rows
 from secondguess.evaluation.scores import ALONE
@@ -34,17 +33,42 @@ def prediction_table(fitted: Fitted, rows: Rows, outputs: Outputs, scored: Score
     }
     if outputs.audited:
         columns |= {"answer": outputs.answers, "suggestion": outputs.suggestions}
-    if len(outputs.parts) > 1:
-        columns["consensus"] = outputs.probability
-    columns["length_normalised"] = outputs.signals.get("length_normalised")
-    for name, own in _other_answers(fitted, rows, outputs, split).items():
-        correct = fitted.judge.correct(own.answers, rows.labels)
-        columns |= {name: own.posterior, f"{name}_prediction": own.answers, f"{name}_correct": correct}
-    columns |= fitted.standard.of(rows.texts, outputs) | _mc_dropout(fitted, rows)
+    others = _other_answers(fitted, rows, outputs, split)
+    for name, own in others.items():
+        columns[f"{name}_prediction"] = own.answers
+        columns[f"{name}_correct"] = fitted.judge.correct(own.answers, rows.labels)
+    columns |= _mc_dropout(fitted, rows)
     columns = {name: values for name, values in columns.items() if values is not None}
+    probabilities = own_probabilities(outputs) | {name: own.posterior for name, own in others.items()}
+    if "mc_dropout" in columns:
+        probabilities["mc_dropout"] = columns["mc_dropout"]
+    ranking = fitted.standard.of(rows, outputs)
     for name, values in Inputs.of(rows.texts, outputs, fitted.pipeline.features).features.items():
-        columns[f"feature_{name}" if name in columns or name in STANDARD else name] = values
-    return pd.DataFrame(columns, index=range(len(rows)))
+        taken = name in columns or name in probabilities or name in fitted.standard.scores
+        columns[f"feature_{name}" if taken else name] = values
+    return with_scores(fitted, pd.DataFrame(columns, index=range(len(rows))), probabilities, ranking)
+
+
+def own_probabilities(outputs: Outputs) -> Columns:
+    """What the classifier itself says of its answers."""
+    found = {"baseline": outputs.posterior}
+    if len(outputs.parts) > 1:
+        found["consensus"] = outputs.probability
+    if "length_normalised" in outputs.signals:
+        found["length_normalised"] = outputs.signals["length_normalised"]
+    return found
+
+
+def with_scores(fitted: Fitted, table: pd.DataFrame, probabilities: Columns, scores: Columns) -> pd.DataFrame:
+    """With those columns, and with their description for `confidence_scores`. `scores` are the config's."""
+    described: dict[str, dict[str, Any]] = {name: {} for name in probabilities}
+    table = table.assign(**probabilities)
+    for name, values in scores.items():
+        score = fitted.standard.scores[name]
+        described[name] = {"sign": score.sign, "probability": score.probability}
+        table[name] = score.sign * values
+    table.attrs["scores"] = dict(sorted(described.items(), key=lambda item: item[0].startswith(ALONE)))
+    return table
 
 
 def _other_answers(fitted: Fitted, rows: Rows, outputs: Outputs, split: str) -> dict[str, Outputs]:
@@ -70,7 +94,7 @@ def _mc_dropout(fitted: Fitted, rows: Rows) -> dict[str, pd.Series]:
     pipeline = fitted.pipeline
     sampling = pipeline.sampling
     classifier = pipeline.classifier.offering(HasDropout)
-    if not (sampling.passes and classifier):
+    if not (sampling.passes and classifier and classifier.has_dropout()):
         return {}
     chosen = rows.sample(sampling.max_texts or len(rows))
     sample = rows.take(chosen)

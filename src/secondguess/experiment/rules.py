@@ -10,12 +10,19 @@ from secondguess.classifiers import moments
 from secondguess.classifiers.base import HasDropout, HasGradients
 from secondguess.classifiers.ensemble import Ensemble
 from secondguess.classifiers.recurrent.words import WordEnsemble
-from secondguess.evaluation.metrics import MEASURES
+from secondguess.classifiers.transformer.published import Pretrained
+from secondguess.data.logs import Log
+from secondguess.evaluation.metrics import MEASURES, objective_parts
 from secondguess.experiment.settings import Experiment
+
+_TAKEN = re.compile(  # by a column of predictions.parquet, or by a row of the tables
+    "text|label|prediction|correct|confidence|calibrated|baseline|novelty|eligible|line|hash|group|time|answer|"
+    "suggestion|consensus|ensemble|first_member|mc_dropout|length_normalised|alone_.*|.*_(prediction|correct)"
+)
 
 
 def problems(experiment: Experiment) -> Iterator[str]:
-    for rule in (_task, _audit, _rewriter, _opinions, _features, _signals, _dropout, _vectors, _others):
+    for rule in (_task, _audit, _rewriter, _opinions, _features, _signals, _dropout, _vectors, _scores, _others):
         yield from rule(experiment)
     for evaluator in experiment.evaluators:
         yield from evaluator.problems(experiment)
@@ -24,7 +31,7 @@ def problems(experiment: Experiment) -> Iterator[str]:
 def _task(experiment: Experiment) -> Iterator[str]:
     model, dataset = experiment.model, experiment.dataset
     if model.needs_answers != dataset.has_answers:
-        yield "An audit trains no model: use `secondguess audit FILE`, without model=."
+        yield "An audit trains no model: use `secondguess audit FILE`, without model= or with model=pretrained."
     if model.task not in dataset.tasks:
         yield f"model: this one is for {model.task}, but dataset={dataset.name} is for {dataset.tasks[0]}."
 
@@ -33,9 +40,9 @@ def _audit(experiment: Experiment) -> Iterator[str]:
     if not experiment.model.fixed_answers:
         return
     yield from _only_for_our_classifiers(experiment)
-    if experiment.calibration.folds == 0:
+    if experiment.calibration.folds == 0 and isinstance(experiment.dataset, Log):
         yield "An audit has no dev split, so calibration.folds must be at least 2."
-    if experiment.shifts:
+    if experiment.shifts and experiment.model.needs_answers:
         yield "shifts change the texts, and a log has no answers for those. They are for a model that we train."
 
 
@@ -66,7 +73,7 @@ def _opinions(experiment: Experiment) -> Iterator[str]:
     if experiment.fusion and not experiment.opinions:
         yield "fusion=true needs a second opinion. Choose one with opinions=, or set fusion=false."
     for name, opinion in experiment.opinions.items():
-        if opinion.offering(Ensemble) or opinion.needs_answers:
+        if opinion.offering(Ensemble) or opinion.fixed_answers:
             yield "opinions: networks and audited models cannot be second opinions. Choose them with model=."
         if not re.fullmatch(r"\w{1,50}", name) or name == experiment.model.role:
             yield f"opinions: a name has only letters, digits and _, and is not '{experiment.model.role}'."
@@ -77,6 +84,9 @@ def _features(experiment: Experiment) -> Iterator[str]:
     if model.offering(Ensemble):
         members = experiment.ensemble.size
         cause = f"ensemble.size={members}. Raise it"
+    elif isinstance(model, Pretrained):
+        members = max(len(model.names), model.passes)
+        cause = f"model.passes={model.passes}. Raise it"
     else:
         members = 1
         cause = "this model is none"
@@ -108,7 +118,7 @@ def _dropout(experiment: Experiment) -> Iterator[str]:
     sampled = experiment.model.offering(HasDropout)
     if passes and not sampled:
         yield "mc.passes must be 0: this model has no MC dropout."
-    if passes and sampled and not sampled.has_dropout():
+    if passes and sampled and not experiment.model.fixed_answers and not sampled.has_dropout():
         yield f"mc.passes={passes} needs dropout, but model.dropout is 0. Raise it, or set mc.passes=0."
 
 
@@ -120,11 +130,22 @@ def _vectors(experiment: Experiment) -> Iterator[str]:
         yield f"embeddings.vectors: there is no file {vectors}. Name a vector file, or word2vec to train vectors."
 
 
+def _scores(experiment: Experiment) -> Iterator[str]:
+    for name in experiment.scores:
+        if not re.fullmatch(r"\w{1,50}", name) or _TAKEN.fullmatch(name):
+            yield f"scores.{name}: a name has only letters, digits and _, and is not one that a run uses. Rename it."
+    score, metric = objective_parts(experiment.objective)
+    names = ["calibrated", "baseline", *experiment.scores]
+    if metric not in ("accuracy", *MEASURES) or score not in names:
+        yield (
+            f"objective={experiment.objective}: choose among accuracy, {', '.join(MEASURES)}. "
+            f"For another score than the confidence, write SCORE.METRIC, with one of {', '.join(names[1:])}."
+        )
+
+
 def _others(experiment: Experiment) -> Iterator[str]:
     if experiment.calibration.folds == 1:
         yield "calibration.folds must be 0, for no cross-fitting, or at least 2."
-    if experiment.objective not in ("accuracy", *MEASURES):
-        yield f"objective={experiment.objective}: choose among accuracy, {', '.join(MEASURES)}."
     wants_gpu = experiment.trainer.accelerator == "cuda" and experiment.executor.on_this_machine
     if wants_gpu and not torch.cuda.is_available():
         yield "trainer.accelerator=cuda, but no GPU is visible. Set it to cpu, or check CUDA_VISIBLE_DEVICES."

@@ -13,7 +13,7 @@ from secondguess.data.rows import Rows
 from secondguess.data.shifts import check_shifts
 from secondguess.errors import SecondguessError
 from secondguess.evaluation.loop import evaluate
-from secondguess.experiment.config import Experiment, build_experiment
+from secondguess.experiment.config import Experiment, build_experiment, for_data, model_notes
 from secondguess.experiment.fit import fit
 from secondguess.experiment.other_splits import dev_metrics, shift_metrics
 from secondguess.experiment.predictions import prediction_table
@@ -50,6 +50,8 @@ def run(config: dict[str, Any], folder: Path, launch: Launch, cache: Cache) -> R
     dataset = experiment.dataset.load(experiment.model.task)
     if (folder / MANIFEST).exists():
         return _already_finished(config, launch, dataset, folder)
+    experiment = for_data(experiment, dataset)
+    dataset.notes.extend(model_notes(experiment, dataset))
     for message in dataset.notes:
         note(message)
     check_shifts(dataset, experiment.shifts)

@@ -8,7 +8,6 @@ import pandas as pd
 
 from secondguess.classifiers.outputs import Columns
 from secondguess.confidence.scored import Scored
-from secondguess.confidence.standard import STANDARD
 from secondguess.data.copies import clusters
 from secondguess.data.dataset import Dataset
 from secondguess.data.rows import Rows
@@ -57,8 +56,7 @@ def novelty_metrics(fitted: Fitted, dataset: Dataset, split: str) -> dict[str, d
         outputs = fitted.classify(rows, name)
         scored = fitted.pipeline.score(rows, outputs)
         own = {"novelty": -scored.novelty, "calibrated": scored.confidence, "baseline": scored.baseline}
-        standard = {name: STANDARD[name] * values for name, values in fitted.standard.of(rows.texts, outputs).items()}
-        return own | standard | outputs.typicality
+        return own | fitted.standard.of(rows, outputs) | outputs.typicality
 
     sides = {split: getattr(dataset, split), "out-of-scope": Rows.unlabelled(dataset.out_of_scope[split])}
     inside, outside = map(trust, sides, sides.values())

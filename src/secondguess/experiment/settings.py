@@ -8,6 +8,7 @@ from secondguess.classifiers.base import Classifier
 from secondguess.classifiers.sampling import Sampling
 from secondguess.confidence.calibrators.base import Calibrator
 from secondguess.confidence.features import Feature
+from secondguess.confidence.scores import Score
 from secondguess.data.dataset import Source
 from secondguess.data.tokens import Tokenizer
 from secondguess.evaluation.callbacks import Evaluator, Measuring
@@ -58,6 +59,7 @@ class Experiment(Settings):
     guarantee: Certification
     novelty: NoveltySignals = NoveltySignals()
     mc: Sampling
+    scores: dict[str, Score]
     callbacks: dict[str, Evaluator]
     study: Evaluator | None
     shifts: list[str] = Field(default_factory=list)

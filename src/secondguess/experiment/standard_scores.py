@@ -1,24 +1,25 @@
-"""The standard scores of a fitted run, with the distances and HUQ that they need fitted once."""
+"""A run's `scores`, with what they learn from the training texts and from dev."""
 
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from secondguess.classifiers.base import HasEmbeddings
 from secondguess.classifiers.outputs import Columns, Outputs, class_numbers
-from secondguess.confidence.huq import Huq
-from secondguess.confidence.standard import Distances, standard_scores
+from secondguess.confidence.scores import Score
 from secondguess.data.rows import Rows
+from secondguess.errors import SecondguessError
 from secondguess.experiment.calibration import Calibrated, Unseen
 from secondguess.experiment.training import Trained
 
-INDEXED, CHARACTERS = 20_000, 3_000_000  # the most training texts behind the distance scores, and their length
-MOST_DEV_ROWS = 5000  # behind HUQ's settings, and behind the metrics on dev
+INDEXED, CHARACTERS = 20_000, 3_000_000  # the most training texts that a score sees, and their length
+MOST_DEV_ROWS = 5000  # that a score is fitted on, and behind the metrics on dev
 
 
 @dataclass(frozen=True)
 class StandardScores:
+    scores: dict[str, Score]  # as the config gives them; only copies learn
     main: Trained
     train: Rows
     unseen: Unseen
@@ -30,42 +31,83 @@ class StandardScores:
         """Those of the models that were not trained on dev, which alone may be measured on it."""
         return self.before_refit or self
 
-    def of(self, texts: list[str], outputs: Outputs) -> Columns:
-        scores = standard_scores(outputs) | self.distances(texts)
-        if "mahalanobis" in scores:
-            scores["huq"] = self._huq.uncertainty(1 - outputs.posterior, scores["mahalanobis"])
-        return scores
+    def of(self, rows: Rows, outputs: Outputs) -> Columns:
+        """Higher for surer."""
+        if outputs.embeddings is None:
+            outputs = replace(outputs, embeddings=self._embedded(rows))
+        return _applied(self._fitted, outputs)
 
-    def distances(self, texts: list[str]) -> Columns:
-        return self._distances.scores(self._embedded(texts)) if self.main.classifier.offering(HasEmbeddings) else {}
+    def on_dev(self, fold: np.ndarray, outputs: Outputs) -> Columns:
+        """For the rows at a mask over `dev`, by scores that were fitted on the others."""
+        own = self.without_dev
+        vectors = own._dev_embeddings
+        return _applied(own._fitted_on(~fold), replace(outputs, embeddings=None if vectors is None else vectors[fold]))
 
     @cached_property
     def dev(self) -> np.ndarray:
         """The indices of a sample of the dev rows among the unseen ones."""
-        return np.sort(np.random.default_rng(0).permutation(np.flatnonzero(self.unseen.is_dev))[:MOST_DEV_ROWS])
+        rows = np.flatnonzero(self.unseen.is_dev)
+        clusters = self.unseen.rows.clusters[rows]
+        if self._shares_rows:
+            rows = rows[np.isin(clusters, np.unique(clusters)[::2])]
+        return np.sort(np.random.default_rng(0).permutation(rows)[:MOST_DEV_ROWS])
 
     @cached_property
-    def dev_distances(self) -> Columns:
-        return self.without_dev.distances(self.unseen.rows.take(self.dev).texts)
-
-    def huq(self, kept: np.ndarray | slice = slice(None)) -> Huq:
-        """Fitted on those of `dev`."""
-        doubt = 1 - self.calibrated.outputs.posterior[self.dev]
-        correct = self.calibrated.correct[self.dev]
-        return Huq.fit(doubt[kept], self.dev_distances["mahalanobis"][kept], correct[kept])
+    def _shares_rows(self) -> bool:
+        """An audit has no dev split. No text may be its own neighbour, so dev and the training texts take half each."""
+        embeds = self.calibrated.outputs.embeddings is not None
+        return embeds and bool(np.isin(self.unseen.rows.hashes, self.train.hashes).all())
 
     @cached_property
-    def _huq(self) -> Huq:
-        return self.huq()
+    def _fitted(self) -> dict[str, Score]:
+        scores = self.without_dev._fitted_on(slice(None))
+        return self._prepare(scores) if self.before_refit else scores
+
+    def _fitted_on(self, kept: np.ndarray | slice) -> dict[str, Score]:
+        """On those rows of `dev`."""
+        rows = self.dev[kept]
+        vectors = self._dev_embeddings
+        outputs = self.calibrated.classifier.combine(self.unseen.take(rows).outputs)
+        outputs = replace(outputs, embeddings=None if vectors is None else vectors[kept])
+        scores = deepcopy(self._prepared)
+        for score in scores.values():
+            score.fit(outputs, self.calibrated.correct[rows])
+        return scores
 
     @cached_property
-    def _distances(self) -> Distances:
-        train = self.train.take(self.train.sample(INDEXED))
+    def _prepared(self) -> dict[str, Score]:
+        return self._prepare(deepcopy(self.scores))
+
+    def _prepare(self, scores: dict[str, Score]) -> dict[str, Score]:
+        train = self.train
+        if self._shares_rows:
+            train = train.take(~np.isin(train.clusters, self.unseen.rows.clusters[self.dev]))
+        train = train.take(train.sample(INDEXED))
         train = train.take(np.cumsum([len(text) for text in train.texts]) <= CHARACTERS)
-        return Distances.fit(self._embedded(train.texts), class_numbers(self.main.classifier.labels, train.labels))
+        vectors = self._embedded(train)
+        if vectors is not None:
+            for score in scores.values():
+                score.prepare(vectors, class_numbers(self.main.classifier.labels, train.labels))
+        return scores
 
-    def _embedded(self, texts: list[str]) -> np.ndarray:
-        classifier = self.main.classifier.offering(HasEmbeddings)
-        assert classifier
-        path = self.main.cached("embeddings", lambda to: np.save(to / "vectors.npy", classifier.embed(texts)), texts)
-        return np.load(path / "vectors.npy")
+    @cached_property
+    def _dev_embeddings(self) -> np.ndarray | None:
+        return self._embedded(self.unseen.rows.take(self.dev))
+
+    def _embedded(self, rows: Rows) -> np.ndarray | None:
+        return self.main.embed(rows) if self.scores else None
+
+
+def _applied(scores: dict[str, Score], outputs: Outputs) -> Columns:
+    columns = {}
+    for name, score in scores.items():
+        values = score.of(outputs)
+        if values is None:
+            continue
+        columns[name] = np.asarray(values, dtype=float)
+        if columns[name].shape != (len(outputs.answers),):
+            raise SecondguessError(
+                f"scores.{name}: {type(score).__name__}.of must give one number for each of the "
+                f"{len(outputs.answers):,} texts, and gave the shape {columns[name].shape}."
+            )
+    return columns

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import torch
 
-from secondguess.classifiers.base import Classifier
+from secondguess.classifiers.base import Classifier, HasEmbeddings
 from secondguess.classifiers.ensemble import Ensemble
 from secondguess.classifiers.fused import Parts
-from secondguess.classifiers.outputs import Outputs
+from secondguess.classifiers.outputs import Outputs, class_numbers
 from secondguess.classifiers.recurrent.words import WordEnsemble
 from secondguess.console import note
 from secondguess.data.dataset import Dataset
@@ -34,6 +34,7 @@ class Trained:
     key: str
     cache: Cache
     jobs: Sequence[Job] = ()  # of its members
+    known: tuple[list[str], Outputs] | None = None  # texts that are asked about in many selections, with their outputs
 
     def cached(self, kind: str, build: Callable[[Path], object], *inputs: object) -> Path:
         """A folder that follows from this classifier and `inputs`."""
@@ -42,12 +43,32 @@ class Trained:
     def classify(self, rows: Rows, description: str, gradients: bool = False) -> Outputs:
         if self.classifier.needs_answers:  # It only reads them from the rows.
             return self.classifier.classify_rows(rows)
+        if known := self._known(rows):
+            return known
 
         def build(folder: Path) -> None:
             note(f"Scoring {len(rows):,} {description}")
             self.classifier.classify_rows(rows, gradients, description).save(folder)
 
         return Outputs.load(self.cached("outputs", build, gradients, rows.texts))
+
+    def embed(self, rows: Rows) -> np.ndarray | None:
+        """The last hidden layer, if it has one."""
+        classifier = self.classifier.offering(HasEmbeddings)
+        if not classifier:
+            return None
+        if known := self._known(rows):
+            return known.embeddings
+        texts = rows.texts
+        path = self.cached("embeddings", lambda to: np.save(to / "vectors.npy", classifier.embed(texts)), texts)
+        return np.load(path / "vectors.npy")
+
+    def _known(self, rows: Rows) -> Outputs | None:
+        if self.known is None:
+            return None
+        texts, outputs = self.known
+        places = class_numbers(texts, rows.texts)
+        return Outputs.join([outputs], places) if (places >= 0).all() else None
 
     def first_member(self) -> "Trained | None":
         ensemble = self.classifier.offering(Ensemble)
@@ -103,6 +124,9 @@ def train(
     elif model.needs_answers:  # It has nothing to overfit, so every fold shares it.
         model.fit_rows(dataset.train)
         mains = (Trained(model, "", cache) for _ in splits)
+    elif model.fixed_answers:
+        published = _published(model, dataset, experiment.needs_gradients, cache, device)
+        mains = (published for _ in splits)
     else:
         mains = (_fitted(model, f"{name}model", rows, cache, device) for name, rows in splits.items())
 
@@ -115,7 +139,8 @@ def train(
     for (name, rows), main in zip(splits.items(), mains, strict=True):
         parts = {model.role: main} | rivals
         for role, opinion in experiment.opinions.items():
-            parts[role] = _fitted(opinion.for_labels(labels), f"{name}{role} opinion", rows, cache, device)
+            taught = rows.take(class_numbers(labels, rows.labels) >= 0)  # A published model may lack a label.
+            parts[role] = _fitted(opinion.for_labels(labels), f"{name}{role} opinion", taught, cache, device)
         yield TrainedParts(parts, experiment.needs_gradients)
 
 
@@ -181,6 +206,14 @@ def _assembled(jobs: list[Job], tokens: Tokenizer, device: str) -> Trained:
     members = [job.key for job in jobs]
     key = digest(members, model.fingerprint(), model.labels, words, tokens.describe(), device, torch.get_num_threads())
     return Trained(ensemble, key, jobs[0].cache, jobs)
+
+
+def _published(model: Classifier, dataset: Dataset, gradients: bool, cache: Cache, device: str) -> Trained:
+    """It learns nothing, so every fold shares it, and each row is scored once."""
+    model.use_device(device)
+    trained = Trained(model, digest(model.fingerprint(), model.labels, device, torch.get_num_threads()), cache)
+    rows = Rows.join([dataset.train, dataset.dev, dataset.certify, dataset.test])
+    return replace(trained, known=(rows.texts, trained.classify(rows, "texts", gradients)))
 
 
 def _fitted(classifier: Classifier, name: str, rows: Rows, cache: Cache, device: str) -> Trained:

@@ -6,7 +6,7 @@ A dataset or an experiment may set keys that the chosen model never reads, since
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, ListConfig, OmegaConf
 
 from secondguess.classifiers.base import HasDropout
 from secondguess.classifiers.ensemble import Ensemble
@@ -51,6 +51,8 @@ def _unread_by_model(config: DictConfig) -> Iterator[tuple[str, str]]:
             yield r"fusion_fallback", "this run trains no network"
         if OmegaConf.select(config, "trainer.processes") != 1:
             yield r"trainer", "this run trains no network"
+    if isinstance(OmegaConf.select(config, "model.name"), ListConfig) and len(config.model.name) > 1:
+        yield r"model\.passes", "the members of this ensemble are the models"
     if not issubclass(model, WordEnsemble):
         yield r"tokens\.(max_length|min_count|max_words)", "this model reads subwords, up to model.max_length"
     if not issubclass(model, HasDropout):

@@ -1,24 +1,31 @@
 """From a fitted pipeline and a text to its explanation."""
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from secondguess.classifiers.base import HasDropout
+from secondguess.classifiers.fused import Fused
 from secondguess.classifiers.outputs import Outputs
 from secondguess.classifiers.sampling import QUANTITIES, Sampling
 from secondguess.confidence.pipeline import Pipeline
 from secondguess.data.rows import Rows
-from secondguess.data.tokens import Tokenizer
+from secondguess.data.tokens import Token, Tokenizer
 from secondguess.errors import SecondguessError
 from secondguess.explain.explanation import Explanation, Word
 from secondguess.explain.support import Probabilities, support
+from secondguess.files.table import literal
 
 
-def explain(pipeline: Pipeline, text: str, label: str | None = None, sampling: Sampling | None = None) -> Explanation:
+def explain(pipeline: Pipeline, row: str | Rows, label: object = None, sampling: Sampling | None = None) -> Explanation:
+    """`row` is a text, or one row, which may hold a logged answer."""
+    rows = Rows.unlabelled([row]) if isinstance(row, str) else row
+    (text,) = rows.texts
+    label = None if label is None else literal(label.item() if isinstance(label, np.generic) else label)
     labels = pipeline.labels
     main = pipeline.classifier.offering(HasDropout)
     sampling = sampling or pipeline.sampling
@@ -27,11 +34,14 @@ def explain(pipeline: Pipeline, text: str, label: str | None = None, sampling: S
     if label is not None and label not in labels:
         close = difflib.get_close_matches(label, labels, n=10, cutoff=0)
         raise SecondguessError(f"There is no class '{label}'. The nearest are: {', '.join(close)}.")
-    answer, confidence, log_probabilities, notes = _answer(pipeline, text)
+    answer, confidence, log_probabilities, notes = _answer(pipeline, rows)
     words = [Word(*token) for token in Tokenizer().split(text)]
-    found = Explanation(text, answer, confidence, label or answer, [], words, {}, {}, {}, [], notes, [], [])
+    found = Explanation(text, answer, confidence, label or answer, words=words, notes=notes)
 
-    if sampling.passes and main and main.has_dropout():
+    if sampling.passes and main:
+        if not main.has_dropout():
+            sampling = sampling.but(passes=1)
+            notes.append("The model has no dropout, so its epistemic uncertainty cannot be measured, and shows as 0.")
         found = _decomposed(found, main, labels, sampling, pipeline.seed)
         _note_networks(found, main, sampling.pool)
     if not found.words:
@@ -46,32 +56,37 @@ def explain(pipeline: Pipeline, text: str, label: str | None = None, sampling: S
     return replace(found, words=words, runner_up=labels[runner_up])
 
 
-def _answer(pipeline: Pipeline, text: str) -> tuple[str, float, Probabilities, list[str]]:
+def _answer(pipeline: Pipeline, rows: Rows) -> tuple[str, float, Probabilities, list[str]]:
     """The answer to explain, its confidence, the scores that it came from, and any note on whose they are."""
     classifier = pipeline.classifier
 
-    def own_scores(outputs: Outputs) -> np.ndarray | None:
-        """An audited model's answers are explained by its own scores, if it gives any."""
-        return next(iter(outputs.parts.values())).class_scores.get("score") if outputs.audited else None
-
-    def scores(texts: Sequence[str]) -> Any:
-        outputs = classifier.classify(texts)
-        own = own_scores(outputs)
-        return outputs.log_probabilities if own is None else own
-
-    rows = Rows.unlabelled([text])
-    outputs = None if classifier.needs_answers else pipeline.classify(rows)
-    if outputs and outputs.predicted[0] >= 0:
-        notes = []
-        if outputs.audited and own_scores(outputs) is None:
-            notes.append("The model gives no class scores, so support rests on its answers and our second opinion.")
+    outputs = pipeline.classify(rows) if rows.logged or not classifier.needs_answers else None
+    answered = outputs is not None and outputs.predicted[0] >= 0
+    if outputs and answered and not classifier.needs_answers:
+        scores, notes = _own_scores(classifier, outputs)
         return outputs.answers[0], float(pipeline.score(rows, outputs).confidence[0]), scores, notes
-    own = classifier.second_opinion([text])
+    own = classifier.second_opinion(rows.texts)
     if own is None:
         raise SecondguessError("There is nothing to explain: this audit has neither its model nor a second opinion.")
-    cause = "The audited model is not at hand" if classifier.needs_answers else "The audited model's answer is no label"
+    opinion: Any = classifier.second_opinion
+    if outputs and answered:
+        note = "The audited model is not at hand, so this shows what speaks for the answer by our second opinion."
+        return outputs.answers[0], float(pipeline.score(rows, outputs).confidence[0]), opinion, [note]
+    cause = "The audited model's answer is no label" if outputs else "The audited model is not at hand"
     note = f"{cause}, so this explains our suggestion, and its confidence is the second opinion's probability."
-    return pipeline.labels[own.argmax()], float(np.exp(own.max())), classifier.second_opinion, [note]  # type: ignore[return-value]
+    return pipeline.labels[own.argmax()], float(np.exp(own.max())), opinion, [note]
+
+
+def _own_scores(classifier: Fused, outputs: Outputs) -> tuple[Callable[[Sequence[str]], Any], list[str]]:
+    """An audited model's answers are explained by its own scores, if it gives any."""
+    main = classifier.main
+    own = outputs.parts[main.role]
+    if outputs.audited and "score" in own.class_scores:
+        return lambda texts: main.classify(texts).class_scores["score"], []
+    if outputs.audited and own.log_probabilities is not None:
+        return lambda texts: main.outputs(texts).log_probabilities, []
+    note = "The model gives no class scores, so support rests on its answers and our second opinion."
+    return lambda texts: classifier.classify(texts).log_probabilities, [note] if outputs.audited else []
 
 
 def _note_networks(found: Explanation, networks: Any, pooled: bool) -> None:
@@ -88,15 +103,16 @@ def _note_networks(found: Explanation, networks: Any, pooled: bool) -> None:
 
 def _decomposed(found: Explanation, main: HasDropout, labels: list[str], sampling: Sampling, seed: int) -> Explanation:
     """With the papers' view, of the words that the networks read."""
-    text, target = found.text, labels.index(found.label)
+    text = found.text
+    target = labels.index(found.label)
     read, means = main.sample_prefixes(text, sampling, seed)
-    path, whole = means.quantities(target), means.at(-1)
-    unread = []
-    for start, end in [(0, read[0].start), (read[-1].end, len(text))] if read else []:
-        if any(map(str.isalnum, text[start:end].replace("<br", ""))):
-            unread.append((start, end))
-            found.notes.append(f"The networks read only the {'first' if start else 'last'} {len(read)} words.")
+    path = means.quantities(target)
+    whole = means.at(-1)
+    edges = [Token("", 0, 0), *read, Token("", len(text), len(text))] if read else []
+    gaps = [(before.end, after.start) for before, after in pairwise(edges)]
+    unread = [(start, end) for start, end in gaps if any(map(str.isalnum, text[start:end].replace("<br", "")))]
     if unread:
+        found.notes.append(f"The networks read only the {'first' if unread[0][0] else 'last'} {len(read)} words.")
         found.notes.append("Support is measured for those alone, though a second opinion may read on.")
     diagonals = zip(labels, whole.aleatoric.tolist(), whole.epistemic.tolist(), strict=True)
     return replace(

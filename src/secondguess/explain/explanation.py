@@ -19,15 +19,16 @@ class Explanation:
     prediction: str
     confidence: float
     label: str  # the class that relevance is for
-    members: list[int]
-    words: list[Word]
-    empty: dict[str, float]
-    final: dict[str, float]
-    by_class: dict[str, dict[str, float]]  # the whole text's diagonals of Equation 1
-    unread: list[tuple[int, int]]  # spans of the text beyond the model's length limit
-    notes: list[str]
-    posterior: list[float] = field(repr=False)  # of `label`, after 0, 1, … words: the passes' mean
-    spread: list[float] = field(repr=False)  # and their standard deviation
+    members: list[int] = field(default_factory=list)
+    words: list[Word] = field(default_factory=list)
+    empty: dict[str, float] = field(default_factory=dict)
+    final: dict[str, float] = field(default_factory=dict)
+    by_class: dict[str, dict[str, float]] = field(default_factory=dict)  # the whole text's diagonals of Equation 1
+    unread: list[tuple[int, int]] = field(default_factory=list)  # spans of the text beyond the model's length limit
+    notes: list[str] = field(default_factory=list)
+    # The passes' mean probability of `label` after 0, 1, … words, and its standard deviation.
+    posterior: list[float] = field(default_factory=list, repr=False)
+    spread: list[float] = field(default_factory=list, repr=False)
     runner_up: str = ""
 
     def path(self, quantity: str) -> np.ndarray:

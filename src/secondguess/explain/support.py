@@ -35,9 +35,14 @@ def support(text: str, words: list[Word], answer: int, log_probabilities: Probab
     most_copies = max(1, CHARACTERS // max(1, len(text)))
     step = max(1, math.ceil(len(words) / most_copies))
     runs = [words[start : start + step] for start in range(0, len(words), step)]
-    shortened = [f"{text[: run[0].start]} {text[run[-1].end :]}" for run in runs]
+    shortened = [_without(text, run[0].start, run[-1].end) for run in runs]
     scores = log_probabilities([text, *shortened])  # [1 + runs, C]
     runner_up = int(np.where(np.arange(scores.shape[1]) == answer, -np.inf, scores[0]).argmax())
     odds = scores[:, answer] - scores[:, runner_up]
     sizes = np.array([len(run) for run in runs], dtype=int)
     return runner_up, np.repeat((odds[0] - odds[1:]) / sizes, sizes), step
+
+
+def _without(text: str, start: int, end: int) -> str:
+    """A line break stays, since the first one separates the texts of a pair."""
+    return text[:start] + ("\n" if "\n" in text[start:end] else " ") + text[end:]

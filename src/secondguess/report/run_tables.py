@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from secondguess.confidence.standard import STANDARD
 from secondguess.evaluation import metrics
-from secondguess.evaluation.scores import MEANINGS, score_title
+from secondguess.evaluation.scores import MEANINGS, confidence_scores, score_title
 from secondguess.report.guarantee_text import percent
 from secondguess.report.recipes import Recipe
 from secondguess.report.table import Table, number
+from secondguess.store.plugins import is_ours
 from secondguess.store.runs import Run
 
 if TYPE_CHECKING:
@@ -17,21 +17,28 @@ METRICS = {name: metric.title for name, metric in metrics.METRICS.items() if met
 
 
 def confidence_table(run: Run, standard: bool = True) -> Table:
-    """With `standard`, also the scores that only rank the answers."""
+    """With `standard`, also our scores that only rank the answers. A user's own are always shown."""
     results = _results(run)
-    scores = [score for score in results.distinct("score", metric="accuracy") if standard or score not in STANDARD]
+    ranking = {name for name, score in confidence_scores(run.predictions).items() if not score.probability}
+    hidden = set() if standard else ranking - set(own_scores(run))
+    scores = [score for score in results.distinct("score", metric="accuracy") if score not in hidden]
     measured = results.distinct("metric", score="calibrated")
     shown = [name for name in METRICS if name in measured]
     total = len(run.predictions)
     undefined, partial = [], []
     for row in results.frame.query("shift == 'none' and score in @scores").itertuples():
-        if row.undefined and row.metric in METRICS and row.score not in STANDARD:
+        if row.undefined and row.metric in METRICS and row.score not in ranking:
             undefined.append(f"{METRICS[row.metric]} of {score_title(row.score)} is undefined: {row.undefined}.")
         if row.metric == "rows" and row.value < total:
             partial.append(f"{score_title(row.score)} is measured on {row.value:,.0f} of the rows.")
     header = ["score", *(METRICS[name] for name in shown)]
     title = f"Confidence on {total:,} test rows of {run.test_name}"
     return Table(title, header, _rows(results, scores, shown), undefined + partial)
+
+
+def own_scores(run: Run) -> list[str]:
+    """The names of the scores that the user wrote."""
+    return [name for name, node in run.config.get("scores", {}).items() if not is_ours(node["_target_"])]
 
 
 def novelty_table(run: Run) -> list[Table]:

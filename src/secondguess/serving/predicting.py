@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -27,6 +27,24 @@ _CAUSES = {
     "contradicted": "Answers that contradict the label that the run was given for their text go to review: {:,}.",
     "unrated": "Rows without the model's confidence go to review, as no such row was certified: {:,}.",
 }
+
+
+@dataclass(frozen=True)
+class Prediction:
+    text: str
+    prediction: str  # the label, or the rewritten text; an audited model's answer as it gave it
+    confidence: float  # the probability that it is right
+    novelty: float | None = None  # the share of dev texts that look more typical; None for a rewriter
+    decision: Literal["accept", "review"] | None = None  # None without `max_error`
+
+    suggestion: str | None = None  # an audit's own label
+    top: list[dict[str, Any]] | None = None
+    candidates: list[str] | None = None
+    spot_check: bool | None = None  # whether it was accepted, and drawn to be checked
+
+    @property
+    def label(self) -> str:
+        return self.prediction
 
 
 @dataclass
@@ -67,7 +85,7 @@ class Request:
             types["decision"] = str
         if self.spot_check:
             types["spot_check"] = bool
-        if self.pipeline.classifier.main.fixed_answers:
+        if self.pipeline.classifier.suggests:
             types["suggestion"] = str
         if self.top:
             types["top"] = [{"label": str, "probability": float}]
@@ -92,7 +110,7 @@ class Request:
             columns["decision"] = ["accept" if passed else "review" for passed in accepted.tolist()]
         if self.spot_check:  # A seed would draw the same places in every file.
             columns["spot_check"] = (accepted & (np.random.default_rng().random(len(rows)) < self.spot_check)).tolist()
-        if self.pipeline.classifier.main.fixed_answers:
+        if self.pipeline.classifier.suggests:
             columns["suggestion"] = outputs.suggestions
         if self.top:
             classes, shares = outputs.likeliest(self.top)

@@ -1,1 +1,1 @@
-"""A pretrained transformer encoder, fine-tuned as a classifier."""
+"""Transformers as classifiers: those that we fine-tune, and published ones as they are."""

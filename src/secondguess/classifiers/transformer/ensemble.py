@@ -3,39 +3,33 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import numpy as np
 import torch
-from pydantic import Field
 
-from secondguess.classifiers import distances, moments, pretrained
+from secondguess.classifiers import distances, pretrained
 from secondguess.classifiers.ensemble import Ensemble
 from secondguess.classifiers.linear_kernel import OneDnnLinear
 from secondguess.classifiers.outputs import Outputs
-from secondguess.classifiers.sampling import Sampling
 from secondguess.classifiers.transformer import passes
-from secondguess.classifiers.transformer.gradients import transformer_statistics
+from secondguess.classifiers.transformer.base import Length, Member, Subwords, Transformer
 from secondguess.classifiers.transformer.network import TransformerArchitecture, TransformerNetwork
-from secondguess.classifiers.variance import PassMeans
-from secondguess.data.tokens import Token, Tokenizer
+from secondguess.data.tokens import Tokenizer
 from secondguess.errors import SecondguessError, import_extra
 from secondguess.store.files import write_json
 from secondguess.store.migrate import parts
 
 
-class TransformerEnsemble(TransformerArchitecture, Ensemble):
+class TransformerEnsemble(Transformer, TransformerArchitecture, Ensemble):
     kind = "classifiers.transformer.ensemble"
     signal_names = ("energy", "similarity")
-    libraries = ("torch", "transformers", "tokenizers")  # type: ignore[assignment]
+    libraries = Transformer.libraries  # type: ignore[assignment]
 
     name: str = "sentence-transformers/all-MiniLM-L6-v2"  # on the Hugging Face hub, or a folder
-    revision: str | None = None  # a branch, tag or commit on the hub
-    max_length: Annotated[int, Field(ge=4, le=32_768)] = 128  # subwords
-    gradients: Literal["all", "linear"] = "all"  # the parameters that `grad_…` covers; linear is torch's nn.Linear
+    max_length: Length = 128  # subwords
 
-    _words: Tokenizer  # It splits a text for explanations.
-    _subwords: Any  # the encoder's own tokenizer
+    _subwords: Subwords
     _config: Any
     _commit: str | None = None  # what `revision` stood for when training began
     _pretrained: bool = True  # whether a new encoder needs the pretrained weights
@@ -59,24 +53,19 @@ class TransformerEnsemble(TransformerArchitecture, Ensemble):
         return super().fingerprint(), pretrained.revision(self.name, self.revision)
 
     def prepare(self, tokenizer: Tokenizer, texts: Sequence[str], targets: Sequence[str]) -> None:
-        library = import_extra("transformers", "encoder")
         self._commit = pretrained.revision(self.name, self.revision)
         source = pretrained.source(self.name, self._commit)
-        with pretrained.loading(self.name):
-            self._config = library.AutoConfig.from_pretrained(source, revision=self._commit, trust_remote_code=False)
-            subwords = library.AutoTokenizer.from_pretrained(source, revision=self._commit, trust_remote_code=False)
-            if self._config.is_encoder_decoder:
-                raise ValueError("it has a decoder")
-            if not subwords.is_fast or len(subwords) <= len(subwords.all_special_ids):
-                raise ValueError("it has no tokenizer.json")
+        self._config, subwords = pretrained.config_and_tokenizer(self.name, source, self._commit)
         self._use(tokenizer, subwords.backend_tokenizer)
 
     def _use(self, words: Tokenizer, subwords: Any) -> None:
         subwords.no_padding()
         subwords.enable_truncation(self.max_length, direction="right" if words.keep == "first" else "left")
         subwords.encode_special_tokens = True  # A "[SEP]" in a text is text.
-        self._words = words
-        self._subwords = subwords
+        self._subwords = Subwords(subwords, words, bool(self.pair))
+
+    def members(self) -> list[Member]:
+        return [Member(network, self._subwords) for network in self.networks]
 
     def build(self, **sizes: int) -> TransformerNetwork:
         return TransformerNetwork(self, self.new_encoder(), **sizes)
@@ -87,10 +76,8 @@ class TransformerEnsemble(TransformerArchitecture, Ensemble):
         if not self._pretrained:
             return model.from_config(self._config, dtype=torch.float32)
         source = pretrained.source(self.name, self._commit)
-        with pretrained.loading(self.name):  # With use_kernels, a GPU would fetch code from the hub.
-            return model.from_pretrained(
-                source, revision=self._commit, dtype=torch.float32, trust_remote_code=False, use_kernels=False
-            )
+        with pretrained.loading(self.name):
+            return model.from_pretrained(source, revision=self._commit, **pretrained.OWN_CODE_ONLY)
 
     def trained(self, weights: Mapping[str, Any], **sizes: int) -> TransformerNetwork:
         blank = self.model_copy()
@@ -111,11 +98,6 @@ class TransformerEnsemble(TransformerArchitecture, Ensemble):
         outputs = Outputs.of_logits(self.labels, np.stack(logits))
         return replace(outputs, typicality=outputs.typicality | {"similarity": np.mean(similarity, axis=0)})
 
-    def classify_with_gradients(self, texts: Sequence[str]) -> Outputs:
-        ids = self.encode(texts)
-        statistics = [transformer_statistics(network, ids, self.gradients == "linear") for network in self.networks]
-        return replace(self.classify(texts), signals=moments.member_mean(statistics))
-
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         """The first member's pooled state, of unit length."""
         first = self.networks[0]
@@ -125,32 +107,13 @@ class TransformerEnsemble(TransformerArchitecture, Ensemble):
     def has_dropout(self) -> bool:
         return self.dropout > 0
 
-    def sample(self, texts: Sequence[str], settings: Sampling, seed: int) -> PassMeans:
-        return passes.sample(self.networks, self.encode(texts), settings, seed)
-
-    def sample_prefixes(self, text: str, settings: Sampling, seed: int) -> tuple[list[Token], PassMeans]:
-        """Evaluate each prefix: the subwords that begin before a word's end, with the special tokens around them."""
-        encoding = self._subwords.encode(self._readable(text))
-        ids = np.array(encoding.ids, dtype=int) + 1
-        special = np.array(encoding.special_tokens_mask, dtype=bool)
-        starts, ends = np.array(encoding.offsets, dtype=int).reshape(-1, 2).T
-        first = starts[~special].min(initial=len(text))
-        last = ends[~special].max(initial=0)
-        words = [word for word in self._words.split(text) if word.end > first and word.start < last]
-        stops = [0, *(word.end for word in words)]
-        prefixes = [ids[special | (starts < stop)] for stop in stops[:-1]]
-        return words, passes.sample(self.networks, [*prefixes, ids], settings, seed)
-
     def encode(self, texts: Sequence[str]) -> list[np.ndarray]:
-        return [np.array(self._subwords.encode(self._readable(text)).ids, dtype=np.int32) + 1 for text in texts]
-
-    def _readable(self, text: str) -> str:
-        return pretrained.encodable(self._words.respell(text))
+        return [self._subwords.ids(text) for text in texts]
 
     def save_state(self, folder: Path) -> None:
-        self._words.save(folder / "words")
+        self._subwords.words.save(folder / "words")
         self._config.save_pretrained(folder / "transformer")
-        self._subwords.save(str(folder / "transformer" / "tokenizer.json"))
+        self._subwords.tokenizer.save(str(folder / "transformer" / "tokenizer.json"))
         write_json(folder / "source.json", {"revision": self._commit})
         super().save_state(folder)
 

@@ -18,7 +18,7 @@ from torch.overrides import TorchFunctionMode
 from secondguess.classifiers import moments
 from secondguess.classifiers.network import CosineLayer
 from secondguess.classifiers.recurrent.gradients import by_word, output_error, with_one
-from secondguess.classifiers.transformer.network import TransformerNetwork
+from secondguess.classifiers.transformer.network import SubwordNetwork
 from secondguess.data.vocabulary import PAD
 
 
@@ -34,14 +34,13 @@ class _Recorder(TorchFunctionMode):
     whole batch's, so such a network needs batches of one text.
     """
 
-    def __init__(self, network: TransformerNetwork, shape: torch.Size, linear_only: bool) -> None:
+    def __init__(self, network: SubwordNetwork, shape: torch.Size, linear_only: bool) -> None:
         super().__init__()
         self.table = network.encoder.get_input_embeddings().weight
         self.shape = shape  # [B, T]
         self.linear_only = linear_only
         self.parameters = set(network.parameters())
-        if isinstance(network.output, CosineLayer):
-            self.parameters.remove(network.output.weight)
+        self.parameters -= {layer.weight for layer in network.children() if isinstance(layer, CosineLayer)}
         self.calls: dict[tuple[Callable[..., Any], Tensor], list[_Call]] = defaultdict(list)  # ALBERT shares weights.
         self.leaves: dict[Tensor, Tensor] = {}
 
@@ -87,13 +86,13 @@ class _Recorder(TorchFunctionMode):
         return result
 
 
-def transformer_statistics(network: TransformerNetwork, ids: Sequence[np.ndarray], linear_only: bool) -> Tensor:
+def transformer_statistics(network: SubwordNetwork, ids: Sequence[np.ndarray], linear_only: bool) -> Tensor:
     """`moments.NAMES` for each text, [N, 10]."""
     with torch.inference_mode(False), torch.enable_grad():
         return network.batched(partial(_batch_statistics, network, linear_only), ids)
 
 
-def _batch_statistics(network: TransformerNetwork, linear_only: bool, ids: Tensor) -> Tensor:
+def _batch_statistics(network: SubwordNetwork, linear_only: bool, ids: Tensor) -> Tensor:
     """[B, T] to [B, 10]. δ is 0 on padding."""
     with _Recorder(network, ids.shape, linear_only) as recorded:
         scores = network(ids)

@@ -1,5 +1,6 @@
-"""A pretrained encoder, mean-pooled, under a head."""
+"""Networks that read subwords, and the one that we fine-tune: a pretrained encoder, mean-pooled, under a head."""
 
+from abc import abstractmethod
 from functools import partial
 from typing import Any
 
@@ -27,11 +28,42 @@ class TransformerArchitecture(Architecture):
     loss: Loss = CrossEntropy()
 
 
-class TransformerNetwork(Network):
-    """Its ids are the tokenizer's plus one, because 0 is our padding and a real subword to some tokenizers."""
+class SubwordNetwork(Network):
+    """Its ids are the tokenizer's plus one, because 0 is our padding and a real subword to some tokenizers.
+
+    Those of the second token type, which BERT gives to the second text of a pair, are negated.
+    """
 
     tokens_per_batch = 1024
 
+    encoder: Any
+    causal = False  # whether `sweep` gives every prefix's scores
+    drops = True  # whether it has any dropout
+    head_dropout = False  # whether a dropout pass also drops from a whole text's vector
+
+    @property
+    def padding(self) -> int | None:
+        """The model's own id for it."""
+        return getattr(self.encoder.config, "pad_token_id", None)
+
+    def inputs(self, ids: Tensor) -> dict[str, Tensor]:
+        """[B, T] as the library's models take them."""
+        real = ids != PAD
+        inputs = {"input_ids": torch.where(real, ids.abs() - 1, self.padding or 0), "attention_mask": real.long()}
+        if getattr(self.encoder.config, "type_vocab_size", 0) > 1:
+            inputs["token_type_ids"] = (ids < 0).long()
+        return inputs
+
+    @abstractmethod
+    def scores_and_vectors(self, ids: Tensor) -> Tensor:
+        """The class scores and the last hidden layer side by side, [B, C + D]."""
+
+    def sweep(self, ids: Tensor) -> Tensor:
+        """One text [1, T] to its scores after 0, 1, … T subwords, [T + 1, C]."""
+        raise NotImplementedError
+
+
+class TransformerNetwork(SubwordNetwork):
     index: Tensor  # [n, D], the training texts' unit vectors. Only a trained network has it.
 
     def __init__(self, design: TransformerArchitecture, encoder: Any, classes: int) -> None:
@@ -47,8 +79,7 @@ class TransformerNetwork(Network):
     def embed(self, ids: Tensor) -> Tensor:
         """[B, T] to the subwords' mean state, [B, D]. A cosine head reads only the direction, and gets their sum."""
         real = ids != PAD
-        subwords = torch.where(real, ids - 1, getattr(self.encoder.config, "pad_token_id", None) or 0)
-        states = self.encoder(input_ids=subwords, attention_mask=real.long()).last_hidden_state  # [B, T, D]
+        states = self.encoder(**self.inputs(ids)).last_hidden_state  # [B, T, D]
         total = (states * real[..., None]).sum(1)
         return total if isinstance(self.output, CosineLayer) else total / real.sum(1, keepdim=True).clamp(min=1)
 
@@ -60,7 +91,7 @@ class TransformerNetwork(Network):
         return self.output(self.embed(ids))
 
     def scores_and_vectors(self, ids: Tensor) -> Tensor:
-        """`forward` and `unit_vectors` side by side, [B, C + D]. They share the encoder's work if `forward` is ours."""
+        """`forward` and `unit_vectors` share the encoder's work if `forward` is ours."""
         vectors = self.embed(ids)
         scores = self.output(vectors) if self.inherits("forward", TransformerNetwork) else self(ids)
         return torch.cat([scores, normalize(vectors)], dim=1)
