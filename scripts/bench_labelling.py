@@ -4,6 +4,7 @@ The reviewer is the file's own label. Each method gets the same seeds, and the r
 The intervals for class shares stand beside those of `ppi-python` and of a plain random sample, given as many labels.
 `--files` lists FILE*RUNS, and `--timed` times every call of the command, for those recipes and sizes.
 The recipe was chosen on seeds below 100. Either list may be empty.
+`--budget_runs`, `--train_runs` and `--models_runs` count the runs with a budget, `dataset.train` and 13 models.
 """
 
 import contextlib
@@ -14,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import llm_logs
 import numpy as np
@@ -25,16 +27,24 @@ from ppi_py import ppi_mean_ci
 from scipy import stats
 
 from secondguess import label
+from secondguess.data.downloads import fetch
 from secondguess.data.public import Files
+from secondguess.labelling.api import Labelled
 
-RATE, ASSURANCE, FIRST_SEED = 0.05, 0.95, 100
+RATE = 0.05
+ASSURANCE = 0.95  # as by default
+FIRST_SEED = 100
+BUDGET = 500
+TODAY = 1000  # rows
+YESTERDAY = 2500
 RECIPES = {"lexical": [], "quick": ["experiment=quick"]}
 PAC_SAMPLES = (125, 250, 500, 1000)  # It is credited with the best of them.
 
 
 def load(name: str) -> pd.DataFrame:
     """`text` and `truth`, and perhaps `prediction` and `confidence`."""
-    files, (name, _, model) = Files(), name.partition(":")
+    files = Files()
+    name, _, model = name.partition(":")
     if name in ("stance_gpt4o", "babe_llms"):
         return (llm_logs.babe(model) if model else llm_logs.stance()).rename(columns={"label": "truth"})
     if name == "banking77":
@@ -45,7 +55,8 @@ def load(name: str) -> pd.DataFrame:
     return pd.DataFrame(examples)[["text", "intent"]].rename(columns={"intent": "truth"})
 
 
-def ours(frame: pd.DataFrame, seed: int, recipe: list[str]) -> dict[str, float]:
+def labelled(frame: pd.DataFrame, seed: int, overrides: list[str], **goal: Any) -> tuple[Labelled, list[int]]:
+    """The result, and the size of each batch."""
     batches = []
 
     def ask(rows: pd.DataFrame) -> pd.Series:
@@ -53,7 +64,12 @@ def ours(frame: pd.DataFrame, seed: int, recipe: list[str]) -> dict[str, float]:
         return frame["truth"][rows.index]
 
     with contextlib.redirect_stderr(io.StringIO()):
-        done = label(frame.drop(columns="truth"), ask, RATE, ASSURANCE, overrides=[f"seed={seed}", *recipe])
+        done = label(frame.drop(columns="truth"), ask, **goal, overrides=[f"seed={seed}", *overrides])
+    return done, batches
+
+
+def ours(frame: pd.DataFrame, seed: int, recipe: list[str]) -> dict[str, float]:
+    done, batches = labelled(frame, seed, recipe, max_error=RATE)
     truth = frame["truth"].value_counts(normalize=True).reindex(done.shares.index, fill_value=0)
     result = outcome(done.frame["label"] != frame["truth"], done.frame["source"] == "reviewed")
     result |= {"rounds": len(batches), "share_width": (done.shares["high"] - done.shares["low"]).mean()}
@@ -63,7 +79,8 @@ def ours(frame: pd.DataFrame, seed: int, recipe: list[str]) -> dict[str, float]:
 
 def other_widths(frame: pd.DataFrame, labels: int, seed: int) -> dict[str, float]:
     """The random sample's interval has the finite-population correction, which `ppi-python` does not offer."""
-    drawn, widths = np.random.default_rng(seed).permutation(len(frame)) < labels, []
+    drawn = np.random.default_rng(seed).permutation(len(frame)) < labels
+    widths = []
     for name in frame["truth"].unique():
         truth = (frame["truth"] == name).to_numpy(float)
         plain = 2 * stats.norm.ppf(0.975) * truth[drawn].std(ddof=1) * np.sqrt((1 - drawn.mean()) / labels)
@@ -92,7 +109,8 @@ def pac_labels(frame: pd.DataFrame, seed: int, size: int) -> dict[str, float]:
 
 def bargain(frame: pd.DataFrame, seed: int) -> dict[str, float]:
     answers, truth = (surest_first(frame, seed)[column].tolist() for column in ("prediction", "truth"))
-    proxy, oracle = Proxy(verbose=False, max_workers=1), Oracle(verbose=False, max_workers=1)
+    proxy = Proxy(verbose=False, max_workers=1)
+    oracle = Oracle(verbose=False, max_workers=1)
     proxy.proxy_func = lambda row: (answers[row], 1 - row / len(frame))
     oracle.oracle_func = lambda row, answer: (answer == truth[row], truth[row])
     cascade = BARGAIN_A(proxy, oracle, target=1 - RATE, delta=1 - ASSURANCE, verbose=False, seed=seed)
@@ -115,26 +133,73 @@ def compare(frame: pd.DataFrame, seeds: range) -> dict[str, object]:
     found = {name: summary([ours(frame, seed, recipe) for seed in seeds]) for name, recipe in RECIPES.items()}
     if "prediction" in frame:
         tried = [summary([pac_labels(frame, seed, size) for seed in seeds]) | {"sample": size} for size in PAC_SAMPLES]
-        found["pac_labels"] = max(tried, key=lambda one: one["saved"])
+        found["pac_labels"] = max(tried, key=lambda result: result["saved"])
         found["bargain"] = summary([bargain(frame, seed) for seed in seeds])
     return {"rows": len(frame)} | found
 
 
+def with_budget(seeds: range) -> dict[str, float]:
+    frame = load("stance_gpt4o")
+    runs = []
+    for seed in seeds:
+        done, batches = labelled(frame, seed, [], budget=BUDGET)
+        error = (done.frame["label"] != frame["truth"]).mean()
+        runs.append({"reviews": sum(batches), "bound": done.max_error, "error": error, "held": error <= done.max_error})
+    return pd.DataFrame(runs).mean().to_dict() | {"runs": len(runs)}
+
+
+def with_train(frame: pd.DataFrame, seeds: range) -> dict[str, float]:
+    """All rows are drawn from one file. Yesterday's are all reviewed, or `label` finished them."""
+    runs = []
+    with tempfile.TemporaryDirectory() as scratch:
+        for seed in seeds:
+            shuffled = frame.sample(frac=1, random_state=seed)
+            today = shuffled[:TODAY]
+            yesterday = shuffled[TODAY : TODAY + YESTERDAY]
+            files = {"reviewed": yesterday.rename(columns={"truth": "label"})}
+            files["finished"] = labelled(yesterday, seed, [], max_error=RATE)[0].frame
+            run = {"yesterday": len(yesterday), "reviews_alone": sum(labelled(today, seed, [], max_error=RATE)[1])}
+            for kind, rows in files.items():
+                rows.to_csv(f"{scratch}/{kind}.csv", index=False)
+                done, batches = labelled(today, seed, [f"dataset.train={scratch}/{kind}.csv"], max_error=RATE)
+                run[f"reviews_after_{kind}"] = sum(batches)
+                run[f"broken_after_{kind}"] = (done.frame["label"] != today["truth"]).mean() > RATE
+            runs.append(run)
+    return pd.DataFrame(runs).mean().to_dict() | {"runs": len(runs)}
+
+
+def with_all_models(seeds: range) -> dict[str, float]:
+    """BABE, with GPT-4's answers first."""
+    rows = pd.read_csv(fetch(llm_logs.BABE))
+    models = sorted((name for name in rows if name.endswith("_label")), key=lambda name: name != "gpt_4_label")
+    frame = rows[["text", *models]].assign(truth=rows["label"])
+    results = [labelled(frame, seed, [f"dataset.prediction=[{','.join(models)}]"], max_error=RATE)[0] for seed in seeds]
+    runs = [outcome(done.frame["label"] != frame["truth"], done.frame["source"] == "reviewed") for done in results]
+    return summary(runs) | {"models": len(models)}
+
+
+def first_seeds(runs: int) -> range:
+    return range(FIRST_SEED, FIRST_SEED + runs)
+
+
 def timed(rows: int, recipe: list[str]) -> dict[str, float]:
     """BANKING77's texts, each with three words of any other's so that none is a copy, and no answers."""
-    bank, random = load("banking77"), np.random.default_rng(0)
+    bank = load("banking77")
+    random = np.random.default_rng(0)
     frame = bank.iloc[random.permutation(rows) % len(bank)].reset_index(drop=True)
     added = random.choice(" ".join(bank["text"]).split(), (rows, 3))
     frame["text"] = [" ".join([*text.split(), *words]) for text, words in zip(frame["text"], added, strict=True)]
     seconds, memory = [], []
     with tempfile.TemporaryDirectory() as scratch:
-        frame[["text"]].to_csv(file := Path(scratch) / "texts.csv", index=False)
+        file = Path(scratch) / "texts.csv"
+        frame[["text"]].to_csv(file, index=False)
         command = [sys.executable, "-m", "secondguess", "label", file, "--max-error", str(RATE), "--json"]
         command += ["--folder", Path(scratch) / "rounds", *recipe]
         environment = os.environ | {"SECONDGUESS_CACHE": str(Path(scratch) / "cache"), "OMP_NUM_THREADS": "1"}
         while True:
             with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=environment) as call:
-                state, usage = json.loads(call.stdout.read()), os.wait4(call.pid, 0)[2]
+                state = json.loads(call.stdout.read())
+                usage = os.wait4(call.pid, 0)[2]
             seconds.append(usage.ru_utime + usage.ru_stime)
             memory.append(usage.ru_maxrss / 2**20)
             if state["done"]:
@@ -151,13 +216,23 @@ if __name__ == "__main__":
         __doc__,
         files="stance_gpt4o*20,babe_llms:gpt_4*20,banking77*10,babe_llms:gpt_3_5*3,babe_llms:falcon_7b*3,clinc150*3",
         timed="lexical:10000,quick:10000,lexical:100000",
+        budget_runs=100,
+        train_runs=3,
+        models_runs=5,
     )
-    files = [one.split("*") for one in options.files.split(",") if one]
-    sizes = [one.split(":") for one in options.timed.split(",") if one]
+    files = [word.split("*") for word in options.files.split(",") if word]
+    sizes = [word.split(":") for word in options.timed.split(",") if word]
     result = {
         "max_error": RATE,
         "assurance": ASSURANCE,
-        "files": {name: compare(load(name), range(FIRST_SEED, FIRST_SEED + int(runs))) for name, runs in files},
-        "time": {":".join(one): timed(int(one[1]), RECIPES[one[0]]) for one in sizes},
+        "files": {name: compare(load(name), first_seeds(int(runs))) for name, runs in files},
+        "time": {f"{recipe}:{rows}": timed(int(rows), RECIPES[recipe]) for recipe, rows in sizes},
     }
+    if options.budget_runs:
+        result["budget"] = with_budget(first_seeds(options.budget_runs))
+    if options.train_runs:
+        names = ("banking77", "clinc150", "babe_llms:gpt_4")
+        result["train"] = {name: with_train(load(name), first_seeds(options.train_runs)) for name in names}
+    if options.models_runs:
+        result["models"] = with_all_models(first_seeds(options.models_runs))
     report(result, options.json)

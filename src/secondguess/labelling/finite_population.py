@@ -75,7 +75,9 @@ def best_sample(doubt: np.ndarray, reviews: int, most: int, assurance: float) ->
     unread = len(doubt) - reviews
     rate = np.cumsum(doubt)[unread + sizes - 1] / (unread + sizes)
     margin = betaincinv(rate * sizes + 1, (1 - rate) * sizes + 1e-9, assurance) - rate
-    return int(sizes[np.argmin(rate + margin * np.sqrt(1 + sizes / unread))])
+    bounds = rate + margin * np.sqrt(1 + sizes / unread)
+    # They are flat around the lowest, and a larger sample tells the true error and the class shares more closely.
+    return int(sizes[bounds <= 1.02 * bounds.min()][-1])
 
 
 def _smallest_sample(rows: int, budget: int, allowed: int, assurance: float) -> int:

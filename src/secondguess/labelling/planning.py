@@ -50,8 +50,7 @@ class Guesser:
             return Guesses(np.full(own, UNSURE, object), np.ones(own), np.ones(own))
         if self._learner is None or self._learnt_classes != classes:
             self._learnt_classes = classes
-            logged = [block for name in self.source.rows.answers for block in self._logged(name, classes)]
-            self._learner = Learner(self.source.views, text, len(classes), logged)
+            self._learner = Learner(self.source.views, text, len(classes), self._logged(classes))
         probabilities = self._learner.probabilities(rows, indices[rows])
         best = probabilities.argmax(1)
         top = probabilities.max(1).astype(float)
@@ -68,7 +67,16 @@ class Guesser:
         closeness = 1 - top + second
         return Guesses(answers=np.array(classes, object)[best[:own]], doubt=doubt[:own], closeness=closeness[:own])
 
-    def _logged(self, name: str, classes: list[str]) -> list[np.ndarray]:
+    def _logged(self, classes: list[str]) -> list[np.ndarray]:
+        """Every model's blocks. Together, the others weigh as much as the first."""
+        names = list(self.source.rows.answers)
+        logged = []
+        for name in names:
+            weight = 1 if name == names[0] else (len(names) - 1) ** -0.5
+            logged += [weight * block for block in self._blocks(name, classes)]
+        return logged
+
+    def _blocks(self, name: str, classes: list[str]) -> list[np.ndarray]:
         """The vote, the vote times its confidence, and the scores. Stated confidences are crude, so they are ranked."""
         given = self.source.logged(classes, name, with_train=True).class_scores
         blocks = [given["answer"]]
@@ -122,7 +130,7 @@ class Planner:
     def for_budget(self, budget: int, reviews: int, assurance: float) -> Plan:
         """`reviews` are left. Those that the sample does not need go to doubtful texts, in a few batches."""
         spare = reviews - best_sample(self.guesses.doubt[self.order], reviews, budget // 2 + 1, assurance)
-        if self.rounds_left < 1 or spare < SMALLEST_BATCH // 5:
+        if self.rounds_left < 1 or spare < SMALLEST_BATCH // 2:
             return Plan(self.order[:0], reviews, reviews)
         return Plan(self._batch(spare, share=max(0.3, 1 / self.rounds_left)), reviews, reviews)
 

@@ -30,6 +30,7 @@ from secondguess.files.guessing import adapt, guess, has_answers, with_scales
 from secondguess.files.naming import Naming
 from secondguess.files.options import refuse_unused
 from secondguess.files.schema import ModelColumns, Schema, Specs
+from secondguess.files.selecting import join
 from secondguess.files.table import InputTable, Row, literal, truncate_list
 from secondguess.labelling.learner import MOST_TRAINED
 from secondguess.labelling.views import HasVectors, cached_views
@@ -177,9 +178,9 @@ class Source:
     def logged(self, classes: list[str], name: str | None = None, with_train: bool = False) -> Outputs:
         """A model's answers, spelt as `classes` are. Without a `name`, it is the first model."""
         name = name or next(iter(self.rows.answers))
-        given: Answers = self.rows.answers[name]
+        given = self.rows.answers[name]
         if with_train and len(self.train):
-            given = Answers.join([given, _like(given, self.train.answers.get(name), len(self.train))])
+            given = Answers.join([given, _like(given, self.train.answers.get(name), len(self.train))]) or given
         given = with_scales(self.schema, name, given, classes, np.ones(len(given.answers), bool))
         rows = replace(Rows.unlabelled(given.answers), answers={name: given})
         model = External.model_validate(self.schema.model_dump(include={"rename", "extract"})).for_labels(classes)
@@ -211,6 +212,7 @@ def _settings(overrides: Sequence[str]) -> tuple[Log, Options, list[HasVectors]]
 
 def _guess(table: InputTable, asked: Schema, specs: Specs) -> Schema:
     """Without the labels or the answers where the table has none. A column that the user named must be there."""
+    asked = join(table, asked)
     model = asked.audited
     assert model
     others = [specs["text"], *(each.specs["prediction"] for each in asked.models.values())]
