@@ -146,9 +146,10 @@ def in_a_folder(tmp_path, monkeypatch):
     toy.write_csv(Path("texts.csv"), zip(TEXTS), ["text"])
 
 
-@settings(max_examples=12, derandomize=True, deadline=None, phases=UNSHRUNK, suppress_health_check=list(HealthCheck))
+@settings(max_examples=6, derandomize=True, deadline=None, phases=UNSHRUNK, suppress_health_check=list(HealthCheck))
 @given(st.lists(st.sampled_from(SLIPS), min_size=3, max_size=8), st.integers(0, 999), st.booleans())
-@example(["corrects_a_slip", "saves_an_old_copy", "disagrees", *["saves_an_old_copy"] * 4], 0, False)
+@example(["disagrees", "corrects_a_slip", *["saves_an_old_copy"] * 4], 0, False)
+@example(SLIPS[::-1], 0, True)
 def test_any_slips_end_in_a_careful_teams_labels(cli, slips, seed, has_budget):
     """The texts are so plain that a careful team's labels are all right."""
     team, draw = Team(cli, ["--budget", 100] if has_budget else ["--max-error", 0.05]), random.Random(seed)

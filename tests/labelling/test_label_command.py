@@ -168,6 +168,7 @@ def test_refusals_leave_the_sheet_as_it_is(call):
         "one column sorted": sheet.assign(text=sorted(sheet["text"])),
         "'999' is no line": sheet.assign(line=999),
         "not the text of line": sheet.assign(text="another file's"),
+        "Restore those columns": sheet.drop(columns="text"),
         "one 'text'": sheet.rename(columns={"text": "message"}),
         "one column 'line'": sheet.drop(columns="line"),
     }
@@ -439,6 +440,8 @@ def test_labels_that_may_be_none_are_refused_with_both_ways_on(call, columns, re
     LOG[["text"]].assign(**columns).to_csv("log.csv", index=False)
     refusal = call(fails=True)
     assert call(*shlex.split(refusal.strip().splitlines()[-1]))["reviewed"] == reviewed
+    if reviewed:  # Another renaming must not bring the marks back as labels.
+        assert "its labels differ" in call("dataset.rename={login:access}", fails=True)
     shutil.rmtree("out")
     assert call(re.search(r"trust_labels=\w+", refusal)[0])["reviewed"] == 400
 

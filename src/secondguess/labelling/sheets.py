@@ -62,17 +62,20 @@ class SheetReader:
         for origin, rows, is_unicode in _grids(path):
             name = str(path.parent / origin)
             place = next((place for place, row in enumerate(rows) if _is_header(row.cells)), None)
-            above = (cell for row in rows[:place] if len(row.cells) > 1 for cell in row.cells)
-            if any(_text_key(cell) in self._all_texts for cell in above):
+            if any(self._is_of_a_sheet(row.cells) for row in rows[:place]):
                 raise SecondguessError(
                     f"{name} has rows to label, but no header above them with one column 'line', one 'text' and one "
-                    "'label'. Restore that header."
+                    "'label'. Restore those columns and that header. If it is no sheet, move it out of the folder."
                 )
             if place is not None:
                 answers = list(self._answers(name, rows[place:], is_unicode))
                 has_own_columns = any(any(row.cells[len(HEADER) + 1 :]) for row in rows)
                 tabs.append(Tab(origin, answers, has_own_columns))
         return tabs
+
+    def _is_of_a_sheet(self, cells: Sequence[str]) -> bool:
+        has_a_text = len(cells) > 1 and not self._all_texts.isdisjoint(map(_text_key, cells))
+        return has_a_text or {"line", "label"} <= set(map(plain, cells))
 
     def _answers(self, name: str, rows: list[Row], is_unicode: bool) -> Iterator[Answer]:
         """The first of `rows` is the header, which comes again where sheets were joined."""

@@ -138,10 +138,15 @@ class Source:
 
     @cached_property
     def fingerprints(self) -> list[dict[str, str]]:
-        """First that of the file itself, so that classes may be renamed at any time. Then that of its renamed rows."""
+        """First that of the file's own names, so that classes may be renamed at any time. Then that of the new ones.
+
+        A label that is renamed to nothing is none in both, since the check depends on which rows are open.
+        """
         if not self.schema.rename:
             return [_fingerprint(self.rows)]
-        return [_fingerprint(self.table.read(self.schema.but(rename=None))[0]), _fingerprint(self.rows)]
+        own, _ = self.table.read(self.schema.but(rename=None))
+        labels = [label if renamed else "" for label, renamed in zip(own.labels, self.rows.labels, strict=True)]
+        return [_fingerprint(replace(own, labels=labels)), _fingerprint(self.rows)]
 
     @cached_property
     def text_index(self) -> np.ndarray:
