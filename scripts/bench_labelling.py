@@ -4,7 +4,7 @@ The reviewer is the file's own label. Each method gets the same seeds, and the r
 The intervals for class shares stand beside those of `ppi-python` and of a plain random sample, given as many labels.
 `--files` lists FILE*RUNS, and `--timed` times every call of the command, for those recipes and sizes.
 The recipe was chosen on seeds below 100. Either list may be empty.
-`--budget_runs`, `--train_runs` and `--models_runs` count the runs with a budget, `dataset.train` and 13 models.
+`--train` lists the files for `dataset.train`. `--budget_runs` and `--models_runs` count the other runs.
 """
 
 import contextlib
@@ -30,6 +30,8 @@ from secondguess import label
 from secondguess.data.downloads import fetch
 from secondguess.data.public import Files
 from secondguess.labelling.api import Labelled
+from secondguess.labelling.finite_population import errors_left
+from secondguess.labelling.progress import FrozenCheck, Progress
 
 RATE = 0.05
 ASSURANCE = 0.95  # as by default
@@ -142,10 +144,22 @@ def with_budget(seeds: range) -> dict[str, float]:
     frame = load("stance_gpt4o")
     runs = []
     for seed in seeds:
-        done, batches = labelled(frame, seed, [], budget=BUDGET)
+        with tempfile.TemporaryDirectory() as folder:
+            done, batches = labelled(frame, seed, [], budget=BUDGET, output=folder)
+            check = Progress.load(Path(folder)).check
         error = (done.frame["label"] != frame["truth"]).mean()
-        runs.append({"reviews": sum(batches), "bound": done.max_error, "error": error, "held": error <= done.max_error})
+        run = {"reviews": sum(batches), "bound": done.max_error, "error": error, "held": error <= done.max_error}
+        runs.append(run | {"held_over_all_draws": chance_to_hold(check, frame["truth"].to_numpy())})
     return pd.DataFrame(runs).mean().to_dict() | {"runs": len(runs)}
+
+
+def chance_to_hold(check: FrozenCheck, truth: np.ndarray) -> float:
+    """Among all the samples that could have been drawn from the frozen rows."""
+    rows = len(check.order)
+    size = len(check.sample)
+    errors = int((truth[check.order] != np.array(check.answers)).sum())
+    holding = [found for found in range(size + 1) if errors - found <= errors_left(rows, size, found, ASSURANCE)]
+    return stats.hypergeom.pmf(holding, rows, errors, size).sum()
 
 
 def with_train(frame: pd.DataFrame, seeds: range) -> dict[str, float]:
@@ -176,6 +190,10 @@ def with_all_models(seeds: range) -> dict[str, float]:
     results = [labelled(frame, seed, [f"dataset.prediction=[{','.join(models)}]"], max_error=RATE)[0] for seed in seeds]
     runs = [outcome(done.frame["label"] != frame["truth"], done.frame["source"] == "reviewed") for done in results]
     return summary(runs) | {"models": len(models)}
+
+
+def _pairs(words: str, separator: str) -> list[list[str]]:
+    return [word.split(separator) for word in words.split(",") if word]
 
 
 def first_seeds(runs: int) -> range:
@@ -217,22 +235,18 @@ if __name__ == "__main__":
         files="stance_gpt4o*20,babe_llms:gpt_4*20,banking77*10,babe_llms:gpt_3_5*3,babe_llms:falcon_7b*3,clinc150*3",
         timed="lexical:10000,quick:10000,lexical:100000",
         budget_runs=100,
-        train_runs=3,
+        train="banking77*10,clinc150*3,babe_llms:gpt_4*3",
         models_runs=5,
     )
-    files = [word.split("*") for word in options.files.split(",") if word]
-    sizes = [word.split(":") for word in options.timed.split(",") if word]
     result = {
         "max_error": RATE,
         "assurance": ASSURANCE,
-        "files": {name: compare(load(name), first_seeds(int(runs))) for name, runs in files},
-        "time": {f"{recipe}:{rows}": timed(int(rows), RECIPES[recipe]) for recipe, rows in sizes},
+        "files": {name: compare(load(name), first_seeds(int(runs))) for name, runs in _pairs(options.files, "*")},
+        "train": {name: with_train(load(name), first_seeds(int(runs))) for name, runs in _pairs(options.train, "*")},
+        "time": {f"{recipe}:{rows}": timed(int(rows), RECIPES[recipe]) for recipe, rows in _pairs(options.timed, ":")},
     }
     if options.budget_runs:
         result["budget"] = with_budget(first_seeds(options.budget_runs))
-    if options.train_runs:
-        names = ("banking77", "clinc150", "babe_llms:gpt_4")
-        result["train"] = {name: with_train(load(name), first_seeds(options.train_runs)) for name in names}
     if options.models_runs:
         result["models"] = with_all_models(first_seeds(options.models_runs))
     report(result, options.json)
