@@ -26,6 +26,15 @@ def find_grouping(rows: Rows, wrong: np.ndarray | None) -> Grouping | None:
 
     Grouping a file that needs none would cost much of what can be certified.
     """
+    if rows.ids and (grouping := _by_ids(rows, wrong)):
+        return grouping
+    share = near_copy_groups(rows.texts[:MOST_COMPARED])[1]
+    if share >= MANY_NEAR_COPIES:
+        return Grouping(SIMILAR, f"{share:.0%} of the texts are near copies of another, as replies and forwards are")
+    return None
+
+
+def _by_ids(rows: Rows, wrong: np.ndarray | None) -> Grouping | None:
     distinct = np.unique(rows.hashes, return_index=True)[1]  # Copies stay together anyway.
     distinct = distinct[rows.labelled[distinct]]
     outcomes = {"labels": np.unique(np.array(rows.labels, dtype=object)[distinct], return_inverse=True)[1]}
@@ -36,9 +45,6 @@ def find_grouping(rows: Rows, wrong: np.ndarray | None) -> Grouping | None:
         for kind, outcome in outcomes.items():
             if depends_on(rows.ids[name][distinct], outcome, level):
                 return Grouping(name, f"The {kind} depend on '{name}'")
-    share = near_copy_groups(rows.texts[:MOST_COMPARED])[1]
-    if share >= MANY_NEAR_COPIES:
-        return Grouping(SIMILAR, f"{share:.0%} of the texts are near copies of another, as replies and forwards are")
     return None
 
 

@@ -75,5 +75,9 @@ class Log(UserFiles):
         return dataset if dataset.test_drawn or not self.certify else dataset.set_aside(self.test_share, of="train")
 
     def _enough(self, dataset: Dataset) -> bool:
-        texts = set(map(dataset.key, dataset.train.texts))
+        texts: set[str] = set()
+        for text in dataset.train.texts:
+            texts.add(dataset.key(text))
+            if len(texts) == MIN_TEXTS:
+                break
         return len(texts) >= MIN_TEXTS and len(set(dataset.train.labels)) > 1 and len(dataset.test) > 0
