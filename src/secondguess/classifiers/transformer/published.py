@@ -228,10 +228,6 @@ def _from_pretrained(name: str, source: str, commit: str | None) -> tuple[Any, A
     """The model and its tokenizer. The code is the library's alone."""
     library = import_extra("transformers", "encoder")
     config, tokenizer = pretrained.config_and_tokenizer(name, source, commit)
-    if config.num_labels < 2 or config.problem_type in ("regression", "multi_label_classification"):
-        raise SecondguessError(
-            f"'{name}' gives a number or several labels for a text. Name a model that chooses one class."
-        )
     with pretrained.loading(name):
         model, found = library.AutoModelForSequenceClassification.from_pretrained(
             source, revision=commit, config=config, output_loading_info=True, **pretrained.OWN_CODE_ONLY
@@ -240,6 +236,10 @@ def _from_pretrained(name: str, source: str, commit: str | None) -> tuple[Any, A
         raise SecondguessError(
             f"'{name}' is no trained classifier: it lacks the weights {quoted_names(sorted(found['missing_keys']))}. "
             f"To fine-tune it, use `secondguess run FILE model=transformer model.name={name}`."
+        )
+    if config.num_labels < 2 or config.problem_type in ("regression", "multi_label_classification"):
+        raise SecondguessError(
+            f"'{name}' gives a number or several labels for a text. Name a model that chooses one class."
         )
     return model, tokenizer
 
