@@ -155,7 +155,7 @@ def test_none_of_a_models_own_code_runs(folders, tmp_path):
 
 
 def test_two_columns_are_a_pair(cli, folders, tmp_path):
-    pairs = [("my refund", "is late\nagain"), ("help", "why")]
+    pairs = [("my refund", "is late\nagain"), ("help\nplease", "why"), ("", "late\nbox")]
     file = toy.write_csv(tmp_path / "pairs.csv", pairs, ["a", "b"])
     command = f"hf:{folders['bert']}", "--text", "[a,b]", "--json"
     found = [json.loads(line)["confidence"] for line in cli("predict", *command, file).out.splitlines()]

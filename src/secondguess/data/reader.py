@@ -148,7 +148,10 @@ class RowReader:
     def _text(self, record: Row) -> str:
         if len(self.texts) == 1:
             return self.table.text(record, self.texts[0])
-        return "\n".join(filter(None, (self.table.text(record, index) for index in self.texts)))
+        parts = [self.table.text(record, index) for index in self.texts]
+        if len(parts) == 2 and any("\n" in part for part in parts):  # A transformer splits a pair at the first break.
+            return "\n".join([parts[0].replace("\n", " "), parts[1]]).rstrip()
+        return "\n".join(filter(None, parts))
 
     def _label(self, record: Row, column: int) -> str:
         if not self.schema.classifying:
