@@ -235,7 +235,7 @@ if __name__ == "__main__":
         files="stance_gpt4o*20,babe_llms:gpt_4*20,banking77*10,babe_llms:gpt_3_5*3,babe_llms:falcon_7b*3,clinc150*3",
         timed="lexical:10000,quick:10000,lexical:100000",
         budget_runs=100,
-        train="banking77*10,clinc150*3,babe_llms:gpt_4*3",
+        train="banking77*3,clinc150*3,babe_llms:gpt_4*3",
         models_runs=5,
     )
     result = {

@@ -304,7 +304,7 @@ def test_every_tab_and_file_is_read_and_a_disputed_row_is_asked_again(call):
     both = "Review by Cy.csv; review.xlsx, tab 'Bo' (entry 2)"
     assert origins == ["review.xlsx, tab 'Ann'", both, "Review by Cy.csv"]
     assert state["file"] == "out/review.xlsx" and len(saved().rounds) == 2
-    third.to_csv("out/Review by Cy.csv", index=False)  # It answers the old question.
+    third.to_csv("out/Review by Cy (1).csv", index=False)  # It answers the old question.
     assert call()["reviewed"] == 99
     assert disputed in set(filled(state["file"])["line"])
     call()
