@@ -61,9 +61,10 @@ def confidence_scores(predictions: "pd.DataFrame") -> dict[str, Score]:
 
     A score NAME that has answers of its own has their correctness in the column NAME_correct.
     """
-    described: dict[str, dict[str, Any]] = predictions.attrs.get("scores") or migrate.described(list(predictions))
+    described: dict[str, dict[str, Any]] = {"calibrated": {}}
+    described |= predictions.attrs.get("scores") or migrate.described(list(predictions))
     scores = {}
-    for name, traits in ({"calibrated": {}} | described).items():
+    for name, traits in described.items():
         column = predictions.get("confidence" if name == "calibrated" else name)
         if column is not None and column.notna().any():
             correct = predictions.get(f"{name}_correct", predictions["correct"])
