@@ -78,8 +78,7 @@ def _published(name: str, device: str, classifier: Any) -> Predictor:
 
     if classifier is not None:
         raise SecondguessError(f"classifier= is for an audit's run, and {HUB}{name} is a model itself.")
-    folder = str(Path(name).expanduser()) if name.startswith("~") else name
-    model = Pretrained.model_validate({"name": folder}).fetched()
+    model = Pretrained.model_validate({"name": name}).fetched()
     model.use_device(device)
     return PublishedPredictor(model)
 

@@ -19,6 +19,8 @@ from secondguess.classifiers.transformer.ensemble import TransformerEnsemble
 from secondguess.classifiers.transformer.published import Pretrained
 from secondguess.data.rows import Rows
 from secondguess.data.tokens import Tokenizer
+from secondguess.experiment.compose import composed
+from secondguess.experiment.config import build_experiment
 from secondguess.store.runs import Run
 
 CLASSES = ["login", "billing", "delivery"]  # not in the alphabet's order
@@ -116,7 +118,8 @@ def test_the_members_are_passes_or_else_models(folders, tmp_path):
     assert outputs.log_probabilities == pytest.approx(single.classify(TEXTS).log_probabilities, abs=1e-6)
 
     other = tiny.classifier(tmp_path, "gpt2", [name.upper() for name in CLASSES[::-1]])
-    both = Pretrained(name=[str(folders["bert"]), str(other)], passes=3).fetched().classify_rows(rows)
+    config = composed("model=pretrained", f"model.name=[{folders['bert']},{other}]")
+    both = build_experiment(config).model.fetched().classify_rows(rows)
     each = [library_logits(folders["bert"], TEXTS[0]).softmax(0), library_logits(other, TEXTS[0]).softmax(0).flip(0)]
     assert np.exp(both.members[:, 0]) == pytest.approx(np.stack(each), abs=1e-5)
     assert both.probabilities[0] == pytest.approx(np.mean(each, 0), abs=1e-5)
@@ -201,6 +204,7 @@ def test_an_audit_needs_no_answers_and_keeps_the_weights_that_it_certified(cli, 
     again = later.predict_frame(saved["text"])
     assert again["confidence"].tolist() == pytest.approx(saved["confidence"].tolist(), abs=1e-4)
     assert "suggestion" not in again
+    assert not [path for path in run.rglob("*.json") if str(tmp_path) in path.read_text()]
     assert later.explain("my refund").final["epistemic"] > 0
     assert not [path for path in run.rglob("*") if path.suffix in (".bin", ".pt", ".pkl")]
 

@@ -6,7 +6,7 @@ A dataset or an experiment may set keys that the chosen model never reads, since
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from omegaconf import DictConfig, ListConfig, OmegaConf
+from omegaconf import DictConfig, OmegaConf
 
 from secondguess.classifiers.base import HasDropout
 from secondguess.classifiers.ensemble import Ensemble
@@ -14,6 +14,7 @@ from secondguess.classifiers.recurrent.words import WordEnsemble
 from secondguess.errors import SecondguessError
 from secondguess.experiment.instantiate import target_class
 from secondguess.experiment.overrides import key_of
+from secondguess.files.options import parse_list
 
 
 def refuse_unread(overrides: Sequence[str], jobs: Iterable[DictConfig]) -> None:
@@ -51,7 +52,7 @@ def _unread_by_model(config: DictConfig) -> Iterator[tuple[str, str]]:
             yield r"fusion_fallback", "this run trains no network"
         if OmegaConf.select(config, "trainer.processes") != 1:
             yield r"trainer", "this run trains no network"
-    if isinstance(OmegaConf.select(config, "model.name"), ListConfig) and len(config.model.name) > 1:
+    if len(parse_list(str(OmegaConf.select(config, "model.name")))) > 1:
         yield r"model\.passes", "the members of this ensemble are the models"
     if not issubclass(model, WordEnsemble):
         yield r"tokens\.(max_length|min_count|max_words)", "this model reads subwords, up to model.max_length"

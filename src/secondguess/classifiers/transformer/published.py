@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 import torch
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
@@ -27,7 +27,7 @@ from secondguess.data.vocabulary import PAD
 from secondguess.errors import SecondguessError, import_extra
 from secondguess.files.labels import label_key, spellings
 from secondguess.files.naming import Naming
-from secondguess.files.options import Typed, as_text, option, quoted_names
+from secondguess.files.options import Typed, as_text, option, parse_list, quoted_names
 from secondguess.store.files import write_json
 
 TRIALS = ["please help", "why is my new parcel still not there"]  # of two lengths, so that one is padded
@@ -94,7 +94,7 @@ class Pretrained(Transformer):
     signal_names = ("energy", OWN_CONFIDENCE)
     chunk = (64, 500)
 
-    name: str | Annotated[list[str], Field(min_length=1)]  # on the hub, or a folder; a list is an ensemble
+    name: Annotated[str, BeforeValidator(as_text)]  # on the hub, or a folder; a list is an ensemble
     max_length: Length | None = None  # subwords; None reads as many as the model can
     passes: Annotated[int, Field(ge=0, le=1000)] = 0  # that stand in for the members, if there is one model
     rename: Typed = None  # the dataset's, which also applies to the model's classes
@@ -104,7 +104,8 @@ class Pretrained(Transformer):
 
     @property
     def names(self) -> list[str]:
-        return [self.name] if isinstance(self.name, str) else self.name
+        names = parse_list(self.name) or [self.name]
+        return [str(Path(name).expanduser()) if name.startswith("~/") else name for name in names]
 
     @property
     def fixed_answers(self) -> bool:
@@ -188,6 +189,11 @@ class Pretrained(Transformer):
     def use_device(self, device: str) -> None:
         for network, _ in self._loaded:
             network.to(usable(device))
+
+    def save(self, folder: Path) -> None:
+        """A run may be shared, so it does not say where the models' folders were."""
+        names = [Path(name).name if Path(name).is_absolute() else name for name in self.names]
+        Transformer.save(self.model_copy(update={"name": as_text(names)}), folder)
 
     def save_state(self, folder: Path) -> None:
         """The weights too, since those under a name can change."""
