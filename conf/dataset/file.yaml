@@ -26,6 +26,7 @@ dataset:
   shots: null # train on this many rows of each class
   label_noise: 0.0 # the share of the training rows that get a wrong label
   keep_repeats: false # whether a separate dev or test file keeps the texts that are fitted on
+  stable_splits: true # a row keeps its split when others come and go; false spreads each class evenly
   fold_digits: true # texts that differ only in their numbers stay in one split
 
 tokens:

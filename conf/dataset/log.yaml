@@ -31,6 +31,7 @@ dataset:
   test_share: 0.3333 # held out, to test and to certify
   certify: 0.5 # 0 certifies nothing
   keep_repeats: false # whether a separate dev or test file keeps the texts that are fitted on
+  stable_splits: true # a row keeps its split when others come and go; false spreads each class evenly
   fold_digits: true # texts that differ only in their numbers stay in one split
 
 tuned:

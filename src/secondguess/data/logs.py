@@ -71,7 +71,7 @@ class Log(UserFiles):
 
     def _split(self, parts: dict[str, Rows], classifying: bool, key: Key) -> Dataset:
         """Not by class: the model needs none of our rows to know a class, so rare ones are held out like any other."""
-        dataset = Dataset.from_files(parts, self.test_share, 0, False, key)
+        dataset = Dataset.from_files(parts, self.test_share, 0, False, key, self.stable_splits)
         return dataset if dataset.test_drawn or not self.certify else dataset.set_aside(self.test_share, of="train")
 
     def _enough(self, dataset: Dataset) -> bool:

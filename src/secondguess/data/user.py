@@ -66,6 +66,7 @@ class UserFiles(Source):
     dev_share: Share = 0.25  # of what is left after the test split
     test_share: Share = 0.15
     fold_digits: bool | None = None  # whether texts that differ only in numbers are copies; None, but for the splits
+    stable_splits: bool = False  # whether each text's own hash decides its split
     title: str | None = None  # what to call a file whose name is not the user's
 
     def read(self, task: Task) -> Dataset:
@@ -136,7 +137,7 @@ class UserFiles(Source):
         return {name: rows for name, rows in apart.items() if len(rows) or name != "dev"}
 
     def _split(self, parts: dict[str, Rows], classifying: bool, key: Key) -> Dataset:
-        return Dataset.from_files(parts, self.test_share, self.dev_share, classifying, key)
+        return Dataset.from_files(parts, self.test_share, self.dev_share, classifying, key, self.stable_splits)
 
     def _enough(self, dataset: Dataset) -> bool:
         return (

@@ -163,10 +163,11 @@ def _fitted_texts(run: Run) -> np.ndarray | None:
     from secondguess.data.user import UserFiles  # Prediction does without it.
 
     settings = {key: value for key, value in run.config["dataset"].items() if key != "_target_"}
+    as_read_then = {"group": "", "keep_repeats": True, "combine_labels": True}
     with suppress(*EXPECTED, ValueError, TypeError, KeyError):
         given = [key for key in ("path", "dev", "test") if settings[key]]
         paths = {key: str(Path(run.manifest["directory"], settings[key])) for key in given}
-        dataset = UserFiles.model_validate(settings | paths).load(run.manifest["task"])
+        dataset = UserFiles.model_validate(settings | paths | as_read_then).load(run.manifest["task"])
         if dataset.checksums == run.manifest["data"]["checksums"]:
             return dataset.fitted
     return None
