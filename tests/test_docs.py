@@ -98,7 +98,7 @@ def test_a_new_classifier(follow, plugin, tmp_path):
     assert secondguess.load("outputs/mine").predict(["my " * 40])[0].prediction == "login"
 
 
-@pytest.mark.parametrize("name", ["api", "explain.explanation", "guarantee.bounds"])
+@pytest.mark.parametrize("name", ["api", "serving.predictor", "explain.explanation", "guarantee.bounds"])
 def test_the_docstrings_examples(name, follow, run):
     shutil.copytree(run, "outputs/tickets")
     module = importlib.import_module(f"secondguess.{name}")

@@ -60,6 +60,7 @@ def test_a_score_of_ones_own_is_in_every_table(follow, plugin):
     assert measured[0]["auroc"] == pytest.approx(roc_auc_score(saved["correct"], saved["weakest"]))
     mean = (measured[0]["prr"] + measured[1]["prr"]) / 2
     assert re.search(rf"weakest .* {mean:.3f} ±", tables.out)
+    assert "weakest − baseline" in tables.out
     assert "weakest" in shown.out
     assert "entropy" not in shown.out
 

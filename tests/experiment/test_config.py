@@ -21,7 +21,7 @@ OPTIONS = [
     for path in sorted(Path(CONF).glob("*/*.yaml"))
     if path.parent.name not in ("parts", "limits", "opinions")
     and path.stem not in ("file", "log", "external", "slurm", "routing", "pointer_generator", "transformer")
-    and not path.stem.startswith(("encoder", "quick"))
+    and not path.stem.startswith(("encoder", "quick", "pretrained"))
 ] + [
     f"experiment={path.stem}"
     for path in sorted((ROOT / "experiments").glob("*.yaml"))

@@ -14,12 +14,11 @@ from secondguess.experiment.instantiate import instantiate, validated
 from secondguess.experiment.settings import Experiment
 from secondguess.files.options import parse_list, quoted_names
 from secondguess.messages import Message
-from secondguess.store.migrate import scores
 
 
 def build_experiment(config: dict[str, Any]) -> Experiment:
     """Whatever cannot work fails here, before anything is trained."""
-    experiment = validated(Experiment, instantiate({"scores": scores.config()} | config), "")
+    experiment = validated(Experiment, instantiate(config), "")
     if isinstance(experiment.dataset, Log) and experiment.model.fixed_answers and not experiment.model.needs_answers:
         experiment = experiment.model_copy(update={"dataset": Unanswered.like(experiment.dataset)})
     if problems := list(rules.problems(experiment)):

@@ -15,6 +15,7 @@ from secondguess.evaluation.metrics import METRICS, describe
 from secondguess.evaluation.scores import Score, confidence_scores, score_title
 from secondguess.report.recipes import Recipe, data_digest, label, settings_digest
 from secondguess.report.results import MetricRow, Results, metric_table, run_metric
+from secondguess.report.run_tables import own_scores
 from secondguess.report.table import MISSING, Table, with_interval
 from secondguess.store.runs import MANIFEST, Run
 
@@ -116,6 +117,8 @@ def _steps(recipe: Recipe, parts: list[str]) -> dict[str, tuple[str, str]]:
         if not starts_from_logged_confidence and not all(map(_returns_the_baseline, recipe.scores)):
             calibrator_input = "consensus"
     steps["calibrator"] = "calibrated", calibrator_input
+    for name in own_scores(recipe.first):
+        steps[f"score {name}"] = name, "baseline"
     return steps
 
 

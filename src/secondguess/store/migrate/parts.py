@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from secondguess.store.files import flatten, read_json, with_strings_edited
+from secondguess.store.migrate import scores
 
 # Format 1's `kind`s, and the modules and classes of its `_target_`s, all within `secondguess`.
 RENAMED = {
@@ -44,8 +45,16 @@ _CLASSES = {
 _LAST_OLD_FORMAT = 3
 
 # Keys that came later and are on by default, by their last part. A run from before them still counts as finished.
-_LATER_DEFAULTS = ("fold_apostrophes", "fold_digits", "fusion_fallback", "keep", "largest_batch", "loosen_after")
-_LATER_METRICS = {"nll", "augrc"}
+_LATER_DEFAULTS = (
+    "check_scores",
+    "fold_apostrophes",
+    "fold_digits",
+    "fusion_fallback",
+    "keep",
+    "largest_batch",
+    "loosen_after",
+)
+_LATER_METRICS = {"nll": 3, "augrc": 3, "prr": 4, "aupr": 4}  # each with the first format that had it
 
 
 def kind(name: str) -> str:
@@ -114,6 +123,7 @@ def todays_config(saved: dict[str, Any], form: int) -> dict[str, Any]:
     today = with_strings_edited(saved, _renamed_target)
     if today["study"]:
         today["study"].setdefault("_target_", "secondguess.papers.study.Study")
+    today["scores"] = scores.config()
     today["trainer"].setdefault("precision", "float32")
     today["model"] = model_node(today["model"])
     if today["model"]["_target_"] == "secondguess.classifiers.external.External":
@@ -153,9 +163,10 @@ def same_settings(saved: dict[str, Any], asked: dict[str, Any], form: int, typed
     if form == 1 and new["dataset.name"] == "rotten_tomatoes" and "model.hidden_size" in untyped:
         new["model.hidden_size"] = 128
     metrics = "callbacks.metrics.names"
-    if form < 3 and metrics in untyped and metrics in old:
-        old[metrics] = set(old[metrics]) - _LATER_METRICS
-        new[metrics] = set(new[metrics]) - _LATER_METRICS
+    if metrics in untyped and metrics in old:
+        later = {name for name, since in _LATER_METRICS.items() if form < since}
+        old[metrics] = set(old[metrics]) - later
+        new[metrics] = set(new[metrics]) - later
     return old == new
 
 
