@@ -18,7 +18,7 @@ dataset:
 
 callbacks:
   rivals:
-    _target_: secondguess.papers.traffic_rivals.Rivals
+    _target_: secondguess.papers.traffic.Rivals
 
 mc:
   passes: 0

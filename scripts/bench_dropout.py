@@ -26,14 +26,13 @@ from torch import Tensor, nn
 from torch.nn.functional import dropout, pad
 
 from secondguess.classifiers.recurrent.ensemble import RecurrentEnsemble
-from secondguess.classifiers.recurrent.layers import dropout_mask
-from secondguess.classifiers.recurrent.network import ClassifierNetwork
+from secondguess.classifiers.recurrent.network import ClassifierNetwork, dropout_mask
 from secondguess.classifiers.recurrent.passes import Pass
 from secondguess.classifiers.recurrent.sampler import Sampler
 from secondguess.classifiers.sampling import Sampling
 from secondguess.confidence.pipeline import Pipeline
 from secondguess.data import batches
-from secondguess.data.vocabulary import Vocabulary
+from secondguess.data.tokens import Vocabulary
 from secondguess.experiment.compose import composed
 from secondguess.experiment.config import build_experiment
 from secondguess.store.runs import Run

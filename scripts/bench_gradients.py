@@ -18,7 +18,7 @@ from secondguess.classifiers import moments
 from secondguess.classifiers.recurrent.gradients import by_word, classifier_statistics
 from secondguess.classifiers.recurrent.network import ClassifierNetwork
 from secondguess.data.batches import in_order, pad
-from secondguess.data.vocabulary import Vocabulary
+from secondguess.data.tokens import Vocabulary
 from secondguess.errors import import_extra
 from secondguess.experiment.compose import composed
 from secondguess.experiment.config import build_experiment

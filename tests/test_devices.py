@@ -12,9 +12,8 @@ import secondguess
 from secondguess.classifiers.encoder import shared
 from secondguess.classifiers.network import without_tf32
 from secondguess.classifiers.transformer.network import TransformerNetwork
-from secondguess.data.vocabulary import END
-from secondguess.rewriting.gradients import rewriter_statistics
-from secondguess.rewriting.pointer import PointerGenerator
+from secondguess.data.tokens import END
+from secondguess.rewriting.pointer import PointerGenerator, rewriter_statistics
 
 BRIEF = ["trainer.accelerator=cuda", "trainer.max_epochs=1", "dataset.certify=0", "features=paper", "ensemble.size=2"]
 TEXTS = ["refund my payment", "", "call N1 no N2 now"]

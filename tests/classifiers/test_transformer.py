@@ -26,9 +26,9 @@ from secondguess.experiment.compose import composed
 from secondguess.experiment.config import build_experiment
 from secondguess.experiment.training import plan_members
 from secondguess.store.cache import Cache
+from secondguess.training.fit import Member
 from secondguess.training.fit import train as train_member
 from secondguess.training.job import WEIGHTS
-from secondguess.training.module import Member
 
 ROWS = pd.DataFrame(toy.tickets(48), columns=["text", "label"])
 TEXTS = ["refunds for my parcel please!", "", "password password locked", "why is the invoice still not paid today"]

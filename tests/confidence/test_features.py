@@ -6,7 +6,7 @@ from secondguess.classifiers.lexical import Lexical
 from secondguess.classifiers.outputs import Outputs
 from secondguess.confidence.calibrators.base import Inputs
 from secondguess.confidence.features import Agreement, Disagreement, Posterior
-from secondguess.data.vocabulary import END
+from secondguess.data.tokens import END
 from secondguess.rewriting.rewriter import Rewrite, outputs_of
 
 MEMBERS = np.array([[0.7, 0.2, 0.1], [0.5, 0.3, 0.2], [0.1, 0.6, 0.3]])

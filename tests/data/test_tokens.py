@@ -4,10 +4,8 @@ import regex
 from hypothesis import given
 from hypothesis import strategies as st
 
-from secondguess.data.batches import shuffled
-from secondguess.data.lengths import by_length
-from secondguess.data.tokens import Tokenizer, join, normalise
-from secondguess.data.vocabulary import UNKNOWN, Vocabulary
+from secondguess.data.batches import by_length, shuffled
+from secondguess.data.tokens import UNKNOWN, Tokenizer, Vocabulary, join, normalise
 from secondguess.files.labels import fold
 
 

@@ -6,9 +6,8 @@ import toy
 from gensim.models import KeyedVectors
 
 from secondguess import SecondguessError
-from secondguess.data.tokens import Tokenizer
+from secondguess.data.tokens import Tokenizer, Vocabulary
 from secondguess.data.vectors import coverage, read_vectors, train_word2vec
-from secondguess.data.vocabulary import Vocabulary
 
 VOCABULARY = Vocabulary.fit(Tokenizer(), ["café film paris zzz"])
 VECTORS = {"Film": [9, 9], "film": [1, 2], "Paris": [3, 4], "PARIS": [8, 8], "café": [5, 6], "other": [7, 7]}

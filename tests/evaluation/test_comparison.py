@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import ttest_ind
 
-from secondguess.evaluation.bootstrap import Resampled, interval, resample
-from secondguess.evaluation.comparison import compare, holm
+from secondguess.evaluation.bootstrap import Resampled, compare, holm, interval, resample
 
 
 def seeds(*values, draws=(0, 0)):

@@ -9,8 +9,7 @@ import toy
 from secondguess.confidence.calibrators.base import Inputs
 from secondguess.data.dataset import Dataset
 from secondguess.data.public import Hwu64
-from secondguess.papers.traffic import Traffic
-from secondguess.papers.traffic_rivals import rivals
+from secondguess.papers.traffic import Traffic, rivals
 from secondguess.store.runs import Run
 
 

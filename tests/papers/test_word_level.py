@@ -5,8 +5,7 @@ import toy
 
 from secondguess.classifiers.recurrent.sampler import Sampler
 from secondguess.classifiers.sampling import QUANTITIES, Sampling
-from secondguess.data.tokens import Tokenizer
-from secondguess.data.vocabulary import Vocabulary
+from secondguess.data.tokens import Tokenizer, Vocabulary
 from secondguess.evaluation.bootstrap import Interval
 from secondguess.papers import word_level
 from secondguess.papers.claims import assess_claims, verdict, word_means

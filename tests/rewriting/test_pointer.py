@@ -6,8 +6,7 @@ import torch
 import toy
 
 from secondguess.data.batches import pad
-from secondguess.data.tokens import Tokenizer
-from secondguess.data.vocabulary import END, UNKNOWN, Vocabulary
+from secondguess.data.tokens import END, UNKNOWN, Tokenizer, Vocabulary
 from secondguess.rewriting.judges import spans
 from secondguess.rewriting.pointer import PointerGenerator, beam_search, number_words
 

@@ -10,7 +10,7 @@ import numpy as np
 from secondguess.classifiers.outputs import Outputs, class_numbers
 from secondguess.classifiers.sampling import Sampling
 from secondguess.console import track
-from secondguess.data.lengths import by_length
+from secondguess.data.batches import by_length
 from secondguess.data.rows import Rows
 from secondguess.data.tokens import Token
 from secondguess.errors import SecondguessError

@@ -10,7 +10,7 @@ import numpy as np
 
 from secondguess.classifiers import pretrained
 from secondguess.console import track
-from secondguess.data.lengths import by_length
+from secondguess.data.batches import by_length
 from secondguess.errors import import_extra
 
 TOKENS_PER_BATCH = 1024

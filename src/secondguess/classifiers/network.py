@@ -13,9 +13,8 @@ from safetensors.torch import save
 from torch import Tensor, nn
 from torch.nn.functional import linear, normalize
 
-from secondguess.data.batches import Batch, Examples, in_order, pad
-from secondguess.data.lengths import by_length
-from secondguess.data.vocabulary import PAD
+from secondguess.data.batches import Batch, Examples, by_length, in_order, pad
+from secondguess.data.tokens import PAD
 from secondguess.errors import SecondguessError
 
 

@@ -7,13 +7,23 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from secondguess.data.vocabulary import PAD
+from secondguess.data.tokens import PAD
 
 if TYPE_CHECKING:
     import torch
     from torch import Tensor
 
 Batch = dict[str, "Tensor"]
+
+
+def by_length(lengths: Sequence[int], budget: int) -> list[list[int]]:
+    """Group row numbers, shortest first, so that a padded batch holds at most `budget` tokens, or one row."""
+    batches: list[list[int]] = []
+    for row in np.argsort(lengths, kind="stable").tolist():
+        if not batches or (len(batches[-1]) + 1) * max(lengths[row], 1) > budget:
+            batches.append([])
+        batches[-1].append(row)
+    return batches
 
 
 def pad(rows: Sequence[np.ndarray], device: "torch.device | str" = "cpu") -> "Tensor":

@@ -1,13 +1,18 @@
-"""Words of any script, with their positions in the original text."""
+"""Words of any script, with their positions in the original text, and their row numbers in an embedding."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from itertools import pairwise
+from pathlib import Path
 from typing import Literal, NamedTuple
 
+import numpy as np
 import regex
 
 from secondguess.files.labels import fold
 from secondguess.store.component import Component, Count
+from secondguess.store.files import read_json, write_json
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _LETTERS = rf"[\w--[{_UNSPACED}]]+"
@@ -25,6 +30,9 @@ _ASCII_LINE_BREAK = re.compile(r"<br\s?/?>", re.ASCII)
 _SPACED_LETTER = rf"[[\p{{L}}\p{{M}}]--[ʼ{_UNSPACED}]]"
 _APOSTROPHE = regex.compile(rf"[´`ʼ](?<={_SPACED_LETTER}.)(?={_SPACED_LETTER})", regex.V1)
 _GLUED = regex.compile(rf"^[-/(\[{{$] | [-/.,;:!?%)\]}}]$|^[{_UNSPACED}]\S* [{_UNSPACED}]")
+
+PAD, UNKNOWN, END = range(3)
+RESERVED = ["[pad]", "[unknown]", "[end]"]  # The tokenizer splits brackets off, so no word can collide with these.
 
 
 class Token(NamedTuple):
@@ -87,3 +95,34 @@ class Tokenizer(Component):
     @property
     def _pattern(self) -> regex.Pattern[str]:
         return _WORDS_AND_MARKS if self.punctuation else _WORDS
+
+
+class Vocabulary:
+    def __init__(self, tokenizer: Tokenizer, words: list[str]) -> None:
+        self.tokenizer = tokenizer
+        self.words = words
+        self.index = {word: row for row, word in enumerate(words)}
+
+    @classmethod
+    def fit(cls, tokenizer: Tokenizer, texts: Iterable[str]) -> "Vocabulary":
+        """Keep the most frequent words, ties in alphabetical order."""
+        counts = Counter(word for text in texts for word in tokenizer.words(text))
+        ranked = sorted((-count, word) for word, count in counts.items() if count >= tokenizer.min_count)
+        return cls(tokenizer, RESERVED + [word for _, word in ranked[: tokenizer.max_words]])
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def lookup(self, words: list[str]) -> np.ndarray:
+        return np.array([self.index.get(word, UNKNOWN) for word in words], dtype=np.int32)
+
+    def encode(self, texts: Iterable[str]) -> list[np.ndarray]:
+        return [self.lookup(self.tokenizer.words(text)) for text in texts]
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / "vocabulary.json", {"tokenizer": self.tokenizer.describe(), "words": self.words})
+
+    @classmethod
+    def load(cls, folder: Path) -> "Vocabulary":
+        saved = read_json(folder / "vocabulary.json")
+        return cls(Tokenizer.model_validate(saved["tokenizer"]), saved["words"])

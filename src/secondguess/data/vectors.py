@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from secondguess.data.vocabulary import RESERVED, Vocabulary
+from secondguess.data.tokens import RESERVED, Vocabulary
 from secondguess.errors import SecondguessError, import_extra
 from secondguess.files.labels import fold
 

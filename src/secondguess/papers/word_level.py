@@ -16,7 +16,7 @@ from secondguess.classifiers.sampling import MAX_PREFIX_WORDS, QUANTITIES
 from secondguess.confidence.pipeline import Pipeline
 from secondguess.console import note, track
 from secondguess.data.rows import Rows
-from secondguess.data.vocabulary import Vocabulary
+from secondguess.data.tokens import Vocabulary
 from secondguess.evaluation.bootstrap import mean_interval
 from secondguess.evaluation.metrics import Undefined, spearman
 from secondguess.explain.explainer import explain

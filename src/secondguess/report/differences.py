@@ -9,8 +9,7 @@ import pandas as pd
 
 from secondguess.data.copies import clusters
 from secondguess.errors import SecondguessError
-from secondguess.evaluation.bootstrap import Interval, Resampled, interval, resample
-from secondguess.evaluation.comparison import Comparison, compare, holm
+from secondguess.evaluation.bootstrap import Comparison, Interval, Resampled, compare, holm, interval, resample
 from secondguess.evaluation.metrics import METRICS, describe
 from secondguess.evaluation.scores import Score, confidence_scores, score_title
 from secondguess.report.recipes import Recipe, data_digest, label, settings_digest

@@ -11,14 +11,12 @@ from torch import Tensor, nn
 
 from secondguess.classifiers.network import Network
 from secondguess.classifiers.recurrent.cells import Lstm
-from secondguess.classifiers.recurrent.layers import Recurrent, dropout, embedding, forget_words
+from secondguess.classifiers.recurrent.network import Recurrent, dropout, embedding, forget_words
 from secondguess.classifiers.recurrent.words import WordArchitecture
-from secondguess.data.batches import Batch, Examples, pad
+from secondguess.data.batches import Batch, Examples, by_length, pad
 from secondguess.data.dataset import Dataset
-from secondguess.data.lengths import by_length
 from secondguess.data.rows import Rows
-from secondguess.data.tokens import Tokenizer
-from secondguess.data.vocabulary import PAD, Vocabulary
+from secondguess.data.tokens import PAD, Tokenizer, Vocabulary
 from secondguess.evaluation.judges import SameWords
 from secondguess.store.cache import Cache
 from secondguess.training.executors import Executor

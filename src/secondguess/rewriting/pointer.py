@@ -8,12 +8,14 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from secondguess.classifiers.network import Network
+from secondguess.classifiers import moments
+from secondguess.classifiers.network import Network, without_tf32
 from secondguess.classifiers.recurrent.cells import Lstm
-from secondguess.classifiers.recurrent.layers import Recurrent, dropout, embedding, forget_words
+from secondguess.classifiers.recurrent.network import Recurrent, dropout, embedding, forget_words
 from secondguess.classifiers.recurrent.words import WordArchitecture
+from secondguess.data import batches
 from secondguess.data.batches import Batch
-from secondguess.data.vocabulary import END, PAD, UNKNOWN, Vocabulary
+from secondguess.data.tokens import END, PAD, UNKNOWN, Vocabulary
 
 State = tuple[Tensor, Tensor]  # each [1, B, H]
 
@@ -156,3 +158,16 @@ def beam_search(networks: Sequence[PointerNetwork], sources: Tensor, width: int)
         finished = finished[parents] | (word == END)
         states = [(hidden[:, parents], cell[:, parents]) for hidden, cell in states]
     return [row[row != PAD] for row in words[::width, 1:].cpu().numpy()]
+
+
+def rewriter_statistics(network: PointerNetwork, source: np.ndarray, target: np.ndarray) -> Tensor:
+    """Algorithm 2: `moments.NAMES` for one decoded sequence's loss, [1, 10], by autograd."""
+    with torch.inference_mode(False), torch.enable_grad(), without_tf32(network.device):
+        ids, chosen = (batches.pad([row], network.device) for row in (source, target))
+        weights = {name: value.detach().requires_grad_() for name, value in network.named_parameters()}
+        distribution = torch.func.functional_call(network, weights, (ids, chosen)).distribution(ids)[0]  # [T, V + S]
+        probability = distribution.gather(1, chosen.T)[:, 0]
+        others = distribution.scatter(1, chosen.T, 0.0).sum(1)
+        # -log p has the slope -dp / p. Near 1, dp is taken from the other words, which rounding leaves intact.
+        surrogate = torch.where(probability > 0.5, others, -probability) / probability.detach().clamp(min=1e-30)
+        return moments.by_autograd(network, weights, surrogate.sum(), torch.ones(1, dtype=torch.float64))

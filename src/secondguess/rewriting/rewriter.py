@@ -13,11 +13,9 @@ from secondguess.classifiers.outputs import Columns, Outputs
 from secondguess.classifiers.recurrent.words import WordEnsemble
 from secondguess.confidence.features import divergences
 from secondguess.data.batches import Examples, pad
-from secondguess.data.tokens import Tokenizer, join
-from secondguess.data.vocabulary import END
+from secondguess.data.tokens import END, Tokenizer, join
 from secondguess.files.labels import fold
-from secondguess.rewriting.gradients import rewriter_statistics
-from secondguess.rewriting.pointer import PointerGenerator, beam_search, number_words
+from secondguess.rewriting.pointer import PointerGenerator, beam_search, number_words, rewriter_statistics
 
 
 class Rewrite(NamedTuple):

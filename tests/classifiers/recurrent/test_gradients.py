@@ -11,10 +11,8 @@ from secondguess.classifiers.recurrent.cells import Gru
 from secondguess.classifiers.recurrent.ensemble import RecurrentEnsemble
 from secondguess.classifiers.recurrent.gradients import classifier_statistics
 from secondguess.data.batches import pad
-from secondguess.data.tokens import Tokenizer
-from secondguess.data.vocabulary import END
-from secondguess.rewriting.gradients import rewriter_statistics
-from secondguess.rewriting.pointer import PointerGenerator
+from secondguess.data.tokens import END, Tokenizer
+from secondguess.rewriting.pointer import PointerGenerator, rewriter_statistics
 
 
 def by_autograd(network, loss_of):

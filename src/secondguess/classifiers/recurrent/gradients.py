@@ -10,10 +10,9 @@ from torch.nn.functional import linear, pad
 
 from secondguess.classifiers import moments
 from secondguess.classifiers.network import without_tf32
-from secondguess.classifiers.recurrent.layers import Direction, last
-from secondguess.classifiers.recurrent.network import ClassifierNetwork
+from secondguess.classifiers.recurrent.network import ClassifierNetwork, Direction, last
 from secondguess.data import batches
-from secondguess.data.vocabulary import PAD
+from secondguess.data.tokens import PAD
 
 
 def classifier_statistics(network: ClassifierNetwork, ids: Sequence[np.ndarray]) -> Tensor:

@@ -11,8 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from secondguess.classifiers.recurrent.cells import Lstm
-from secondguess.classifiers.recurrent.layers import Direction
-from secondguess.classifiers.recurrent.network import ClassifierNetwork
+from secondguess.classifiers.recurrent.network import ClassifierNetwork, Direction
 from secondguess.classifiers.recurrent.stack import by_gate, lstm_step
 from secondguess.errors import SecondguessError
 from secondguess.seeds import generator

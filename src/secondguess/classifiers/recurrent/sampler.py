@@ -9,15 +9,13 @@ import torch
 from torch import Tensor
 
 from secondguess.classifiers.network import without_tf32
-from secondguess.classifiers.recurrent.layers import Direction, last
-from secondguess.classifiers.recurrent.network import ClassifierNetwork
+from secondguess.classifiers.recurrent.network import ClassifierNetwork, Direction, last
 from secondguess.classifiers.recurrent.passes import Pass, Position, WidePasses, by_position
 from secondguess.classifiers.recurrent.stack import MOST_ROWS
 from secondguess.classifiers.sampling import MAX_PREFIX_WORDS, Sampling
 from secondguess.classifiers.variance import PassMeans, RunningMeans
-from secondguess.data.batches import in_order, pad
-from secondguess.data.lengths import by_length
-from secondguess.data.vocabulary import PAD
+from secondguess.data.batches import by_length, in_order, pad
+from secondguess.data.tokens import PAD
 from secondguess.errors import SecondguessError
 from secondguess.seeds import derive
 from secondguess.threads import pool_size, thread_pool

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from secondguess.data.lengths import by_length
+from secondguess.data.batches import by_length
 from secondguess.threads import Map, pool_size, thread_pool
 
 MOST_ROWS = 240  # texts in a step, so that its gates stay in the processor's cache

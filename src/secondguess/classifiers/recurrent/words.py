@@ -11,8 +11,7 @@ from secondguess.classifiers.ensemble import Architecture, Ensemble
 from secondguess.classifiers.heads import Head, Linear
 from secondguess.classifiers.losses import CrossEntropy, Loss
 from secondguess.classifiers.recurrent.cells import Cell
-from secondguess.data.tokens import Tokenizer
-from secondguess.data.vocabulary import Vocabulary
+from secondguess.data.tokens import Tokenizer, Vocabulary
 from secondguess.store.component import Positive, Rate
 
 Width = Annotated[int, Field(ge=1, le=4096)]

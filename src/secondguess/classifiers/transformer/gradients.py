@@ -19,7 +19,7 @@ from secondguess.classifiers import moments
 from secondguess.classifiers.network import CosineLayer
 from secondguess.classifiers.recurrent.gradients import by_word, output_error, with_one
 from secondguess.classifiers.transformer.network import SubwordNetwork
-from secondguess.data.vocabulary import PAD
+from secondguess.data.tokens import PAD
 
 
 class _Call(NamedTuple):

@@ -14,7 +14,7 @@ from secondguess.classifiers.heads import Cosine, Head
 from secondguess.classifiers.losses import CrossEntropy, Loss
 from secondguess.classifiers.network import CosineLayer, Network
 from secondguess.data.batches import Batch, Examples
-from secondguess.data.vocabulary import PAD
+from secondguess.data.tokens import PAD
 from secondguess.store.component import Positive, Rate
 
 TEXTS_PER_CLASS = 16  # A class's vector starts at the mean of this many texts.

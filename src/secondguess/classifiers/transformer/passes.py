@@ -13,8 +13,7 @@ from secondguess.classifiers.linear_kernel import OneDnnLinear
 from secondguess.classifiers.sampling import Sampling
 from secondguess.classifiers.transformer.network import SubwordNetwork
 from secondguess.classifiers.variance import PassMeans, RunningMeans
-from secondguess.data.batches import in_order, pad
-from secondguess.data.lengths import by_length
+from secondguess.data.batches import by_length, in_order, pad
 from secondguess.seeds import derive, generator
 
 CPU_TOKENS = 256  # in a batch. A text's prefixes all differ in length, so a larger one would be half padding.

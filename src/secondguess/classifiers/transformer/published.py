@@ -22,8 +22,7 @@ from secondguess.classifiers.transformer.base import Length, Member, Subwords, T
 from secondguess.classifiers.transformer.network import SubwordNetwork
 from secondguess.data.batches import Batch
 from secondguess.data.rows import Rows
-from secondguess.data.tokens import Tokenizer
-from secondguess.data.vocabulary import PAD
+from secondguess.data.tokens import PAD, Tokenizer
 from secondguess.errors import SecondguessError, import_extra
 from secondguess.files.labels import label_key, spellings
 from secondguess.files.naming import Naming

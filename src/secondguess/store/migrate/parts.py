@@ -33,6 +33,7 @@ RENAMED = {
     "models.pointer_generator": "rewriting.rewriter",
     "models.pointer.PointerGenerator": "rewriting.rewriter.Rewriter",
     "evaluation.callbacks.Routing": "papers.routing_callback.Routing",
+    "papers.traffic_rivals": "papers.traffic",
     "tracking": "experiment.tracking",
 }
 _CLASSES = {
