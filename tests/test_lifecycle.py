@@ -1,6 +1,7 @@
 """A model in use: spot checks, parts of a file, its errors, a newer run, and several models."""
 
 import json
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -244,3 +245,24 @@ def test_with_fusion_an_audit_certifies_an_answer_of_our_own(models, no_report, 
     assert model.evaluate(decided)["accuracy"] == pytest.approx(
         (decided["prediction"] == new["label"]).mean(), abs=0.01
     )
+
+
+def test_a_promise_below_the_raters_own_error_is_called_so(no_report, tmp_path):
+    rows = WEEK[:600].assign(b=WEEK["label"], c=WEEK["label"].mask(WEEK.index % 2 == 0, "login"))
+    model = secondguess.fit(rows, output=tmp_path, overrides=["model=lexical", "dataset.label=[label,b,c]"])
+    with pytest.warns(UserWarning, match="One rater differs"):
+        model.predict("refund", max_error=0.05)
+    with warnings.catch_warnings(action="error"):
+        assert model.predict("refund my invoice", max_error=0.4)[0].decision == "accept"
+
+
+def test_label_does_not_take_a_rejected_suggestion_for_a_review():
+    rows, asked = WEEK[:200].assign(answer=["accept", "reject"] * 100), []
+
+    def ask(some):
+        asked.extend(some.index)
+        return WEEK["label"][some.index].tolist()
+
+    done = secondguess.label(rows.assign(label=rows["label"].mask(rows["answer"] == "reject", "login")), ask, 0.01)
+    assert {index % 2 for index in asked} == {1}
+    assert (done.frame["label"] == rows["label"]).mean() >= 0.99

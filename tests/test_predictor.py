@@ -105,6 +105,16 @@ def test_python_warns_of_all_that_the_command_line_prints(run, cli, tmp_path):
 def test_a_prediction_always_has_the_same_fields(run):
     model = secondguess.load(run)
     plain, full = model.predict("refund")[0], model.predict("refund", max_error=0.05, top=2, cover=0.9)[0]
-    fields = ["text", "prediction", "confidence", "novelty", "decision", "suggestion", "top", "candidates"]
+    fields = [
+        "text",
+        "prediction",
+        "confidence",
+        "novelty",
+        "decision",
+        "suggestion",
+        "top",
+        "candidates",
+        "spot_check",
+    ]
     assert list(dataclasses.asdict(plain)) == list(dataclasses.asdict(full)) == fields
     assert (plain.top, len(full.top)) == (None, 2)

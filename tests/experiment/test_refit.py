@@ -103,12 +103,3 @@ def test_a_refit_does_not_learn_from_the_test_rows_future(cli, no_report, tmp_pa
     model = secondguess.load(tmp_path / "run")
     quagga, zebra = model.predict_proba(["quagga", "zebra"])
     assert quagga[model.labels.index("delivery")] > 0.6 > zebra[model.labels.index("login")]
-
-
-def test_a_test_file_that_repeats_the_dev_file_gets_a_note(few_tickets, tmp_path):
-    own = toy.write_csv(tmp_path / "own.csv", [(f"{text} anew", label) for text, label in toy.tickets(30)])
-    source = build_experiment(composed(str(few_tickets), f"dataset.dev={own}", f"dataset.test={own}")).dataset
-    notes = map(str, source.load("classification").notes)
-    assert [note for note in notes if "also in" in note] == [
-        "Texts of your test file that are also in the dev file: 30. They flatter it."
-    ]

@@ -52,6 +52,8 @@ DIR/labelled.csv.
 
 common overrides:
   dataset.text=COLUMN  dataset.label=COLUMN  dataset.prediction=COLUMN  dataset.confidence=COLUMN
+  dataset.train=FILE      earlier labels to learn from, outside the promise
+  trust_labels=true       take the labels in FILE as reviewed, however they look
   review=xlsx             Excel workbooks instead of CSV
   experiment=quick        a sentence encoder too, which saves more labels; it needs a download
 

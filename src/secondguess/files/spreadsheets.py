@@ -36,10 +36,10 @@ def read_spreadsheet(path: Path, name: str, specs: Sequence[ColumnSpec]) -> Inpu
     """The first sheet that has the wanted columns, and a visible one if there is a choice."""
 
     def rank(sheet: "Worksheet") -> tuple[int, bool, bool]:
-        top = list(islice(_rows(sheet, name), HEADER_WITHIN))
+        top = list(islice(sheet_rows(sheet, name), HEADER_WITHIN))
         return find_header(top, specs).names, sheet.sheet_state == "visible", bool(top)
 
-    sheets = _sheets(path, name)
+    sheets = worksheets(path, name)
     sheet = max(sheets, key=rank)
     table = under_header(name, _at_one_width(sheet, name), specs)
     if len(sheets) > 1:
@@ -47,7 +47,7 @@ def read_spreadsheet(path: Path, name: str, specs: Sequence[ColumnSpec]) -> Inpu
     return table
 
 
-def _sheets(path: Path, name: str) -> list["Worksheet"]:
+def worksheets(path: Path, name: str) -> list["Worksheet"]:
     from openpyxl.cell.text import Text
     from openpyxl.reader.excel import ExcelReader
     from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
@@ -74,7 +74,7 @@ def _sheets(path: Path, name: str) -> list["Worksheet"]:
     return reader.wb.worksheets
 
 
-def _rows(sheet: "Worksheet", name: str) -> Iterator[Row]:
+def sheet_rows(sheet: "Worksheet", name: str) -> Iterator[Row]:
     """The rows that are not blank, each up to its last filled cell."""
     with unpacking(name, "xlsx"):
         sheet.reset_dimensions()  # Some programs write them wrong.
@@ -87,7 +87,7 @@ def _rows(sheet: "Worksheet", name: str) -> Iterator[Row]:
 
 
 def _at_one_width(sheet: "Worksheet", name: str) -> Iterator[Row]:
-    rows = _rows(sheet, name)
+    rows = sheet_rows(sheet, name)
     top = list(islice(rows, WIDTH_WITHIN))
     width = max((len(row.cells) for row in top), default=0)
     if len(top) == WIDTH_WITHIN:

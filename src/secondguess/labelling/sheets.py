@@ -13,7 +13,7 @@ from secondguess.data.copies import duplicate_key
 from secondguess.errors import SecondguessError
 from secondguess.files.columns import plain
 from secondguess.files.labels import label_key
-from secondguess.files.spreadsheets import MAX_CELL_CHARACTERS, _rows, _sheets, fits_a_cell, write_spreadsheet
+from secondguess.files.spreadsheets import MAX_CELL_CHARACTERS, fits_a_cell, sheet_rows, worksheets, write_spreadsheet
 from secondguess.files.table import FORMULA_ERRORS, MAX_CHARACTERS, Row, literal, unpacking
 from secondguess.files.writing import write_file
 from secondguess.labelling.classes import UNSURE
@@ -149,8 +149,10 @@ def write_typed(path: Path, labelling: Labelling) -> None:
 def _grids(path: Path) -> Iterator[tuple[str, list[Row], bool]]:
     """Each tab's name, its rows as text, and whether it was saved in Unicode."""
     if path.suffix.lower() == ".xlsx":
-        for tab in _sheets(path, str(path)):
-            rows = [row._replace(cells=[literal(cell).strip() for cell in row.cells]) for row in _rows(tab, str(path))]
+        for tab in worksheets(path, str(path)):
+            rows = [
+                row._replace(cells=[literal(cell).strip() for cell in row.cells]) for row in sheet_rows(tab, str(path))
+            ]
             yield f"{path.name}, tab '{tab.title}'", rows, True
         return
     text, is_unicode = decoded(path.read_bytes())

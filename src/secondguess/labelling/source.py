@@ -42,7 +42,7 @@ from secondguess.store.files import digest
 OWN_SETTINGS = ("review", "trust_labels")
 SETTINGS = (
     r"dataset\.(text|label|where|rename|encoding|separator|prediction|confidence|scores|scale|extract)"
-    r"|dataset\.(train|join|join_on)|seed|guarantee\.confidence|experiment|features|opinions(\..+)?"
+    r"|dataset\.(train|join|join_on|one_hot|combine_labels)|seed|guarantee\.confidence|experiment|features|opinions(\..+)?"
     r"|tokens\.(keep|fold_apostrophes)"
 )
 
@@ -63,15 +63,19 @@ class Table:
     records: list[Row]
 
     def read(self, schema: Schema) -> tuple[Rows, RowReader]:
-        """The labels that `label` gave as the model's count as none."""
-        reader = RowReader(replace(self.opened, rows=iter(self.records), notes=[*self.opened.notes]), schema)
+        """The labels that `label` gave as the model's count as none, and so do those that a person rejected."""
+        reader, surveyed = (
+            RowReader(replace(self.opened, rows=iter(self.records), notes=[*self.opened.notes]), schema)
+            for _ in range(2)
+        )
         rows = Rows.join([batch for batch, _ in reader.batches()])
+        if rows.labelled.any():
+            surveyed.survey(ids=False)
+        standing = {record.number for record in surveyed.table.rows if self.sources.get(record.number) != "model"}
         if not any(rows.texts):
             raise SecondguessError(f"{self.opened.name} has no row with a text.")
         pairs = zip(rows.labels, rows.columns["line"].tolist(), strict=True)
-        return replace(
-            rows, labels=["" if self.sources.get(line) == "model" else label for label, line in pairs]
-        ), reader
+        return replace(rows, labels=[label if line in standing else "" for label, line in pairs]), reader
 
     @cached_property
     def sources(self) -> dict[int, str]:

@@ -25,6 +25,16 @@ def messages(certificate: Certificate, rule: Rule, assurance: float | None, labe
     return [Message(sentence) for sentence in sentences]
 
 
+def below_raters(rule: Rule | None, rater_error: float | None) -> list[str]:
+    """For a run whose labels were raters' votes."""
+    if not (rule and rater_error) or min(promise.rate for promise in rule.promises) >= rater_error:
+        return []
+    return [
+        f"One rater differs from the others' majority on {percent(rater_error)} of the votes. A promise below that "
+        "rate is about the majority's label, and means little."
+    ]
+
+
 def shortfalls(certificate: Certificate, rule: Rule, assurance: float | None = None) -> list[str]:
     """What cannot be certified, and so goes to review."""
     if certificate.withheld:

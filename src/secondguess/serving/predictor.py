@@ -20,6 +20,7 @@ from secondguess.files.writing import Chunks, output_format, write_file
 from secondguess.guarantee.held_out import HeldOut
 from secondguess.messages import Message, SecondguessWarning
 from secondguess.report.guarantee_text import answers, contradictions, percent
+from secondguess.report.promise_text import below_raters
 from secondguess.serving.predicting import Prediction, Request
 from secondguess.serving.promises import Certifier, Shares, Terms
 from secondguess.serving.reading import Reader
@@ -280,7 +281,7 @@ class Predictor:
             self._pipeline, self._certifier.certificate, terms.rule, terms.label_sets, top, ignore_drift, spot_check
         )
         doubts = contradictions(self._run.metrics.get("guarantee")) if request.promising else []
-        warn([*terms.messages, *doubts], depth=1)
+        warn([*terms.messages, *doubts, *below_raters(terms.rule, self._reader.schema.rater_error)], depth=1)
         return request
 
     def _batches(self, data: Any) -> Iterator[Rows]:

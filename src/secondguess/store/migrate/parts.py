@@ -48,6 +48,7 @@ _LAST_OLD_FORMAT = 3
 # Keys that came later and are on by default, by their last part. A run from before them still counts as finished.
 _LATER_DEFAULTS = (
     "check_scores",
+    "stable_splits",
     "fold_apostrophes",
     "fold_digits",
     "fusion_fallback",
