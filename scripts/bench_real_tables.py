@@ -27,7 +27,7 @@ from secondguess.files.answers import Answers
 from secondguess.guarantee.certificate import Certificate
 from secondguess.guarantee.drift import drift
 from secondguess.serving.predicting import FALSE_ALARMS
-from secondguess.serving.promises import promises_asked
+from secondguess.serving.terms import promises_asked
 from secondguess.store.cache import Cache
 
 CLASSES, ROWS, RATES = list("abcde"), 2400, (0.02, 0.05)

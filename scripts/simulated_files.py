@@ -20,7 +20,7 @@ from secondguess.data.rows import Rows
 from secondguess.guarantee.certificate import Certificate
 from secondguess.guarantee.certifying import Certifying
 from secondguess.guarantee.promises import Rule
-from secondguess.serving.promises import promises_asked
+from secondguess.serving.terms import promises_asked
 
 SIZE = 20_000
 TEXTS = np.array(["".join(letters) for letters in islice(product(ascii_lowercase, repeat=4), SIZE)], dtype=object)

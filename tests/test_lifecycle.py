@@ -97,6 +97,33 @@ def test_a_spot_checked_file_is_weighed_and_chosen_labels_are_left_out(model, fo
     model.evaluate(checked, certify=tmp_path / "again")
     assert Run.open(tmp_path / "again").metrics["guarantee"]["rows"] == pytest.approx(0.2 * len(WEEK), rel=0.1)
 
+    for kept in (decided["spot_check"], decided["spot_check"] | ~accepted):  # A sheet of only the rows to label
+        sheet = model.evaluate(checked[kept], max_error=0.05)
+        assert (sheet["accuracy"], sheet["promises"][0]["verdict"]) == (None, "consistent")
+        with pytest.raises(SecondguessError, match="keep the others"):
+            model.evaluate(checked[kept], certify=tmp_path / "filtered")
+
+
+def test_labels_that_copy_the_answers_give_no_part_a_verdict_and_fail_strict(model):
+    decided = model.predict_frame(WEEK)
+    noisy = WEEK["label"].mask(WEEK.index % 3 == 0, "login")
+    rows = WEEK.assign(label=decided["prediction"].where(decided["confidence"] > 0.7, noisy), part=WEEK.index % 25)
+    assert {part["verdict"] for part in model.evaluate(rows, by="part")["by"].values()} == {"untested"}
+    with pytest.raises(SecondguessError, match="no fair sample"):
+        model.evaluate(rows, strict=True)
+
+
+def test_a_copy_keeps_the_vetoes_and_the_groups(model, tmp_path):
+    template = pd.DataFrame({"text": "refund my invoice", "label": ["billing"] * 170 + ["login"] * 30})
+    model.evaluate(pd.concat([WEEK[:1500], template]), certify=tmp_path / "first", assume_random=True)
+    customers = WEEK[1500:].assign(customer_id=lambda rows: "c" + (rows.index % 100).astype(str))
+    customers["label"] = customers["label"].mask(customers.index % 100 < 3, "login")
+    secondguess.load(tmp_path / "first").evaluate(customers, certify=tmp_path / "second")
+    copy = secondguess.load(tmp_path / "second")
+    decisions = [row.decision for row in copy.predict(["refund my invoice", "refund the invoice"], max_error=0.14)]
+    assert decisions == ["review", "accept"]
+    assert copy.evaluate(customers, max_error=0.14)["promises"][0]["texts"] <= 100
+
 
 @pytest.mark.parametrize(("true_rate", "contradicted"), [(0.05, (0, 0.09)), (0.15, (0.9, 1))])
 def test_spot_checks_cover_the_accuracy_and_find_a_broken_promise(true_rate, contradicted):

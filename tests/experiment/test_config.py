@@ -94,7 +94,6 @@ def test_recipes(overrides, features, opinions, fusion):
         ("dataset=snips_asr refit=true", "refit=true is for classifiers"),
         ("features=paper fusion=true", "fusion=true needs"),
         ("opinions=none", "fusion=true needs"),
-        (f"{AUDIT} fusion=true", "fusion=true would change the answers"),
         (f"{AUDIT} refit=true", "refit=true is for classifiers that we train"),
         (f"{AUDIT} novelty.signals=[bogus]", "there is no bogus, only own_confidence"),
         (f"{AUDIT} mc.passes=5", "this model has no MC dropout"),

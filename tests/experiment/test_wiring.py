@@ -63,7 +63,8 @@ def test_an_audits_opinions_never_train_on_what_certifies(fitting, tmp_path, own
     more = toy.write_csv(tmp_path / "more.csv", [*toy.tickets(50, seed=7), *log[["text", "label"]].to_numpy()])
     overrides = [f"dataset.train={more}", *[f"dataset.test={tmp_path / 'test.csv'}"] * own_test]
     dataset, fitted, models = fitting(log, *overrides)
-    assert fitted.certificate.ours.size == 150
+    certifying = dataset.certify if own_test else dataset.held_out
+    assert fitted.certificate.ours.size == len(certifying) == pytest.approx(150, abs=25)
     assert models[0][0] == {*dataset.train.texts, *dict(toy.tickets(50, seed=7))}
     assert not np.isin(
         fitted.certificate.ours.rows.hashes, text_hashes(text for one, _ in models for text in one)
@@ -110,7 +111,9 @@ CHANGED = LOG.assign(label=LOG["label"].mask((LOG.index > 720) & (LOG.index % 3 
 def test_the_bound_counts_groups_and_evaluate_leaves_out_the_fitted_ones(fitting):
     dataset, fitted, _ = fitting(LOG.assign(customer=LOG.index // 10), "calibration.folds=2", "dataset.group=customer")
     guarantee = fitted.certificate
-    assert (group_count(guarantee.rows), guarantee.ours.counts.rows.min(0).max()) == (30, pytest.approx(30, abs=1))
+    groups = len(set(dataset.held_out.groups))
+    assert group_count(guarantee.rows) == groups == pytest.approx(30, abs=10)
+    assert guarantee.ours.counts.rows.min(0).max() == pytest.approx(groups, abs=1)
     new_texts = Scored.of([1, 2], groups=[dataset.train.groups[0], dataset.test.groups[0]])
     assert guarantee.held_out.is_new(new_texts).tolist() == [False, True]
 

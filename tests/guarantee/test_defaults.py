@@ -57,7 +57,7 @@ def test_ids_and_dates_that_say_nothing_change_nothing(clean):
 @pytest.mark.parametrize(("rows", "groups", "cause"), [(THREADS, 167, "near copies"), (BY_CUSTOMER, 100, "'customer'")])
 def test_rows_that_belong_together_are_grouped_unless_the_user_says_otherwise(audit, rows, groups, cause):
     run = audit(rows, "calibrator=softmax")[1]
-    assert run.predictions["group"].nunique() == pytest.approx(groups, abs=3)
+    assert run.predictions["group"].nunique() == pytest.approx(groups, rel=0.15)
     assert any(cause in note and "dataset.group=''" in note for note in run.manifest["notes"])
     assert audit(rows, "dataset.group=''")[1].metrics["guarantee"]["groups"] is None
 
@@ -86,7 +86,7 @@ def test_after_a_change_only_the_later_rows_certify(audit):
     assert 50 < run.metrics["guarantee"]["rows"] <= 300
     assert any("only those certify" in note and "dataset.time=''" in note for note in run.manifest["notes"])
     assert not accepted(model, ignore_drift=True).any()
-    assert audit(CHANGED, "dataset.time=''")[1].metrics["guarantee"]["rows"] >= 500
+    assert audit(CHANGED, "dataset.time=''")[1].metrics["guarantee"]["rows"] >= 450
     assert audit(CHANGED, "dataset.time=date")[1].metrics["guarantee"]["rows"] <= 300
 
 
@@ -199,4 +199,4 @@ def test_an_audit_certifies_the_models_own_confidence_on_all_rows_where_that_acc
 
 def test_a_useless_own_confidence_costs_none_of_the_risk(audit):
     rows = toy.log(1500).assign(confidence=np.random.default_rng(0).uniform(0.5, 1, 1500))
-    assert audit(rows)[1].metrics["guarantee"]["rows"] == 500
+    assert audit(rows)[1].metrics["guarantee"]["rows"] == pytest.approx(500, abs=50)

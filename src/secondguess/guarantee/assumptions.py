@@ -15,7 +15,8 @@ OUR_RESULTS = {
     "label": "this file is a result of `secondguess label`. Many of its labels are a model's answers, and the others "
     "were chosen for doubt. Label a random sample to certify on",
     "predict": "this file is a result of `secondguess predict`, so its labels were probably given with the decisions "
-    "in view. To check such a file fairly, use `predict --spot-check`, and label the drawn and the reviewed rows",
+    "in view. To check such a file fairly, use `predict --spot-check`, label the drawn and the reviewed rows, and "
+    "keep the others in the file",
 }
 
 
@@ -50,13 +51,17 @@ def copied_labels(rows: Scored, signals: Sequence[str], earlier: Scored | None =
         if p_value >= FALSE_ALARMS / len(signals):
             continue
         cutoff = rated.columns[name][rated.wrong].max(initial=0)
-        wrong = np.ones(1) if earlier is None else earlier.wrong[earlier.columns[name] > cutoff]
-        if above * wrong.sum() >= 3 * max(len(wrong), 1):
+        if earlier is None or _erred_more(earlier.wrong[earlier.columns[name] > cutoff], above):
             return (
                 f"errors stop dead above a confidence of {cutoff:.3g}: none of the {above:,} texts above it is wrong. "
                 f"Probably their labels copy the answers, and then the accuracy is false too. {LABEL}"
             )
     return None
+
+
+def _erred_more(wrong: np.ndarray, flawless: int) -> bool:
+    """Whether chance would seldom put all the errors among these rows, and none among so many others."""
+    return bool((len(wrong) / (len(wrong) + flawless)) ** wrong.sum() < 0.05)
 
 
 def change(rows: Scored, column: str, level: float = FALSE_ALARMS) -> Change | None:

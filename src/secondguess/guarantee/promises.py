@@ -72,6 +72,7 @@ class Rule:
         return [threshold < np.inf for threshold in self.thresholds]
 
     def accepts(self, rows: Scored) -> np.ndarray:
+        """A row that a promise does not restrict scores infinity, so it passes even an uncertified one."""
         if self.own_confidence:
             rows = rows.by_own_confidence()
         accepted = may_accept(rows, self.floor)

@@ -59,7 +59,8 @@ def steps(promises: Sequence[Promise], rows: Scored, forecast: Forecast, lowest:
     climbs = [_climb(promise, rows, forecast, lowest, assurance) for promise in promises]
     levels = np.unique(np.concatenate([climb.loads for climb in climbs]))
 
-    # A row enters once the last promise lets it through, so the rules are cuts on one joint score.
+    # A row enters once the last promise lets it through, so the rules are cuts on one joint score:
+    # it is at least -k exactly where rule k accepts the row.
     entry = np.searchsorted(levels, np.max([climb.entry() for climb in climbs], axis=0))
     tie_break = np.searchsorted(np.sort(rows.confidence), rows.confidence) / max(len(rows), 1)
     joint = np.where(rows.eligible, tie_break - entry, -np.inf)

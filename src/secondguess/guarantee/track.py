@@ -44,6 +44,7 @@ class Track:
 
     @cached_property
     def rows(self) -> Scored:
+        """The evidence that was really scored."""
         return self.evidence.take(self.evidence.role != Role.SINGLETON)
 
     @property
@@ -60,6 +61,7 @@ class Track:
 
     @cached_property
     def sample(self) -> Scored:
+        """The evidence as the search sees it, with the rows under the floor ineligible."""
         return self.evidence.assign(eligible=may_accept(self.evidence, self.floor))
 
     @cached_property

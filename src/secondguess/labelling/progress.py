@@ -1,6 +1,7 @@
 """All that a labelling has done so far, and the folder that keeps it."""
 
 import json
+import shutil
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -128,10 +129,15 @@ def locked(folder: Path) -> Iterator[None]:
     """The system frees the lock of a process that was killed."""
     if folder.is_file():
         raise SecondguessError(f"{folder} is a file. Name a folder for the rounds.")
+    is_new = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
     try:
         held = FileLock(folder / ".lock").acquire(timeout=0)
     except Timeout:
         raise SecondguessError(f"Another call is labelling in {folder}. Wait for it to end, and try again.") from None
-    with held:
-        yield
+    try:
+        with held:
+            yield
+    finally:
+        if is_new and {path.name for path in folder.iterdir()} <= {".lock"}:  # The call was refused.
+            shutil.rmtree(folder)

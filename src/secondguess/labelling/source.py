@@ -23,7 +23,7 @@ from secondguess.errors import SecondguessError
 from secondguess.experiment.compose import composed, our_hydra
 from secondguess.experiment.instantiate import instantiate, validated
 from secondguess.experiment.overrides import to_overrides
-from secondguess.files.advice import columns_taken
+from secondguess.files.advice import Adviser, columns_taken
 from secondguess.files.answers import Answers
 from secondguess.files.columns import CONFIDENCE, plain
 from secondguess.files.guessing import adapt, guess, has_answers, with_scales
@@ -230,7 +230,12 @@ def _guess(table: InputTable, asked: Schema, specs: Specs) -> Schema:
         specs = {"text": specs["text"]}
     answered = model.prediction or model.scores or model.confidence or has_answers(table, model)
     ignored = model.prediction == "" and not model.scores
-    return guess(table, asked if answered and not ignored else asked.but(models={}), specs)
+    found = guess(table, asked if answered and not ignored else asked.but(models={}), specs)
+    if found.audited and not model.prediction:  # A column called `answer` may say whether a person accepted the label.
+        alone = found.but(models={})
+        if found.audited.prediction in Adviser(table, alone, alone).verdict_columns:
+            return alone
+    return found
 
 
 def _records(table: InputTable) -> list[Row]:

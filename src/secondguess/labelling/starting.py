@@ -21,7 +21,7 @@ from secondguess.labelling.progress import Goal, Progress, locked
 from secondguess.labelling.rounds import Labelling
 from secondguess.labelling.sheets import decoded
 from secondguess.labelling.source import Source
-from secondguess.serving.promises import check_share
+from secondguess.serving.terms import check_share
 
 REMEMBERED = ("review", "dataset.rename", "dataset.train")
 MISSING = {"na", "n/a", "<na>", "nan", "null", "\\n", "-", "--", "todo", "tbd", "unlabeled", "unlabelled"}

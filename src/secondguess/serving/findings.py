@@ -36,6 +36,7 @@ def summary(
     if file.unfair:
         text = f"nothing can be checked, because {file.unfair}. To check all the same, add --assume-random"
         messages.append(Message(text, "warning"))
+        found["unfair"] = file.unfair
     if file.change:
         messages.append(f"{file.change.description}{', so only those certify' if certifying else ''}.")
     messages += _row_notes(file, found["drift"], certifying)
@@ -69,6 +70,8 @@ def alarms(found: dict[str, Any]) -> list[str]:
     usual = [{"promise": Promise("max_error", float(rate))} | outcome for rate, outcome in found["guarantee"].items()]
     broken = [outcome for outcome in found.get("promises", usual) if outcome["verdict"] == "contradicted"]
     sentences = [f"These rows contradict {outcome['promise']}." for outcome in broken]
+    if "unfair" in found:
+        sentences.append("The labels are no fair sample, so nothing was checked.")
     return [*sentences, "Drift was found."] if found["drift"]["found"] else sentences
 
 
@@ -164,7 +167,12 @@ def _label_notes(file: ScoredFile, labels: list[str], by_rate: dict[str, Any]) -
     if file.spot_checks:
         drawn = int((file.spot_checks.drawn & file.judges).sum())
         yield f"The {drawn:,} rows that were drawn for a spot check judge the accepted ones, and no others do."
-        if file.accepted_only:
+        if file.filtered:
+            yield (
+                "Every accepted row was drawn. If the others were deleted, put them back: until then the accuracy of "
+                "all rows is not known. If there were no others, add --assume-random"
+            )
+        elif file.accepted_only:
             yield "Many reviewed rows have no label, so the accuracy of all rows is not known."
     elif unlabelled := len(file.counted) - len(rows):
         yield f"Rows without a label, left out of accuracy and the verdicts: {unlabelled:,}."

@@ -147,6 +147,7 @@ class Request:
             yield Message(_CAUSES[cause].format(count))
 
     def _accepted(self, rows: Scored) -> np.ndarray:
+        """The rule reviews a row by its eligibility, the floor and its threshold. Here its known label may too."""
         if not (self.rule and self.certificate):
             return np.zeros(len(rows), dtype=bool)
         accepted = self.rule.accepts(rows)

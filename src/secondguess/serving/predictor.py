@@ -22,8 +22,8 @@ from secondguess.messages import Message, SecondguessWarning
 from secondguess.report.guarantee_text import answers, contradictions, percent
 from secondguess.report.promise_text import below_raters
 from secondguess.serving.predicting import Prediction, Request
-from secondguess.serving.promises import Certifier, Shares, Terms
 from secondguess.serving.reading import Reader
+from secondguess.serving.terms import Certifier, Shares, Terms
 from secondguess.store.guarantees import load_certificate, load_held_out
 from secondguess.store.runs import Run, check_output
 
@@ -74,7 +74,7 @@ class Predictor:
         A batch that is unlike the certification rows goes to review whole, unless `ignore_drift`.
         `spot_check` draws that share of the accepted rows at random.
 
-        >>> clear, mixed = model.predict(["refund my invoice", "my parcel password"], max_error=0.05)
+        >>> clear, mixed = model.predict(["refund my invoice", "my parcel password"], max_error=0.03)
         >>> clear.prediction, clear.decision, mixed.decision
         ('billing', 'accept', 'review')
         """

@@ -17,8 +17,8 @@ from secondguess.files.schema import Schema
 from secondguess.files.table import truncate_list
 from secondguess.guarantee.promises import Promise
 from secondguess.serving.predictor import FileName, Predictor
-from secondguess.serving.promises import Certifier, Terms
 from secondguess.serving.reading import Reader
+from secondguess.serving.terms import Certifier, Terms
 
 SAMPLING = Sampling(passes=20, decomposition="prefix")
 

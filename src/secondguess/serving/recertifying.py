@@ -15,7 +15,7 @@ from secondguess.report.run_report import write_report
 from secondguess.serving.scored_file import ScoredFile
 from secondguess.store.files import write_json
 from secondguess.store.guarantees import save_guarantee
-from secondguess.store.migrate import results
+from secondguess.store.migrate import results, schemas
 from secondguess.store.migrate.guarantees import SUPERSEDED
 from secondguess.store.runs import Run
 from secondguess.store.writing import writing
@@ -35,7 +35,12 @@ def recertified(file: ScoredFile, earlier: Certificate | None, assurance: float)
     rows = file.rows
     fitted = rows.take(rows.labelled & ~file.counts)
     gathered = HeldOut.gather(file.sample, fitted, len(file.sample) + len(fitted))
-    held_out = replace(file.held_out, rows=gathered.rows, duplicates=gathered.duplicates)
+    # A text that the run is known to get wrong stays vetoed, unless this file shows its copies anew.
+    shown = {text.hash for text in gathered.duplicates}
+    vetoes = [
+        text._replace(frequent=False) for text in file.held_out.duplicates if text.errors and text.hash not in shown
+    ]
+    held_out = replace(file.held_out, rows=gathered.rows, duplicates=gathered.duplicates + vetoes)
     if file.change:
         held_out = held_out.since(file.change.since)
     if not len(held_out.rows.with_role(Role.HELD_OUT)):
@@ -65,6 +70,9 @@ def write_copy(
             if not Path(name).is_absolute() and ".." not in Path(name).parts:
                 (draft.folder / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(run.folder / name, draft.folder / name)
+        if file.found_group:
+            schema = schemas.schema(run.folder / "model", run.config["dataset"], run.manifest["task"])
+            write_json(draft.folder / "model/schema.json", schema | {"group": file.found_group})
         save_guarantee(draft.folder / "model", certificate.held_out, certificate)
         write_json(draft.folder / "metrics.json", run.metrics | {"guarantee": guarantee})
         draft.manifest.update(run.manifest | draft.manifest)

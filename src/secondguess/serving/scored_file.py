@@ -21,13 +21,19 @@ class ScoredFile:
     written_by: str | None = None  # the command of ours whose result it is
     missing_group: str | None = None  # the run's column of groups, if the file lacks it
     assume_random: bool = False  # whether the user vouches for the labelled rows, whatever the signs
+    found_group: str | None = None  # the grouping that this file showed, where the run had none
+    part_of: tuple["ScoredFile", np.ndarray] | None = None  # the whole file, which shows more, and a mask of it
 
     def take(self, rows: np.ndarray) -> Self:
-        return replace(self, rows=self.rows.take(rows), spot_checks=self.spot_checks and self.spot_checks.take(rows))
+        marks = self.spot_checks and self.spot_checks.take(rows)
+        return replace(self, rows=self.rows.take(rows), spot_checks=marks, part_of=(self, rows))
 
     @cached_property
     def counts(self) -> np.ndarray:
         """The new rows; or all, if the fitted ones are clearly wrong more often, as when their labels have changed."""
+        if self.part_of:
+            whole, rows = self.part_of
+            return whole.counts[rows]
         new = self.held_out.is_new(self.rows)
         if new[self.rows.labelled].all():
             return new
@@ -49,8 +55,16 @@ class ScoredFile:
 
     @property
     def accepted_only(self) -> bool:
-        """Whether that sample stands for the accepted rows alone, since the reviewed ones have no labels."""
-        return self.spot_checks is not None and not self.spot_checks.covers_reviews(self.rows)
+        """Whether that sample stands for the accepted rows alone: the reviewed ones have no labels, or no weight."""
+        return self.filtered or (self.spot_checks is not None and not self.spot_checks.covers_reviews(self.rows))
+
+    @property
+    def filtered(self) -> bool:
+        """Whether every accepted row was drawn, as in a sheet from which the others were deleted."""
+        if self.part_of:
+            return self.part_of[0].filtered
+        marks = self.spot_checks
+        return marks is not None and not self.assume_random and bool(marks.drawn[marks.accepted].all())
 
     @cached_property
     def accuracy(self) -> tuple[float, list[float]] | None:
@@ -65,6 +79,8 @@ class ScoredFile:
         """Why the labelled rows are no fair sample of the file, if they are not."""
         if self.assume_random or not self.rows.labelled.any():
             return None
+        if self.part_of and self.part_of[0].unfair:
+            return self.part_of[0].unfair
         if self.written_by == "label":
             return assumptions.OUR_RESULTS["label"]
         if self.spot_checks:

@@ -72,6 +72,7 @@ class Scoring:
             written_by=written_by,
             missing_group=reader.schema.group if self.rows.groups is None else None,
             assume_random=assume_random,
+            found_group=grouping.name if grouping else None,
         )
 
     @cached_property
