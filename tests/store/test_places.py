@@ -6,6 +6,7 @@ import shutil
 import pytest
 import toy
 
+from secondguess.store.places import with_real_paths, without_places
 from secondguess.store.runs import Run
 
 
@@ -55,3 +56,11 @@ def test_a_guess_at_the_folder_cannot_be_confirmed_and_seeds_are_still_averaged(
     assert first["directory"] != second["directory"]
     assert "alice" not in json.dumps(second)
     assert "±" in cli("tables", home).out.partition("With several seeds")[0]
+
+
+def test_each_folder_of_a_list_of_models_gets_an_alias(tmp_path):
+    models = f"[{tmp_path}/a, '{tmp_path}/b c',org/hub]"
+    made = {"config": {"model": {"name": models}}, "overrides": [f"model.name={models}"], "directory": "."}
+    shared = without_places(made | {"notes": [f"Read {tmp_path}/a."]})
+    assert (str(tmp_path) in str(shared), shared["notes"]) == (False, ["Read a."])
+    assert with_real_paths(shared["config"], ".") == made["config"]

@@ -9,6 +9,7 @@ In a manifest, an alias such as `<3fa2c41b09de>` takes a folder's place. Only th
 import os
 import re
 import secrets
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ PATH_KEYS = re.compile(
     r"dataset\.(path|train|dev|test|join|out_of_scope)|embeddings\.vectors|opinions\.\w+\.model|model\.(name|model)"
     r"|callbacks\.routing\.partner"
 )
+_LISTED = re.compile(r"""[^][,'"\s][^][,'"]*""")  # an item of a list that was typed, such as [a, 'b']
 
 
 def without_places(manifest: dict[str, Any]) -> dict[str, Any]:
@@ -33,8 +35,9 @@ def without_places(manifest: dict[str, Any]) -> dict[str, Any]:
 
     def shortened(text: str) -> str:
         for key in aliased:
-            path = Path(os.path.expanduser(before[key]))
-            text = text.replace(before[key], path.name).replace(str(path), path.name)
+            for typed in _LISTED.findall(before[key]) if _is_list(key, before[key]) else [before[key]]:
+                path = Path(os.path.expanduser(typed))
+                text = text.replace(typed, path.name).replace(str(path), path.name)
         return text
 
     overrides = []
@@ -61,7 +64,7 @@ def with_aliases(config: dict[str, Any]) -> dict[str, Any]:
             return f"{_alias(path.parent)}/{path.name}"
         return value
 
-    return with_strings_edited(config, aliased)
+    return _with_paths_edited(config, aliased)
 
 
 def with_real_paths(config: dict[str, Any], directory: str) -> dict[str, Any]:
@@ -76,7 +79,18 @@ def with_real_paths(config: dict[str, Any], directory: str) -> dict[str, Any]:
             return str(made_in / value)
         return value
 
-    return with_strings_edited(config, real)
+    return _with_paths_edited(config, real)
+
+
+def _with_paths_edited(config: dict[str, Any], edit: Callable[[str, str], str]) -> dict[str, Any]:
+    def each(key: str, value: str) -> str:
+        return _LISTED.sub(lambda item: edit(key, item[0]), value) if _is_list(key, value) else edit(key, value)
+
+    return with_strings_edited(config, each)
+
+
+def _is_list(key: str, value: str) -> bool:
+    return key == "model.name" and value.startswith("[")
 
 
 def _records() -> Path:
