@@ -52,7 +52,7 @@ def one_round(tree: Path) -> dict[str, float]:
 
 
 def main() -> None:
-    options = arguments(__doc__, revision="313df15", rounds=3)
+    options = arguments(__doc__, revision="6e8ef05", rounds=8)
     with TemporaryDirectory() as old:
         archive = subprocess.check_output(["git", "archive", options.revision, "src", "conf", "experiments"], cwd=ROOT)
         subprocess.run(["tar", "-x", "-C", old], input=archive, check=True)
