@@ -46,10 +46,12 @@ class Pipeline:
         correct: np.ndarray | None = None,
         ranked: bool = False,
         watched: bool = True,
+        hashed: bool = True,
     ) -> Scored:
         """`correct` judges the answers, with NaN where a row has no label.
 
-        Two columns cost time, and are filled on request: `ranked` is for a recall, and `watched` for drift.
+        Three columns cost time, and are filled on request: `ranked` is for a recall, `watched` for drift, and
+        `hashed` for any promise. Without that, each row counts as a text of its own.
         """
         if outputs is None:
             outputs = self.classify(rows)
@@ -75,7 +77,7 @@ class Pipeline:
             columns["label_probability"] = outputs.probabilities[np.arange(len(rows)), classes] * (classes >= 0)
         if self.labels and ranked:
             columns["top_classes"], columns["top_probabilities"] = outputs.likeliest(TOP)
-        return Scored.of(rows.hashes, **columns)
+        return Scored.of(rows.hashes if hashed else np.arange(len(rows)), **columns)
 
     def save(self, folder: Path) -> None:
         features = [feature.describe() for feature in self.features]

@@ -98,7 +98,8 @@ class Request:
         labels = self.pipeline.labels
         outputs = self.pipeline.classify(rows)
         ranked = self.rule is not None and any(promise.kind == "recall" for promise in self.rule.promises)
-        scored = self.pipeline.score(rows, outputs, ranked=ranked, watched=self.promising and not self.ignore_drift)
+        watched, hashed = self.promising and not self.ignore_drift, bool(self.rule or self.label_sets)
+        scored = self.pipeline.score(rows, outputs, ranked=ranked, watched=watched, hashed=hashed)
         drifted = self._drifted(scored)
         accepted = self._accepted(scored) & (not drifted)
 
