@@ -51,7 +51,7 @@ class Pipeline:
         """`correct` judges the answers, with NaN where a row has no label.
 
         Three columns cost time, and are filled on request: `ranked` is for a recall, `watched` for drift, and
-        `hashed` for any promise. Without that, each row counts as a text of its own.
+        `hashed` for any promise. Without `hashed`, copies of a text are not recognised.
         """
         if outputs is None:
             outputs = self.classify(rows)

@@ -198,7 +198,7 @@ class Predictor:
         """What `secondguess evaluate --json` prints, for texts with or without their labels.
 
         Each keyword is that command's flag of the same name, and `reading` is as in `predict_file`, with `label`.
-        With `strict`, a contradicted promise or drift raises a `SecondguessError`.
+        With `strict`, a contradicted promise, drift, or labels that are no fair sample raise a `SecondguessError`.
 
         >>> model.evaluate(["refund my invoice", "the courier is late"], ["billing", "login"])["accuracy"]
         0.5
@@ -213,8 +213,9 @@ class Predictor:
         evaluation.check_outputs(data)
         with self._reader.open(data, labels, labelled=True, **reading) as reader:
             found = evaluation.of(reader, self._held_out, rule)
-        if strict and alarms(found):
-            raise SecondguessError(" ".join(alarms(found)))
+        failures = alarms(found) if strict else []
+        if failures:
+            raise SecondguessError(" ".join(failures))
         return found
 
     @explaining_imports()

@@ -22,7 +22,7 @@ class ScoredFile:
     missing_group: str | None = None  # the run's column of groups, if the file lacks it
     assume_random: bool = False  # whether the user vouches for the labelled rows, whatever the signs
     found_group: str | None = None  # the grouping that this file showed, where the run had none
-    part_of: tuple["ScoredFile", np.ndarray] | None = None  # the whole file, which shows more, and a mask of it
+    part_of: tuple["ScoredFile", np.ndarray] | None = None  # for one part of `--by`: the whole file, and its mask
 
     def take(self, rows: np.ndarray) -> Self:
         marks = self.spot_checks and self.spot_checks.take(rows)
@@ -55,7 +55,7 @@ class ScoredFile:
 
     @property
     def accepted_only(self) -> bool:
-        """Whether that sample stands for the accepted rows alone: the reviewed ones have no labels, or no weight."""
+        """Whether that sample stands for the accepted rows alone, as when reviews lack labels or rows were deleted."""
         return self.filtered or (self.spot_checks is not None and not self.spot_checks.covers_reviews(self.rows))
 
     @property
