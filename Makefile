@@ -8,7 +8,7 @@ ARGUMENTS = $(value ARGS)
 # COVERAGE=FILE saves the line coverage there. SlipCover does not trace calls, which would double the time spent in Hydra.
 MEASURE = $(if $(COVERAGE),-m slipcover --source src --json --out $(COVERAGE))
 
-.PHONY: run test lint reproduce
+.PHONY: run test lint papers reproduce gpu
 
 run: .venv/.installed
 	@$(BIN)/secondguess run $(ARGUMENTS)
@@ -21,8 +21,18 @@ lint: .venv/.installed-all
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+papers: .venv/.installed-all
+	$(BIN)/python scripts/reproduce.py --papers $(ARGUMENTS)
+
 reproduce: .venv/.installed-all
 	$(BIN)/python scripts/reproduce.py $(ARGUMENTS)
+
+gpu: .venv/.installed-all
+	$(BIN)/python -c 'import sys, torch; torch.cuda.is_available() or sys.exit("torch sees no GPU.")'
+	$(BIN)/python -m pytest tests/test_cuda.py
+	$(BIN)/python scripts/bench_release.py --part members --rounds 3
+	$(BIN)/python scripts/bench_dropout.py --device cuda --texts 2000 --rounds 3
+	$(BIN)/python scripts/bench_gradients.py --device cuda
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

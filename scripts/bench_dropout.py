@@ -25,6 +25,7 @@ from benchmarking import arguments, best_seconds, ratio, report, timed
 from torch import Tensor, nn
 from torch.nn.functional import dropout, pad
 
+from secondguess.classifiers.network import repeatable
 from secondguess.classifiers.recurrent.ensemble import RecurrentEnsemble
 from secondguess.classifiers.recurrent.network import ClassifierNetwork, dropout_mask
 from secondguess.classifiers.recurrent.passes import Pass
@@ -37,7 +38,7 @@ from secondguess.experiment.compose import composed
 from secondguess.experiment.config import build_experiment
 from secondguess.store.runs import Run
 
-PLAIN_TEXTS = (2, 4, 8, 16, 32, 64, 128)  # in a batch
+PLAIN_TEXTS = (2, 4, 8, 16, 32, 64, 128, 256)  # in a batch
 FOLDED_ROWS = (2, 5, 10, 25, 50, 100, 200)  # texts times passes, in a batch
 
 Ids = Sequence[np.ndarray]
@@ -49,7 +50,7 @@ def stock_lstm(sample: Pass) -> nn.LSTM:
     lstm = nn.LSTM(len(masks.inputs), len(masks.hidden))
     weights = direction.w_ih * masks.inputs, direction.w_hh * masks.hidden, direction.b_ih, direction.b_hh
     lstm.load_state_dict(dict(zip(lstm.state_dict(), weights, strict=True)))
-    return lstm
+    return lstm.to(sample.network.device)
 
 
 def best_plain(passes: Sequence[Pass], ids: Ids, size: int) -> dict[int, Tensor]:
@@ -61,9 +62,9 @@ def best_plain(passes: Sequence[Pass], ids: Ids, size: int) -> dict[int, Tensor]
     found = {}
     for start in range(0, len(ids), size):
         rows = order[start : start + size]
-        x = network.embedding(batches.pad([ids[row] for row in rows]).T)  # [T, B, E]
+        x = network.embedding(batches.pad([ids[row] for row in rows], network.device).T)  # [T, B, E]
         scores = [lstm(x * mask[: len(x)])[0] @ weight for mask, lstm, weight in thinned]
-        mean = (torch.stack(scores) + network.output.bias).softmax(3).mean(0)
+        mean = (torch.stack(scores) + network.output.bias).softmax(3).mean(0).cpu()
         found |= {row: mean[: len(ids[row]), column] for column, row in enumerate(rows)}
     return found
 
@@ -71,7 +72,7 @@ def best_plain(passes: Sequence[Pass], ids: Ids, size: int) -> dict[int, Tensor]
 def folded(network: ClassifierNetwork, ids: Ids, passes: int, rows: int) -> None:
     ordered, size, design = sorted(ids, key=len), max(1, rows // passes), network.design
     for start in range(0, len(ids), size):
-        x, probabilities = network.embedding(batches.pad(ordered[start : start + size]).T), []
+        x, probabilities = network.embedding(batches.pad(ordered[start : start + size], network.device).T), []
         for done in range(0, passes, rows):
             copies = x[:, None].expand(-1, min(rows, passes - done), -1, -1)  # [T, F, B, E]
             masked = dropout_mask(copies, design.dropout).mul_(dropout_mask(copies[0], design.input_dropout))
@@ -87,7 +88,7 @@ def authors(network: ClassifierNetwork, ids: Ids, passes: int) -> None:
         return network.output(network.recurrent[0](x, None)).softmax(2)
 
     for start in range(0, len(ids), 100):
-        batch = batches.pad(ids[start : start + 100])
+        batch = batches.pad(ids[start : start + 100], network.device)
         batch = pad(batch, (0, 500 - batch.shape[1])).T
         torch.stack([one_pass(batch) for _ in range(passes)]).mean(0)
 
@@ -109,7 +110,7 @@ def largest_error(first: dict[int, Tensor], second: dict[int, Tensor]) -> float:
 
 @torch.no_grad()
 def main() -> None:
-    options = arguments(__doc__, texts=200, passes=50, rounds=5, threads=torch.get_num_threads(), run="")
+    options = arguments(__doc__, texts=200, passes=50, rounds=5, threads=torch.get_num_threads(), run="", device="cpu")
     torch.set_num_threads(options.threads)
     experiment = build_experiment(composed("experiment=word_level", "embeddings.vectors=null"))
     dataset = experiment.dataset.load("classification")
@@ -120,6 +121,7 @@ def main() -> None:
         torch.manual_seed(0)
         vocabulary = Vocabulary.fit(experiment.tokens, dataset.train.texts)
         network = experiment.model.build(words=len(vocabulary), classes=2).eval().requires_grad_(False)
+    network.to(options.device)
     ids = vocabulary.encode(dataset.test.to_frame()["text"].sample(options.texts, random_state=0))
     typical = sorted(ids, key=len)[len(ids) // 2 :][:4]
     exact, rough = (Sampling(passes=options.passes, precision=name) for name in ("float32", "bfloat16"))
@@ -127,7 +129,9 @@ def main() -> None:
 
     size, plain_trial = tuned(partial(best_plain, passes[:2], ids), PLAIN_TEXTS)
     rows, folded_trial = tuned(partial(folded, network, typical, options.passes), FOLDED_ROWS)
-    error = largest_error(ours(network, ids, Sampling(passes=len(passes[:2]))), best_plain(passes[:2], ids, size))
+    with repeatable(network.device):
+        plain = best_plain(passes[:2], ids, size)
+    error = largest_error(ours(network, ids, Sampling(passes=len(passes[:2]))), plain)
     assert error < 1e-4, f"best_plain's probabilities differ from ours by {error}"
 
     rivals = {

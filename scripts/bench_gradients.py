@@ -15,6 +15,7 @@ from benchmarking import arguments, best_seconds, ratio, report, timed
 from torch import Tensor, nn
 
 from secondguess.classifiers import moments
+from secondguess.classifiers.network import repeatable
 from secondguess.classifiers.recurrent.gradients import by_word, classifier_statistics
 from secondguess.classifiers.recurrent.network import ClassifierNetwork
 from secondguess.data.batches import in_order, pad
@@ -45,6 +46,7 @@ class Stock(nn.Module):
         )
         self.output = nn.Linear(network.output.in_features, network.output.out_features)
         self.output.load_state_dict(network.output.state_dict())
+        self.to(network.device)
 
     def forward(self, x: Tensor) -> Tensor:
         final = self.rnn(x)[1]
@@ -56,13 +58,13 @@ def autograd_loop(network: ClassifierNetwork, stock: Stock, ids: Sequence[np.nda
     """Algorithm 2 as written: one backward pass for each text."""
     table, rows = network.embedding.weight.detach().requires_grad_(), []
     for text in ids:
-        loss = stock(nn.functional.embedding(pad([text]), table))
+        loss = stock(nn.functional.embedding(pad([text], network.device), table))
         embedding, *others = torch.autograd.grad(loss, [table, *stock.parameters()])
         parts = torch.cat([gradient.flatten() for gradient in others]), embedding
         rows.append(
             torch.stack([s for g in parts for s in (g.max(), g.min(), g.mean(), g.var(correction=0), g.abs().sum())])
         )
-    return torch.stack(rows)
+    return torch.stack(rows).cpu()
 
 
 def with_opacus(network: ClassifierNetwork, sampled: nn.Module, ids: Sequence[np.ndarray], size: int) -> Tensor:
@@ -72,7 +74,7 @@ def with_opacus(network: ClassifierNetwork, sampled: nn.Module, ids: Sequence[np
     batches = [group[start : start + size] for group in groups for start in range(0, len(group), size)]
     results = []
     for rows in batches:
-        batch = pad([ids[row] for row in rows])
+        batch = pad([ids[row] for row in rows], network.device)
         x = network.embedding(batch).requires_grad_()
         sampled.zero_grad(set_to_none=True)
         sampled(x).backward()
@@ -82,14 +84,14 @@ def with_opacus(network: ClassifierNetwork, sampled: nn.Module, ids: Sequence[np
     return in_order(batches, results)
 
 
-def measure(name: str, texts: int, rounds: int) -> dict[str, object]:
+def measure(name: str, texts: int, rounds: int, device: str) -> dict[str, object]:
     opacus = import_extra("opacus", "bench")
     layers = import_extra("opacus.layers", "bench")
     experiment = build_experiment(composed("experiment=confidence", f"model={name}"))
     dataset = experiment.dataset.load("classification")
     vocabulary = Vocabulary.fit(experiment.tokens, dataset.train.texts)
     torch.manual_seed(0)
-    network = experiment.model.build(words=len(vocabulary), classes=150).eval().requires_grad_(False)
+    network = experiment.model.build(words=len(vocabulary), classes=150).eval().requires_grad_(False).to(device)
     ids = vocabulary.encode(dataset.test.to_frame()["text"].sample(texts, random_state=0))
 
     plain, private = (nn.GRU, layers.DPGRU) if name == "gru" else (nn.LSTM, layers.DPLSTM)
@@ -102,9 +104,10 @@ def measure(name: str, texts: int, rounds: int) -> dict[str, object]:
         "autograd_loop": partial(autograd_loop, network, Stock(network, plain), ids),
         "opacus": partial(with_opacus, network, sampled, ids, size),
     }
-    ours, *theirs = (
-        call.func(*(ids[:32] if part is ids else part for part in call.args)) for call in contenders.values()
-    )
+    with repeatable(network.device):
+        ours, *theirs = (
+            call.func(*(ids[:32] if part is ids else part for part in call.args)) for call in contenders.values()
+        )
     for other in theirs:
         torch.testing.assert_close(other.double(), ours, rtol=1e-3, atol=1e-8)
     seconds = timed(contenders, rounds)
@@ -117,7 +120,9 @@ def measure(name: str, texts: int, rounds: int) -> dict[str, object]:
 
 
 if __name__ == "__main__":
-    options = arguments(__doc__, texts=1500, rounds=3)
+    options = arguments(__doc__, texts=1500, rounds=3, device="cpu")
     warnings.filterwarnings("ignore", "Full backward hook")
-    lstm, gru, bilstm = (measure(name, options.texts, options.rounds) for name in ("lstm", "gru", "bilstm"))
+    lstm, gru, bilstm = (
+        measure(name, options.texts, options.rounds, options.device) for name in ("lstm", "gru", "bilstm")
+    )
     report(lstm | {"gru": gru, "bilstm": bilstm, "texts": options.texts}, options.json)

@@ -1,22 +1,33 @@
 #!/usr/bin/env python
 """What users wait for, in this checkout and at the git --revision. Both use the installed libraries, and take turns.
 
-default_run  `secondguess run`, from an empty cache
-one_text     the median time of one text through that run, once it is loaded
-batch        10,000 texts through it in one call
-cold         `secondguess predict` on one text, as a multiple of `python -c "import torch"`
+--part serving
+    default_run  `secondguess run`, from an empty cache
+    one_text     the median time of one text through that run, once it is loaded
+    batch        10,000 texts through it in one call
+    cold         `secondguess predict` on one text, in a new process
+--part files
+    audit        3,000 of BERT's answers on BANKING77, with their class scores
+    long_texts   `experiment=quick` on the --long file, or else on 150 IMDB reviews of 1,200 to 2,200 characters
+--part members
+    members      five CLINC150 members on any GPU: a run from an empty cache, less the same run from a full one
 """
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
-from functools import partial
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarking import arguments, best_seconds, ratio, report
+import bert_logs
+import pandas as pd
+from benchmarking import arguments, ratio, report
+
+from secondguess.data.public import Imdb
 
 ROOT = Path(__file__).parents[1]
 SERVE = """
@@ -40,36 +51,68 @@ def python(tree: Path, folder: Path, *words: str) -> str:
     return subprocess.check_output([sys.executable, *words], cwd=folder, env=environment, text=True)
 
 
-def one_round(tree: Path) -> dict[str, float]:
-    with TemporaryDirectory() as scratch:
-        call, started = partial(python, tree, Path(scratch)), time.perf_counter()
-        call("-m", "secondguess", "run", "hydra.run.dir=run")
-        found = {"default_run": time.perf_counter() - started} | json.loads(call("-c", SERVE, "run"))
-        Path(scratch, "one.txt").write_text("a warm and clever film\n")
-        starts = {"cold": ("-m", "secondguess", "predict", "run", "one.txt"), "import_torch": ("-c", "import torch")}
-        found |= best_seconds({name: partial(call, *words) for name, words in starts.items()}, 2)
-        return found | {"accuracy": json.loads(Path(scratch, "run/metrics.json").read_text())["accuracy"]}
+def seconds(tree: Path, folder: Path, *arguments: str) -> float:
+    started = time.perf_counter()
+    python(tree, folder, "-m", "secondguess", *arguments)
+    return time.perf_counter() - started
+
+
+def serving(tree: Path, folder: Path) -> dict[str, float]:
+    found = {"default_run": seconds(tree, folder, "run", "hydra.run.dir=run")}
+    found |= json.loads(python(tree, folder, "-c", SERVE, "run"))
+    (folder / "one.txt").write_text("a warm and clever film\n")
+    return found | {"cold": min(seconds(tree, folder, "predict", "run", "one.txt") for _ in range(2))}
+
+
+def files(tree: Path, folder: Path) -> dict[str, float]:
+    return {
+        "audit": seconds(tree, folder, "audit", "../log.csv", "dataset.scores=label_", "hydra.run.dir=audit"),
+        "long_texts": seconds(tree, folder, "run", "../long.csv", "experiment=quick", "hydra.run.dir=run"),
+    }
+
+
+def members(tree: Path, folder: Path) -> dict[str, float]:
+    run = ["run", "dataset=clinc150", "features=posterior", "fusion=false", "mc.passes=0"]
+    cold, warm = (seconds(tree, folder, *run, f"hydra.run.dir={name}") for name in ("run", "again"))
+    return {"members": cold - warm}
+
+
+def write_files(folder: Path, long: str) -> None:
+    log = pd.concat(pd.read_csv(bert_logs.path(split)) for split in ("calibration", "test"))
+    log[:3000].to_csv(folder / "log.csv", index=False)
+    if long:
+        shutil.copy(long, folder / "long.csv")
+        return
+    reviews = Imdb(name="imdb").load("classification").train.to_frame()[["text", "label"]]
+    reviews[reviews["text"].str.len().between(1200, 2200)].sample(150, random_state=0).to_csv(
+        folder / "long.csv", index=False
+    )
 
 
 def main() -> None:
-    options = arguments(__doc__, revision="6e8ef05", rounds=8)
-    with TemporaryDirectory() as old:
+    options = arguments(__doc__, revision="6e8ef05", rounds=8, part="serving", long="")
+    part = {"serving": serving, "files": files, "members": members}[options.part]
+    if data := os.environ.get("SECONDGUESS_DATA"):
+        os.environ["SECONDGUESS_DATA"] = str(Path(data).absolute())
+    rounds: dict[str, list[dict[str, float]]] = {"before": [], "now": []}
+    accuracy = {}
+    with TemporaryDirectory() as scratch:
         archive = subprocess.check_output(["git", "archive", options.revision, "src", "conf", "experiments"], cwd=ROOT)
-        subprocess.run(["tar", "-x", "-C", old], input=archive, check=True)
-        trees = {"before": Path(old), "now": ROOT}
+        subprocess.run(["tar", "-x", "-C", scratch], input=archive, check=True)
+        trees = {"before": Path(scratch), "now": ROOT}
         for tree in trees.values():
             subprocess.run([sys.executable, "-m", "compileall", "-q", tree / "src"], check=True)
-        rounds = [{side: one_round(tree) for side, tree in trees.items()} for _ in range(options.rounds)]
-    found = {side: {name: [one[side][name] for one in rounds] for name in rounds[0][side]} for side in trees}
-    before, now = found.values()
-    result = {
-        "speedup": {name: ratio(before[name], now[name]) for name in ("default_run", "one_text", "batch", "cold")},
-        "cold_over_import_torch": {side: ratio(times["cold"], times["import_torch"]) for side, times in found.items()},
-        "accuracy": {side: times.pop("accuracy")[0] for side, times in found.items()},
-        "seconds": found,
-        "revision": options.revision,
-    }
-    report(result, options.json)
+        if part is files:
+            write_files(Path(scratch), options.long)
+        for _, (side, tree) in product(range(options.rounds), trees.items()):
+            with TemporaryDirectory(dir=scratch) as folder:
+                rounds[side].append(part(tree, Path(folder)))
+                accuracy[side] = json.loads(Path(folder, "run/metrics.json").read_text())["accuracy"]
+    import torch  # noqa: F401  The report then names any GPU.
+
+    found = {side: pd.DataFrame(times).to_dict("list") for side, times in rounds.items()}
+    speedup = {name: ratio(found["before"][name], found["now"][name]) for name in found["now"]}
+    report({"speedup": speedup, "accuracy": accuracy, "seconds": found, "revision": options.revision}, options.json)
 
 
 if __name__ == "__main__":

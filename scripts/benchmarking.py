@@ -5,6 +5,7 @@ import json
 import os
 import platform
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -30,6 +31,8 @@ def timed(contenders: Mapping[str, Callable[[], object]], rounds: int) -> dict[s
         for name, contender in contenders.items():
             started = time.perf_counter()
             contender()
+            if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+                torch.cuda.synchronize()
             seconds[name].append(time.perf_counter() - started)
     return seconds
 

@@ -5,6 +5,7 @@ It covers one thread of one process, and knows nothing of kernels, autocast or m
 
 from collections import Counter
 from contextlib import ExitStack, contextmanager
+from types import SimpleNamespace
 from unittest import mock
 
 import torch
@@ -13,6 +14,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
 CROSSING = {"copy_", "__set__", "_has_compatible_shallow_copy_type", "_parse_to", "expand_as", "view_as"}
+WAITING = {"item", "tolist", "__bool__", "__int__", "__float__", "__index__", "cpu", "nonzero", "unique", "allclose"}
 STRICT = {"cat", "stack", "dot"}  # Elsewhere a CPU scalar may join in.
 
 
@@ -38,6 +40,8 @@ class FakeGpu(TorchFunctionMode):
             facts = {"device": self.device, "is_cpu": False, f"is_{self.device.type}": True}
             if (attribute := func.__self__.__name__) in facts:
                 return facts[attribute]
+        masked = name == "__getitem__" and any(x.dtype == torch.bool for x in tensors[1:])
+        self.calls["waits", True] += there and (name in WAITING or masked)  # The host needs the device's result.
         if name in ("numpy", "__array__") and there:
             raise TypeError(f"can't convert {self.device} device type tensor to numpy. Use Tensor.cpu() first.")
         if name in ("to", "cpu", "cuda", "type_as"):
@@ -91,16 +95,20 @@ class FakeGpu(TorchFunctionMode):
             raise RuntimeError("rnn: hx, cx or a weight is not contiguous")
         self.calls["scattered rnn weights", True] += len({x.untyped_storage().data_ptr() for x in args[2]}) > 1
         self.calls["rnn in tf32", True] += rnn_in_tf32()
+        self.calls["rnn not deterministic", True] += not torch.are_deterministic_algorithms_enabled()
         if output.requires_grad and not training:
             output.register_hook(refuse)
 
 
 @contextmanager
-def fake_gpu():
+def fake_gpu(gibibytes=16):
     answers = {"is_available": True, "device_count": 1, "current_device": 0, "get_device_name": "fake"}
     answers |= {"get_device_capability": (7, 0), "is_bf16_supported": True, "is_current_stream_capturing": False}
     answers |= {"set_device": None, "get_rng_state_all": [], "set_rng_state_all": None}
+    answers["get_device_properties"] = SimpleNamespace(total_memory=gibibytes << 30)
     with ExitStack() as stack:
         for name, answer in answers.items():
             stack.enter_context(mock.patch.object(torch.cuda, name, lambda *_, answer=answer, **__: answer))
+        stack.enter_context(mock.patch("torch.accelerator.is_available", lambda: False))  # Nothing can be pinned.
+        stack.enter_context(mock.patch("joblib.cpu_count", lambda: 1))  # Other processes would have no GPU.
         yield stack.enter_context(FakeGpu())

@@ -10,16 +10,17 @@ from fake_gpu import fake_gpu, marked, rnn_in_tf32
 
 import secondguess
 from secondguess.classifiers.encoder import shared
-from secondguess.classifiers.network import without_tf32
+from secondguess.classifiers.network import repeatable
 from secondguess.classifiers.transformer.network import TransformerNetwork
 from secondguess.data.tokens import END
 from secondguess.rewriting.pointer import PointerGenerator, rewriter_statistics
+from secondguess.training.fit import Member
 
 BRIEF = ["trainer.accelerator=cuda", "trainer.max_epochs=1", "dataset.certify=0", "features=paper", "ensemble.size=2"]
 TEXTS = ["refund my payment", "", "call N1 no N2 now"]
 PAIR = toy.ids([3, 4, END], [4, END])
 
-pytestmark = pytest.mark.filterwarnings("ignore:PyTorch was compiled without cuDNN")
+pytestmark = pytest.mark.filterwarnings("ignore:PyTorch was compiled without cuDNN", "ignore:.pin_memory")
 
 
 def rewriter():
@@ -28,13 +29,19 @@ def rewriter():
 
 
 @pytest.fixture
-def run_on_gpu(cli, no_report, empty_cache, tmp_path):
+def run_on_gpu(cli, no_report, empty_cache, tmp_path, monkeypatch):
     """Train, test, load, predict and explain there. The run must then give the same confidences on a CPU."""
 
-    def run(rows, *overrides):
+    def run(rows, *overrides, waits_in_a_step=0):
         file, folder = toy.write_csv(tmp_path / "rows.csv", rows), tmp_path / "run"
         with fake_gpu() as gpu:
+            waits = []  # so far, at the start and at the end of each training step
+            for hook in ("on_train_batch_start", "on_train_batch_end"):
+                monkeypatch.setattr(Member, hook, lambda *_: waits.append(gpu.calls["waits", True]))
             cli("run", file, *overrides, *BRIEF, f"hydra.run.dir={folder}")
+            assert {end - start for start, end in zip(waits[::2], waits[1::2], strict=True)} == {waits_in_a_step}
+            assert gpu.calls["rnn not deterministic", True] == 0
+            assert not torch.are_deterministic_algorithms_enabled()
             gpu.calls.clear()
             model = secondguess.load(folder, device="cuda")
             there = [one.confidence for one in model.predict(TEXTS)]
@@ -67,8 +74,19 @@ def test_a_transformers_run(run_on_gpu, tmp_path, monkeypatch):
 
     monkeypatch.setattr(TransformerNetwork, "before_training", watched)
     name = tiny.transformer(tmp_path / "model", num_hidden_layers=1)
-    run_on_gpu(toy.tickets(60), "model=transformer", f"model.name={name}", "mc.passes=2", "executor.workers=1")
+    # The library `transformers` looks whether a batch has any padding.
+    run_on_gpu(toy.tickets(60), "model=transformer", f"model.name={name}", "mc.passes=2", waits_in_a_step=1)
     assert devices == [True, True]
+
+
+def test_a_gpus_batches_grow_with_its_memory(run):
+    texts = [f"refund my payment {'now ' * (number % 5)}{number}" for number in range(2000)]
+    sweeps = {}
+    for gibibytes in (2, 80):
+        with fake_gpu(gibibytes) as gpu:
+            secondguess.load(run, device="cuda").predict_proba(texts)
+        sweeps[gibibytes] = gpu.calls["lstm", True]
+    assert sweeps[2] >= 2 * sweeps[80] > 0
 
 
 def test_a_default_run_leaves_numpy_for_the_gpu(run):
@@ -98,7 +116,7 @@ def test_the_newer_tf32_switch_breaks_nothing(run):
 
 def test_the_tf32_switch_is_put_back_however_many_threads_score():
     def score(_):
-        with without_tf32(torch.device("cuda")):
+        with repeatable(torch.device("cuda")):
             torch.ones(200, 200).exp()  # It lets other threads run.
             return rnn_in_tf32()
 

@@ -9,15 +9,20 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from secondguess.evaluation import metrics
 from secondguess.evaluation.bootstrap import interval, mean_interval
-from secondguess.evaluation.callbacks import ConfidenceMetric, Metrics, Reliability
-from secondguess.evaluation.loop import evaluate
+from secondguess.evaluation.callbacks import Evaluation, Metrics, Reliability
+from secondguess.evaluation.loop import ConfidenceMetric, run_in_lightning
 
 
 def measured(confidence, correct, **binning):
     """By way of Lightning's loop and the callbacks, as in a run."""
     rows = pd.DataFrame({"confidence": confidence, "baseline": confidence, "correct": np.array(correct, bool)})
     callbacks = [Metrics(names=sorted(set(metrics.MEASURES) - {"ece"})), Reliability(**binning)]
-    return evaluate(rows, callbacks, None)["confidence"]["calibrated"]
+    looped, direct = Evaluation(rows, None), Evaluation(rows, None)
+    run_in_lightning(looped, callbacks)
+    for callback in callbacks:
+        callback.evaluate(direct)
+    assert looped.results == direct.results
+    return looped.results["confidence"]["calibrated"]
 
 
 def test_the_worked_example():

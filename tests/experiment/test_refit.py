@@ -66,7 +66,7 @@ def test_a_study_counts_the_words_of_dev_as_trained_on(tmp_path, monkeypatch):
     module = Mock(fitted=fitted(tmp_path, dataset, "refit=true"), dataset=dataset, results={})
     monkeypatch.setattr(study, "run_study", run_study := Mock())
     monkeypatch.setattr(study, "study_section", Mock())
-    study.Study.model_construct().on_test_end(None, module)
+    study.Study.model_construct().evaluate(module)
     assert run_study.call_args.args[2].texts == dataset.train.texts + dataset.dev.texts
 
 

@@ -22,13 +22,12 @@ def test_support_is_the_fall_in_log_odds_without_the_word(run):
     assert [word.support for word in asked.words] == [word.support for word in found.words]
 
 
-def test_a_long_text_loses_runs_of_words_that_share_their_fall(monkeypatch):
+def test_a_long_text_loses_runs_of_words_that_share_their_fall():
     def counts(texts):
         return np.array([[3.0 * text.count("a"), -9, text.count("b")] for text in texts])
 
-    monkeypatch.setattr(support, "CHARACTERS", 27)
     words = [Word(letter, 2 * place, 2 * place + 1) for place, letter in enumerate("aaabb")]
-    runner_up, values, step = support.support("a a a b b", words, 0, counts)
+    runner_up, values, step = support.support("a a a b b", words, 0, counts, characters=27)
     assert (runner_up, values.tolist(), step) == (2, [3, 3, 1, 1, -1], 2)
 
 

@@ -11,7 +11,7 @@ from secondguess.confidence.scored import Scored
 from secondguess.guarantee.bounds import lower_bound, upper_bound
 from secondguess.guarantee.counts import Counts
 from secondguess.guarantee.held_out import HeldOut
-from secondguess.guarantee.outcomes import estimate, summary
+from secondguess.guarantee.outcomes import estimates, summary
 from secondguess.guarantee.search import Steps
 from secondguess.report.guarantee_text import answers
 from secondguess.report.promise_text import shortfalls
@@ -169,13 +169,13 @@ def test_nothing_but_templates_certifies_nothing_and_says_why():
 
 def test_a_rate_out_of_reach_gets_an_estimate():
     certificate = certify(rows(200, errors=1))
-    found = estimate(certificate, 0.02)
+    _, found = estimates(certificate, [0.5, 0.02])
     assert (threshold(certificate, 0.02), found["estimated_share"], found["estimated_interval"]) == (None, 1, [0, 1])
     total = 200 + found["more_rows"]
     assert threshold(certify(rows(total, errors=total // 200)), 0.02) == 0.9
     assert total < 500
     assert f"About {found['more_rows']} more" in out_of_reach(certificate, 0.02)
-    assert estimate(certify(rows(200, errors=40)), 0.02)["more_rows"] is None
+    assert estimates(certify(rows(200, errors=40)), [0.02])[0]["more_rows"] is None
     assert [share(certificate, rate) for rate in (0.02, 0.025)] == [0, 1]
 
 

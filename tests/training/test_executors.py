@@ -7,6 +7,7 @@ import time
 import tomllib
 from contextlib import redirect_stderr, suppress
 from dataclasses import replace
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -22,9 +23,10 @@ from secondguess.store.cache import Cache
 from secondguess.store.files import read_json
 from secondguess.store.runs import Run
 from secondguess.threads import limited_to
-from secondguess.training import executors
-from secondguess.training.executors import Local, can_fork, share_out, started, without_idle_cores
+from secondguess.training import workers as processes
+from secondguess.training.executors import Local, without_idle_cores
 from secondguess.training.job import HISTORY, TrainerConfig
+from secondguess.training.workers import can_fork, share_out, started
 
 # At this size, one thread and two give different weights.
 LARGE = ["model.embedding_size=32", "model.hidden_size=32", "trainer.batch_size=256", "trainer.max_epochs=1"]
@@ -109,7 +111,7 @@ def test_ctrl_c_and_a_dead_worker_end_the_run(empty_cache, few_tickets, tmp_path
 def test_forks_of_a_process_that_has_used_its_threads_give_the_same_weights(tmp_path, monkeypatch):
     file = toy.write_csv(tmp_path / "long.csv", [(" ".join([text] * 30), label) for text, label in toy.tickets(450)])
     alone, forked = (jobs(file, tmp_path / name, *LARGE) for name in "ab")
-    monkeypatch.setattr(executors, "loky", None)
+    monkeypatch.setattr(processes, "loky", None)
     with limited_to(2):
         torch.ones(1 << 20, requires_grad=True).exp().sum().backward()
         Local(workers=2).train(forked)
@@ -189,32 +191,25 @@ def test_one_more_worker_where_the_last_turn_would_leave_a_core_idle():
     assert [without_idle_cores(5, cores) for cores in (1, 3, 4, 5)] == [1, 3, 5, 5]
 
 
-def test_each_worker_sees_only_its_own_gpus(monkeypatch):
+def test_workers_share_the_gpus_as_far_as_memory_and_cores_allow(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "7,2,GPU-a,5")
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
-    trainer = composed("trainer.accelerator=cuda")["trainer"]
-    one, two = (TrainerConfig(**trainer | {"processes": count}) for count in (1, 2))
-    assert [env["CUDA_VISIBLE_DEVICES"] for env in Local().environments(one)] == ["7", "2", "GPU-a", "5"]
-    assert [env["CUDA_VISIBLE_DEVICES"] for env in Local().environments(two)] == ["7,2", "GPU-a,5"]
+
+    def seen(per_gpu, gibibytes=80, cores=64, workers=None, processes=1):
+        monkeypatch.setattr(
+            torch.cuda, "get_device_properties", lambda _: SimpleNamespace(total_memory=gibibytes << 30)
+        )
+        monkeypatch.setattr("joblib.cpu_count", lambda: cores)
+        trainer = TrainerConfig(**composed("trainer.accelerator=cuda")["trainer"] | {"processes": processes})
+        Local(workers=workers).check_trainer(trainer)
+        return [own["CUDA_VISIBLE_DEVICES"] for own in Local(workers=workers).environments(trainer, per_gpu)]
+
+    gpus = ["7", "2", "GPU-a", "5"]
+    assert seen(per_gpu=1) == seen(8, gibibytes=3) == seen(8, cores=2) == gpus
+    assert seen(8) == gpus * 8
+    assert seen(8, gibibytes=11) == seen(8, cores=9) == gpus * 2
+    assert seen(1, workers=5) == [*gpus, "7"]
+    assert seen(1, processes=2) == ["7,2", "GPU-a,5"]
+    assert seen(1, processes=3, workers=2) == ["7,2,GPU-a"] * 2
     with pytest.raises(SecondguessError, match="4 are visible"):
-        Local(workers=3).check_trainer(two)
-
-
-@needs_fork
-def test_members_train_at_once_on_distinct_gpus(few_tickets, tmp_path, monkeypatch):
-    """The workers are forked, so that they inherit the stand-in for training."""
-    together = multiprocessing.get_context("fork").Barrier(3)
-
-    def train(job):
-        together.wait(60)
-        (tmp_path / f"{job.name}.gpu").write_text(os.environ["CUDA_VISIBLE_DEVICES"])
-
-    planned = jobs(few_tickets, tmp_path, "ensemble.size=6")
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,0,6")
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
-    monkeypatch.setattr(executors, "train", train)
-    monkeypatch.setattr(executors, "started", lambda environments, _: started(environments, fork=True))
-    Local().train(planned)
-    used = [(tmp_path / f"member {index}.gpu").read_text() for index in range(6)]
-    assert sorted(used[:3]) == sorted(used[3:]) == ["0", "4", "6"]
+        seen(1, processes=5)

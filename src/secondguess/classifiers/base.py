@@ -47,6 +47,11 @@ class Classifier(Component):
         """Whether rows must bring their logged answers."""
         return False
 
+    @property
+    def stand_in_members(self) -> int:
+        """How many `Outputs.members` it gives without being an ensemble that we train."""
+        return 0
+
     def for_labels(self, labels: list[str]) -> Self:
         """A copy, ready to `fit`."""
         copy = self.model_copy()

@@ -1,6 +1,7 @@
 """The devices that a classifier can compute on."""
 
 import re
+from typing import Any
 
 from secondguess.errors import SecondguessError
 
@@ -18,3 +19,12 @@ def usable(device: str) -> str:
                 f"The device is {device}, but no such GPU is visible. Use cpu, or check CUDA_VISIBLE_DEVICES."
             )
     return named[0]
+
+
+def room(device: Any) -> int:
+    """How many times a CPU's batch a device takes at once. A GPU gets one for each 4 GiB of its memory, up to 16."""
+    if str(device) == "cpu":
+        return 1
+    import torch
+
+    return min(max(torch.cuda.get_device_properties(device).total_memory >> 32, 1), 16)

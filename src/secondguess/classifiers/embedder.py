@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from secondguess.classifiers import pretrained
+from secondguess.classifiers.devices import room
 from secondguess.console import track
 from secondguess.data.batches import by_length
 from secondguess.errors import import_extra
@@ -113,7 +114,8 @@ class TorchEmbedder(Embedder):
 
         options = {"prompt": prompt, "device": device, "normalize_embeddings": True, "show_progress_bar": False}
         # The library would batch by characters, which pads a quarter more than batching by subwords.
-        for rows in by_length(np.minimum(self._lengths(texts), TOKENS_PER_BATCH // 4).tolist(), TOKENS_PER_BATCH):
+        lengths = np.minimum(self._lengths(texts), TOKENS_PER_BATCH // 4).tolist()
+        for rows in by_length(lengths, TOKENS_PER_BATCH * room(device)):
             with self._lock, OneDnnLinear():
                 vectors = self.model.encode([texts[row] for row in rows], batch_size=len(rows), **options)
             yield rows, vectors

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from itertools import count, takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from safetensors.numpy import load_file
@@ -24,6 +24,7 @@ class Architecture(Component):
     """A network's shape and regularisation: all that is known before the data is."""
 
     libraries = ("torch", "regex")
+    per_gpu: ClassVar[int] = 1  # the most members that train on one GPU at once
 
     @abstractmethod
     def build(self, **sizes: int) -> "Network":

@@ -1,5 +1,6 @@
 """What training and scoring ask of a torch network."""
 
+import os
 import threading
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,13 +14,14 @@ from safetensors.torch import save
 from torch import Tensor, nn
 from torch.nn.functional import linear, normalize
 
+from secondguess.classifiers.devices import room
 from secondguess.data.batches import Batch, Examples, by_length, in_order, pad
 from secondguess.data.tokens import PAD
 from secondguess.errors import SecondguessError
 
 
 class Network(nn.Module):
-    tokens_per_batch: ClassVar[int] = 4096  # when scoring
+    cpu_tokens: ClassVar[int] = 4096  # in a batch, when scoring
 
     @abstractmethod
     def loss_and_correct(self, batch: Batch) -> tuple[Tensor, Tensor]:
@@ -46,6 +48,10 @@ class Network(nn.Module):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
+    @property
+    def tokens_per_batch(self) -> int:
+        return self.cpu_tokens * room(self.device)
+
     def inherits(self, method: str, parent: type) -> bool:
         """Whether this network's `method` is still that of `parent`."""
         return getattr(getattr(self, method), "__func__", None) is getattr(parent, method)
@@ -69,7 +75,7 @@ class Network(nn.Module):
     @torch.no_grad()
     def infer(self, compute: Callable[[Tensor], Tensor], ids: Sequence[np.ndarray]) -> np.ndarray:
         """`batched`, without gradients and as a float64 array."""
-        with without_tf32(self.device):
+        with repeatable(self.device):
             return self.batched(compute, ids).double().numpy()
 
 
@@ -85,14 +91,14 @@ class CosineLayer(nn.Module):
         return linear(self.scale * normalize(vectors), normalize(self.weight))
 
 
-_TF32_LOCK = threading.RLock()
+_SWITCHES = threading.RLock()
 
 
 @contextmanager
-def without_tf32(device: torch.device) -> Iterator[None]:
-    """With TF32's short mantissa, cuDNN's result for a text would depend on its batch.
+def repeatable(device: torch.device) -> Iterator[None]:
+    """On a GPU, choose deterministic kernels, and no TF32, under which a text's result would depend on its batch.
 
-    The switch is global, so threads take turns, and it is put back for what the process trains next.
+    The switches are global, so threads take turns, and they are put back for the rest of the program.
     """
     if device.type != "cuda":
         yield
@@ -104,10 +110,14 @@ def without_tf32(device: torch.device) -> Iterator[None]:
         owner, name, off = cudnn.rnn, "fp32_precision", "ieee"
     else:
         owner, name, off = cudnn, "allow_tf32", False
-    with _TF32_LOCK:
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    with _SWITCHES:
         before = getattr(owner, name)
+        mode = torch.get_deterministic_debug_mode()
         setattr(owner, name, off)
+        torch.set_deterministic_debug_mode(mode or "warn")  # A plugin's layer may have no deterministic kernel.
         try:
             yield
         finally:
             setattr(owner, name, before)
+            torch.set_deterministic_debug_mode(mode)

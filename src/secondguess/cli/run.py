@@ -21,10 +21,11 @@ def start(arguments: Namespace, overrides: list[str]) -> None:
 
 
 def _show(run: Run) -> None:
-    from secondguess.papers.word_report import show_study
     from secondguess.report import terminal
 
     terminal.show_run(run)
     if "word_level" in run.metrics:
+        from secondguess.papers.word_report import show_study
+
         show_study(run)
     terminal.show_report_path(run)

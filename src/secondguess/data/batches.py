@@ -40,7 +40,7 @@ def in_order(batches: list[list[int]], results: Iterable["Tensor"]) -> "Tensor":
     """Undo `by_length`: join each batch's results and put the rows back in their original order."""
     import torch
 
-    return torch.cat([result.cpu() for result in results])[np.argsort(np.concatenate(batches))]
+    return torch.cat(list(results)).cpu()[np.argsort(np.concatenate(batches))]
 
 
 def shuffled(lengths: Sequence[int], size: int, random: np.random.Generator) -> list[np.ndarray]:

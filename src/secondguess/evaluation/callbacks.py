@@ -1,51 +1,50 @@
-"""Lightning callbacks that feed torchmetrics metrics, and add their values to the results."""
+"""What a run measures on its predictions: the `callbacks` group. Nothing here imports Lightning or torch."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field, PrivateAttr, field_validator
-from pytorch_lightning import Callback, Trainer
-from torch import Tensor
-from torchmetrics import Metric
-from torchmetrics.utilities import dim_zero_cat
+import pandas as pd
+from pydantic import Field, field_validator
 
 from secondguess.data.dataset import Dataset
 from secondguess.evaluation import metrics
+from secondguess.evaluation.scores import ALONE, confidence_scores
 from secondguess.store.component import Settings
 
 Measures = dict[str, Callable[[np.ndarray, np.ndarray], Any]]
 
 
-class ConfidenceMetric(Metric):
-    """Measures of a score against correctness, gathered over batches in float64.
+@dataclass
+class Evaluation:
+    """A callback may write into `folder`, add to `results` for metrics.json, and add HTML `sections` to the report."""
 
-    torchmetrics' own classes give a confidence of 1 a bin to itself, and squash scores that stray from [0, 1].
-    """
+    predictions: pd.DataFrame
+    folder: Path
+    dataset: Any = None
+    fitted: Any = None  # an `experiment.fit.Fitted`, which this layer cannot import
+    sections: list[str] = field(default_factory=list)
 
-    full_state_update = False
-    confidence: list[Tensor]
-    correct: list[Tensor]
+    def __post_init__(self) -> None:
+        self.scores = {name: score.rated() for name, score in confidence_scores(self.predictions).items()}
+        self.results: dict[str, Any] = {"accuracy": float(self.predictions["correct"].mean())}
+        for name, score in self.scores.items():
+            self.record(name, {"rows": len(score.correct), "accuracy": float(score.correct.mean())})
 
-    def __init__(self, measures: Measures, probability: bool = True) -> None:
-        super().__init__()
-        self.measures = measures
-        self.probability = probability
-        self.add_state("confidence", [], dist_reduce_fx="cat")
-        self.add_state("correct", [], dist_reduce_fx="cat")
-
-    def update(self, confidence: Tensor, correct: Tensor) -> None:
-        self.confidence.append(confidence.double())
-        self.correct.append(correct.double())
-
-    def compute(self) -> dict[str, Any]:
-        c, y = (dim_zero_cat(state).cpu().numpy() for state in (self.confidence, self.correct))
-        return metrics.measure(self.measures, c, y, self.probability)
+    def record(self, score: str, values: dict[str, Any]) -> None:
+        section = self.results.setdefault("alone" if score.startswith(ALONE) else "confidence", {})
+        entry = section.setdefault(score.removeprefix(ALONE), {})
+        undefined = entry.get("undefined", {}) | values.get("undefined", {})  # Several callbacks may give reasons.
+        entry |= values
+        if undefined:
+            entry["undefined"] = undefined
 
 
-class Evaluator(Settings, Callback):
-    """A callback of the test loop. `evaluation.loop.Evaluation` says what it can read and add."""
+class Evaluator(Settings):
+    """One entry of `callbacks`."""
 
     def problems(self, experiment: Any) -> Iterable[str]:
         """Why it cannot serve this experiment, before anything is trained."""
@@ -54,31 +53,17 @@ class Evaluator(Settings, Callback):
     def check_data(self, dataset: Dataset) -> None:
         """Likewise, once the data is read."""
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        """Lightning hands each callback its logging functions, which frozen settings would refuse."""
-        if name in ("log", "log_dict"):
-            object.__setattr__(self, name, value)
-        else:
-            super().__setattr__(name, value)
+    @abstractmethod
+    def evaluate(self, evaluation: Evaluation) -> None: ...
 
 
 class Measuring(Evaluator):
-    _metrics: dict[str, ConfidenceMetric] = PrivateAttr(default_factory=dict)
-
     @abstractmethod
     def measures(self) -> Measures: ...
 
-    def on_test_start(self, trainer: Trainer, pl_module: Any) -> None:
-        scores = pl_module.scores.items()
-        self._metrics = {name: ConfidenceMetric(self.measures(), score.probability) for name, score in scores}
-
-    def on_test_batch_end(self, trainer: Trainer, pl_module: Any, outputs: Any, *_: Any, **__: Any) -> None:
-        for name, metric in self._metrics.items():
-            metric.update(*outputs[name])
-
-    def on_test_end(self, trainer: Trainer, pl_module: Any) -> None:
-        for name, metric in self._metrics.items():
-            pl_module.record(name, metric.compute())
+    def evaluate(self, evaluation: Evaluation) -> None:
+        for name, score in evaluation.scores.items():
+            evaluation.record(name, metrics.measure(self.measures(), score.values, score.correct, score.probability))
 
 
 class Metrics(Measuring):

@@ -1,73 +1,99 @@
-"""Lightning's test loop over a run's predictions. What gets measured is up to the callbacks."""
+"""Lightning's test loop over a run's predictions, with callbacks that feed torchmetrics metrics."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from torch import Tensor
 from torch.utils.data import DataLoader
+from torchmetrics import Metric
+from torchmetrics.utilities import dim_zero_cat
 
-from secondguess.data.dataset import Dataset
-from secondguess.evaluation.scores import ALONE, confidence_scores
+from secondguess.evaluation import metrics
+from secondguess.evaluation.callbacks import Evaluation, Evaluator, Measures, Measuring
 from secondguess.training.fit import quiet_lightning
 
 BATCH = 4096
 
 
-class Evaluation(LightningModule):
-    """A callback may write into `folder`, add to `results` for metrics.json, and add HTML `sections` to the report."""
+class ConfidenceMetric(Metric):
+    """Measures of a score against correctness, gathered over batches in float64.
 
-    def __init__(
-        self,
-        predictions: pd.DataFrame,
-        folder: Path,
-        dataset: Dataset | None = None,
-        fitted: Any = None,  # an `experiment.fit.Fitted`, which this layer cannot import
-        sections: list[str] | None = None,
-    ) -> None:
+    torchmetrics' own classes give a confidence of 1 a bin to itself, and squash scores that stray from [0, 1].
+    """
+
+    full_state_update = False
+    confidence: list[Tensor]
+    correct: list[Tensor]
+
+    def __init__(self, measures: Measures, probability: bool = True) -> None:
         super().__init__()
-        self.predictions = predictions
-        self.folder = folder
-        self.dataset = dataset
-        self.fitted = fitted
-        self.sections: list[str] = [] if sections is None else sections
-        self.scores = {name: score.rated() for name, score in confidence_scores(predictions).items()}
-        self.results: dict[str, Any] = {"accuracy": float(predictions["correct"].mean())}
-        for name, score in self.scores.items():
-            self.record(name, {"rows": len(score.correct), "accuracy": float(score.correct.mean())})
+        self.measures = measures
+        self.probability = probability
+        self.add_state("confidence", [], dist_reduce_fx="cat")
+        self.add_state("correct", [], dist_reduce_fx="cat")
 
-    def record(self, score: str, values: dict[str, Any]) -> None:
-        section = self.results.setdefault("alone" if score.startswith(ALONE) else "confidence", {})
-        entry = section.setdefault(score.removeprefix(ALONE), {})
-        undefined = entry.get("undefined", {}) | values.get("undefined", {})  # Several callbacks may give reasons.
-        entry |= values
-        if undefined:
-            entry["undefined"] = undefined
+    def update(self, confidence: Tensor, correct: Tensor) -> None:
+        self.confidence.append(confidence.double())
+        self.correct.append(correct.double())
+
+    def compute(self) -> dict[str, Any]:
+        c, y = (dim_zero_cat(state).cpu().numpy() for state in (self.confidence, self.correct))
+        return metrics.measure(self.measures, c, y, self.probability)
+
+
+class _Scores(LightningModule):
+    def __init__(self, evaluation: Evaluation) -> None:
+        super().__init__()
+        self.evaluation = evaluation
 
     def test_dataloader(self) -> DataLoader:
-        parts: Any = [slice(start, start + BATCH) for start in range(0, len(self.predictions), BATCH)]
+        parts: Any = [slice(start, start + BATCH) for start in range(0, len(self.evaluation.predictions), BATCH)]
         return DataLoader(parts, batch_size=None)
 
     def test_step(self, part: slice) -> dict[str, tuple[Tensor, Tensor]]:
-        return {name: (torch.tensor(c[part]), torch.tensor(y[part])) for name, (c, y, _) in self.scores.items()}
+        scores = self.evaluation.scores.items()
+        return {name: (torch.tensor(c[part]), torch.tensor(y[part])) for name, (c, y, _) in scores}
 
 
-def evaluate(predictions: pd.DataFrame, callbacks: Sequence[Callback], folder: Path, **context: Any) -> dict[str, Any]:
+class _Gathering(Callback):
+    def __init__(self, measures: Measures, evaluation: Evaluation) -> None:
+        scores = evaluation.scores.items()
+        self.metrics = {name: ConfidenceMetric(measures, score.probability) for name, score in scores}
+
+    def on_test_batch_end(self, trainer: Trainer, pl_module: Any, outputs: Any, *_: Any, **__: Any) -> None:
+        for name, metric in self.metrics.items():
+            metric.update(*outputs[name])
+
+    def on_test_end(self, trainer: Trainer, pl_module: Any) -> None:
+        for name, metric in self.metrics.items():
+            pl_module.evaluation.record(name, metric.compute())
+
+
+class _AtTheEnd(Callback):
+    def __init__(self, evaluator: Evaluator) -> None:
+        self.evaluator = evaluator
+
+    def on_test_end(self, trainer: Trainer, pl_module: Any) -> None:
+        self.evaluator.evaluate(pl_module.evaluation)
+
+
+def run_in_lightning(evaluation: Evaluation, evaluators: Sequence[Evaluator]) -> None:
     """On one device, since DDP would pad the split with repeated rows."""
-    evaluation = Evaluation(predictions, folder, **context)
+    callbacks: list[Callback] = [
+        _Gathering(evaluator.measures(), evaluation) if isinstance(evaluator, Measuring) else _AtTheEnd(evaluator)
+        for evaluator in evaluators
+    ]
     with quiet_lightning():
         Trainer(
             accelerator="cpu",
             devices=1,
             plugins=[LightningEnvironment()],
-            callbacks=list(callbacks),
+            callbacks=callbacks,
             logger=False,
             enable_checkpointing=False,
             enable_progress_bar=False,
             inference_mode=False,
-        ).test(evaluation, verbose=False)
-    return evaluation.results
+        ).test(_Scores(evaluation), verbose=False)

@@ -1,7 +1,8 @@
 """From an experiment and its data to a fitted pipeline and its certificate. Nothing is fitted on the test split."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -10,10 +11,12 @@ from secondguess.confidence.calibrators.base import Inputs, Targets
 from secondguess.confidence.novelty import KnownWords, Novelty
 from secondguess.confidence.pipeline import Pipeline
 from secondguess.confidence.scored import Scored
+from secondguess.console import progress, step
 from secondguess.data.dataset import Dataset
 from secondguess.data.rows import Rows
 from secondguess.data.splits import cross_fitting_folds
 from secondguess.errors import SecondguessError
+from secondguess.evaluation.callbacks import Evaluation, Evaluator
 from secondguess.evaluation.judges import SameLabel, SameWords
 from secondguess.experiment.calibration import Unseen, calibrate
 from secondguess.experiment.config import Experiment, for_data
@@ -22,7 +25,6 @@ from secondguess.experiment.training import Trained, TrainedParts, refit_rows, r
 from secondguess.guarantee.certificate import Certificate
 from secondguess.guarantee.certifying import Certifying
 from secondguess.messages import Message
-from secondguess.rewriting.judges import SameMeaning
 from secondguess.store.cache import Cache
 
 
@@ -43,6 +45,17 @@ class Fitted:
     @property
     def main(self) -> Trained:
         return self.parts.main
+
+    def evaluate(self, evaluation: Evaluation, evaluators: Sequence[Evaluator]) -> dict[str, Any]:
+        """Networks are tested in Lightning's loop. Other runs get the same results without its seconds of imports."""
+        if self.main.jobs:
+            from secondguess.evaluation.loop import run_in_lightning
+
+            run_in_lightning(evaluation, evaluators)
+        else:
+            for evaluator in evaluators:
+                evaluator.evaluate(evaluation)
+        return evaluation.results
 
     def classify(self, rows: Rows, split: str) -> Outputs:
         """`Pipeline.classify`, through the cache."""
@@ -66,7 +79,8 @@ def fit(experiment: Experiment, dataset: Dataset, cache: Cache) -> Fitted:
     parts = next(models)
     unseen = _unseen(dataset, parts, folds, models)
 
-    calibrated = calibrate(experiment, parts, unseen, judge)
+    with progress("Calibrating"):
+        calibrated = calibrate(experiment, parts, unseen, judge)
     pipeline = Pipeline(
         classifier=calibrated.classifier,
         features=list(experiment.features.values()),
@@ -120,7 +134,11 @@ def _unseen(dataset: Dataset, parts: TrainedParts, folds: list[np.ndarray], othe
     """Classify the rows that each model was not trained on: dev, and each fold if there are any."""
     left_out = [dataset.train.take(fold) for fold in folds]
     classified = [parts.classify(dataset.dev, "dev")] if len(dataset.dev) else []
-    classified += [model.classify(rows, "out-of-fold") for model, rows in zip(others, left_out, strict=True)]
+    if folds:
+        with step(f"Cross-fitting {len(folds)} folds", len(folds)) as update:
+            for model, rows in zip(others, left_out, strict=True):
+                classified.append(model.classify(rows, "out-of-fold"))
+                update(advance=1)
     rows = Rows.join([dataset.dev, *left_out])
     outputs = {name: Outputs.join([split[name] for split in classified]) for name in parts.parts}
     return Unseen(rows, outputs, is_dev=np.arange(len(rows)) < (len(dataset.dev) or len(rows)))
@@ -142,6 +160,8 @@ def _refitted(fitted: Fitted, experiment: Experiment, dataset: Dataset, cache: C
 def _rewrite_judge(experiment: Experiment, dataset: Dataset, cache: Cache) -> SameWords:
     if "slots" not in dataset.train.columns:
         return SameWords()
+    from secondguess.rewriting.judges import SameMeaning  # It imports torch.
+
     return SameMeaning(dataset, experiment.trainer, experiment.executor, cache)
 
 

@@ -11,8 +11,7 @@ from secondguess.confidence.calibrators.base import Inputs
 from secondguess.data.dataset import Dataset
 from secondguess.data.shifts import shifted_texts
 from secondguess.data.splits import folds
-from secondguess.evaluation.callbacks import Metrics
-from secondguess.evaluation.loop import evaluate
+from secondguess.evaluation.callbacks import Evaluation, Metrics
 from secondguess.evaluation.metrics import MEASURES
 from secondguess.experiment.calibration import calibrate
 from secondguess.experiment.config import Experiment
@@ -48,7 +47,7 @@ def dev_metrics(experiment: Experiment, fitted: Fitted, dataset: Dataset, folder
         scores = standard.on_dev(fold, outputs)
         tables.append(with_scores(fitted, pd.DataFrame(columns), own_probabilities(outputs), scores))
     callbacks = [Metrics(names=list(MEASURES)), *experiment.measuring]  # Any measure may be the objective.
-    return {"dev": evaluate(pd.concat(tables, ignore_index=True), callbacks, folder)}
+    return {"dev": fitted.evaluate(Evaluation(pd.concat(tables, ignore_index=True), folder), callbacks)}
 
 
 def shift_metrics(experiment: Experiment, fitted: Fitted, dataset: Dataset, folder: Path) -> dict[str, Any]:
@@ -58,7 +57,8 @@ def shift_metrics(experiment: Experiment, fitted: Fitted, dataset: Dataset, fold
         split = f"test ({name})"
         outputs = fitted.classify(rows, split)
         scored = fitted.score(rows, outputs)
-        found[name] = evaluate(prediction_table(fitted, rows, outputs, scored, split), experiment.measuring, folder)
+        evaluation = Evaluation(prediction_table(fitted, rows, outputs, scored, split), folder)
+        found[name] = fitted.evaluate(evaluation, experiment.measuring)
         if fitted.certificate:
             found[name]["guarantee"] = outcomes.summary(fitted.certificate, scored, False, fitted.pipeline.labels)
     return {"shifts": found} if found else {}

@@ -1,6 +1,5 @@
 """predictions.parquet: a row for each text, with every score."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,6 @@ from secondguess.classifiers.base import HasDropout
 from secondguess.classifiers.outputs import Columns, Outputs
 from secondguess.confidence.calibrators.base import Inputs
 from secondguess.confidence.scored import Scored
-from secondguess.console import note
 from secondguess.data.rows import Rows
 from secondguess.evaluation.scores import ALONE
 from secondguess.experiment.fit import Fitted
@@ -98,16 +96,7 @@ def _mc_dropout(fitted: Fitted, rows: Rows) -> dict[str, pd.Series]:
         return {}
     chosen = rows.sample(sampling.max_texts or len(rows))
     sample = rows.take(chosen)
-
-    def build(folder: Path) -> None:
-        note(f"Sampling {sampling.passes} dropout passes for {len(sample):,} texts")
-        top = classifier.sample(sample.texts, sampling, pipeline.seed).probability.max(1)
-        pd.DataFrame({"posterior": top.values, "class": top.indices}).to_parquet(folder / "top.parquet")
-
-    folder = fitted.main.cached(
-        "passes", build, sampling.model_dump(exclude={"decomposition"}), pipeline.seed, sample.texts
-    )
-    top = pd.read_parquet(folder / "top.parquet").set_axis(chosen)
+    top = fitted.main.sample(sample.texts, sampling, pipeline.seed).set_axis(chosen)
     predicted = top["class"].map(pipeline.labels.__getitem__)
     correct = (predicted == sample.labels).astype("boolean")
     return {"mc_dropout": top["posterior"], "mc_dropout_prediction": predicted, "mc_dropout_correct": correct}

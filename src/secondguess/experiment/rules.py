@@ -4,13 +4,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-import torch
-
-from secondguess.classifiers import moments
 from secondguess.classifiers.base import HasDropout, HasGradients
 from secondguess.classifiers.ensemble import Ensemble
 from secondguess.classifiers.recurrent.words import WordEnsemble
-from secondguess.classifiers.transformer.published import Pretrained
 from secondguess.data.logs import Log
 from secondguess.evaluation.metrics import MEASURES, objective_parts
 from secondguess.experiment.settings import Experiment
@@ -84,9 +80,9 @@ def _features(experiment: Experiment) -> Iterator[str]:
     if model.offering(Ensemble):
         members = experiment.ensemble.size
         cause = f"ensemble.size={members}. Raise it"
-    elif isinstance(model, Pretrained):
-        members = max(len(model.names), model.passes)
-        cause = f"model.passes={model.passes}. Raise it"
+    elif model.stand_in_members:
+        members = model.stand_in_members
+        cause = "model.passes gives fewer. Raise it"
     else:
         members = 1
         cause = "this model is none"
@@ -105,6 +101,8 @@ def _signals(experiment: Experiment) -> Iterator[str]:
     parts = {"": experiment.model} | {f"{name}_": opinion for name, opinion in experiment.opinions.items()}
     offered = [prefix + name for prefix, part in parts.items() for name in part.signal_names or ()]
     if experiment.needs_gradients:
+        from secondguess.classifiers import moments
+
         offered += moments.NAMES
     undeclared = tuple(prefix for prefix, part in parts.items() if part.signal_names is None)
     asked = experiment.novelty.signals or []
@@ -146,6 +144,8 @@ def _scores(experiment: Experiment) -> Iterator[str]:
 def _others(experiment: Experiment) -> Iterator[str]:
     if experiment.calibration.folds == 1:
         yield "calibration.folds must be 0, for no cross-fitting, or at least 2."
-    wants_gpu = experiment.trainer.accelerator == "cuda" and experiment.executor.on_this_machine
-    if wants_gpu and not torch.cuda.is_available():
-        yield "trainer.accelerator=cuda, but no GPU is visible. Set it to cpu, or check CUDA_VISIBLE_DEVICES."
+    if experiment.trainer.accelerator == "cuda" and experiment.executor.on_this_machine:
+        import torch
+
+        if not torch.cuda.is_available():
+            yield "trainer.accelerator=cuda, but no GPU is visible. Set it to cpu, or check CUDA_VISIBLE_DEVICES."

@@ -7,12 +7,12 @@ from typing import Any
 
 import pandas as pd
 
-from secondguess.console import note
+from secondguess.console import note, progress, step
 from secondguess.data.dataset import Dataset
 from secondguess.data.rows import Rows
 from secondguess.data.shifts import check_shifts
 from secondguess.errors import SecondguessError
-from secondguess.evaluation.loop import evaluate
+from secondguess.evaluation.callbacks import Evaluation
 from secondguess.experiment.config import Experiment, build_experiment, for_data, model_notes
 from secondguess.experiment.fit import fit
 from secondguess.experiment.other_splits import dev_metrics, shift_metrics
@@ -47,7 +47,8 @@ def run(config: dict[str, Any], folder: Path, launch: Launch, cache: Cache) -> R
     started = time.perf_counter()
     commit = provenance.commit()
     experiment = build_experiment(config)
-    dataset = experiment.dataset.load(experiment.model.task)
+    with progress("Reading"):
+        dataset = experiment.dataset.load(experiment.model.task)
     if (folder / MANIFEST).exists():
         return _already_finished(config, launch, dataset, folder)
     experiment = for_data(experiment, dataset)
@@ -66,7 +67,6 @@ def run(config: dict[str, Any], folder: Path, launch: Launch, cache: Cache) -> R
             directory=str(Path.cwd()),
             versions=provenance.versions(),
             commit=commit,
-            hardware=provenance.hardware(),
         )
         _fill(draft, experiment, dataset, cache)
         draft.manifest["seconds"] = round(time.perf_counter() - started, 1)
@@ -82,15 +82,15 @@ def _fill(draft: Run, experiment: Experiment, dataset: Dataset, cache: Cache) ->
     dataset.save_schema(draft.folder / "model")
     outputs = fitted.classify(dataset.test, "test")
     test = fitted.score(dataset.test, outputs)
-    predictions = prediction_table(fitted, dataset.test, outputs, test, "test")
+    with step("Comparing scores"):
+        predictions = prediction_table(fitted, dataset.test, outputs, test, "test")
     predictions.to_parquet(draft.folder / "predictions.parquet")
-    sections: list[str] = []
-    metrics = evaluate(
-        predictions, experiment.evaluators, draft.folder, dataset=dataset, fitted=fitted, sections=sections
-    )
-    metrics |= run_metrics(fitted, dataset, predictions, test)
-    metrics |= dev_metrics(experiment, fitted, dataset, draft.folder)
-    metrics |= shift_metrics(experiment, fitted, dataset, draft.folder)
+    evaluation = Evaluation(predictions, draft.folder, dataset, fitted)
+    metrics = fitted.evaluate(evaluation, experiment.evaluators)
+    with step("Measuring"):
+        metrics |= run_metrics(fitted, dataset, predictions, test)
+        metrics |= dev_metrics(experiment, fitted, dataset, draft.folder)
+        metrics |= shift_metrics(experiment, fitted, dataset, draft.folder)
     certificate = _unless_contradicted(fitted.certificate, metrics, experiment, dataset)
     held_out = certificate.held_out if certificate else HeldOut(test, dataset.fitted)
     held_out = held_out.anonymous().with_salt(digest(dataset.checksums), Rows.join([dataset.train, dataset.dev]))
@@ -101,11 +101,13 @@ def _fill(draft: Run, experiment: Experiment, dataset: Dataset, cache: Cache) ->
     draft.manifest.update(
         data={"checksums": dataset.checksums, "rows": dataset.sizes(), "classes": len(pipeline.labels)},
         seeds={"run": experiment.seed, "members": [job.seed for job in fitted.main.jobs]},
+        hardware=provenance.hardware(),
         notes=[str(message) for message in messages],
         warnings=[str(message) for message in messages if message.kind == "warning"],
     )
     draft.manifest.update(without_places(draft.manifest))  # before the report quotes it
-    write_report(draft, pipeline, certificate, sections)
+    with step("Writing the report"):
+        write_report(draft, pipeline, certificate, evaluation.sections)
     histories = (read_json(job.entry.path / HISTORY) for job in fitted.standard.without_dev.main.jobs)
     epochs = [{"member": index} | row for index, history in enumerate(histories) for row in history]
     experiment.logger.log(draft.folder, pd.DataFrame(epochs), metrics, predictions)

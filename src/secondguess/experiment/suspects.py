@@ -36,7 +36,7 @@ def out_of_fold_probabilities(experiment: Experiment, rows: Rows) -> tuple[list[
         parts = {}
         for name, model in models.items():
             fitted = model.for_labels(present)
-            fitted.use_device(experiment.trainer.device())
+            fitted.use_device(experiment.trainer.scoring_device())
             fitted.fit_rows(others)
             parts[name] = fitted.classify_rows(rows.take(held))
         for name, values in class_scores(parts).items():

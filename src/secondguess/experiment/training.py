@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import torch
 
-from secondguess.classifiers.base import Classifier, HasEmbeddings
+from secondguess.classifiers.base import Classifier, HasDropout, HasEmbeddings
 from secondguess.classifiers.ensemble import Ensemble
 from secondguess.classifiers.fused import Parts
 from secondguess.classifiers.outputs import Outputs, class_numbers
 from secondguess.classifiers.recurrent.words import WordEnsemble
-from secondguess.console import note
+from secondguess.classifiers.sampling import Sampling
+from secondguess.console import note, step
 from secondguess.data.dataset import Dataset
 from secondguess.data.rows import Rows
 from secondguess.data.tokens import Tokenizer
@@ -23,6 +23,7 @@ from secondguess.seeds import derive
 from secondguess.store import provenance
 from secondguess.store.cache import Cache
 from secondguess.store.files import checksum, digest
+from secondguess.threads import pool_size
 from secondguess.training.job import Job
 
 
@@ -47,8 +48,9 @@ class Trained:
             return known
 
         def build(folder: Path) -> None:
-            note(f"Scoring {len(rows):,} {description}")
-            self.classifier.classify_rows(rows, gradients, description).save(folder)
+            scoring = f"Scoring {len(rows):,} {description}"
+            with step(scoring):
+                self.classifier.classify_rows(rows, gradients, scoring).save(folder)
 
         return Outputs.load(self.cached("outputs", build, gradients, rows.texts))
 
@@ -62,6 +64,21 @@ class Trained:
         texts = rows.texts
         path = self.cached("embeddings", lambda to: np.save(to / "vectors.npy", classifier.embed(texts)), texts)
         return np.load(path / "vectors.npy")
+
+    def sample(self, texts: list[str], sampling: Sampling, seed: int) -> pd.DataFrame:
+        """For each text, the dropout passes' likeliest `class`, its `posterior`, and the traces of Equation 1."""
+
+        def build(folder: Path) -> None:
+            classifier = self.classifier.offering(HasDropout)
+            assert classifier
+            with step(f"Sampling {sampling.passes} dropout passes for {len(texts):,} texts"):
+                means = classifier.sample(texts, sampling, seed)
+            top = means.probability.max(1)
+            traces = {"aleatoric": means.aleatoric.sum(1), "epistemic": means.epistemic.sum(1)}
+            pd.DataFrame({"posterior": top.values, "class": top.indices} | traces).to_parquet(folder / "top.parquet")
+
+        folder = self.cached("passes", build, sampling.model_dump(exclude={"decomposition"}), seed, texts)
+        return pd.read_parquet(folder / "top.parquet")
 
     def _known(self, rows: Rows) -> Outputs | None:
         if self.known is None:
@@ -112,15 +129,15 @@ def train(
     for number, fold in enumerate(folds):
         splits[f"fold {number} "] = dataset.train.take(~fold)
     splits = {name: Rows.join([rows, dataset.extra]) for name, rows in splits.items()}
-    # Members from a cluster's GPUs may be scored without one.
-    device = experiment.trainer.device() if torch.cuda.is_available() else "cpu"
 
+    device = experiment.trainer.scoring_device()
     model = experiment.model.for_labels(labels)
     if ensemble := model.offering(Ensemble):
         dev = dataset.early_stopping or dataset.dev
         planned = [plan_members(experiment, ensemble, rows, dev, cache, name) for name, rows in splits.items()]
-        experiment.executor.train([replace(job, dev_held_out=not refit) for jobs in planned for job in jobs])
-        mains = (_assembled(jobs, experiment.tokens, device) for jobs in planned)
+        whole = [replace(job, purpose="refit" if refit else "run") for job in planned[0]]
+        experiment.executor.train(whole + [replace(job, purpose="fold") for jobs in planned[1:] for job in jobs])
+        mains = (_assembled(jobs, experiment.tokens) for jobs in planned)
     elif model.needs_answers:  # It has nothing to overfit, so every fold shares it.
         model.fit_rows(dataset.train)
         mains = (Trained(model, "", cache) for _ in splits)
@@ -197,21 +214,22 @@ def plan_members(
     ]
 
 
-def _assembled(jobs: list[Job], tokens: Tokenizer, device: str) -> Trained:
+def _assembled(jobs: list[Job], tokens: Tokenizer) -> Trained:
     model = jobs[0].architecture
     assert isinstance(model, Ensemble)
     ensemble = model.with_networks([job.trained() for job in jobs])
+    device = jobs[0].trainer.scoring_device()
     ensemble.use_device(device)
     words = model.vocabulary.words if isinstance(model, WordEnsemble) else ()
     members = [job.key for job in jobs]
-    key = digest(members, model.fingerprint(), model.labels, words, tokens.describe(), device, torch.get_num_threads())
+    key = digest(members, model.fingerprint(), model.labels, words, tokens.describe(), device, pool_size())
     return Trained(ensemble, key, jobs[0].cache, jobs)
 
 
 def _published(model: Classifier, dataset: Dataset, gradients: bool, cache: Cache, device: str) -> Trained:
     """It learns nothing, so every fold shares it, and each row is scored once."""
     model.use_device(device)
-    trained = Trained(model, digest(model.fingerprint(), model.labels, device, torch.get_num_threads()), cache)
+    trained = Trained(model, digest(model.fingerprint(), model.labels, device, pool_size()), cache)
     rows = Rows.join([dataset.train, dataset.dev, dataset.certify, dataset.test])
     return replace(trained, known=(rows.texts, trained.classify(rows, "texts", gradients)))
 
@@ -220,13 +238,13 @@ def _fitted(classifier: Classifier, name: str, rows: Rows, cache: Cache, device:
     labels = classifier.labels
 
     def build(folder: Path) -> None:
-        note(f"Fitting the {name}")
         fresh = classifier.for_labels(labels)
         fresh.use_device(device)
-        fresh.fit_rows(rows)
+        with step(f"Fitting the {name}"):
+            fresh.fit_rows(rows)
         fresh.save(folder)
 
-    key = digest(classifier.fingerprint(), rows.texts, rows.labels, labels, device, torch.get_num_threads())
+    key = digest(classifier.fingerprint(), rows.texts, rows.labels, labels, device, pool_size())
     folder = cache.entry("classifiers", key).ensure(build)
     return Trained(Classifier.open(folder, labels, device), key, cache)
 
@@ -238,12 +256,12 @@ def _vectors(source: str, model: WordEnsemble, texts: list[str], cache: Cache) -
     path = Path(source).expanduser()
 
     def train_them(folder: Path) -> None:
-        note("Training word2vec")
-        np.save(folder / "vectors.npy", train_word2vec(vocabulary, texts, size))
+        with step("Training word2vec"):
+            np.save(folder / "vectors.npy", train_word2vec(vocabulary, texts, size))
 
     def read_them(folder: Path) -> None:
-        note(f"Reading {path}")
-        np.save(folder / "vectors.npy", read_vectors(path, vocabulary, size))
+        with step(f"Reading {path}"):
+            np.save(folder / "vectors.npy", read_vectors(path, vocabulary, size))
 
     if source == "word2vec":
         key = digest(texts, vocabulary.tokenizer.describe(), provenance.version("gensim"), vocabulary.words, size)

@@ -17,12 +17,18 @@ from secondguess.data.rows import Rows
 from secondguess.data.tokens import Token, Tokenizer
 from secondguess.errors import SecondguessError
 from secondguess.explain.explanation import Explanation, Word
-from secondguess.explain.support import Probabilities, support
+from secondguess.explain.support import CHARACTERS, Probabilities, support
 from secondguess.files.table import literal
 
 
-def explain(pipeline: Pipeline, row: str | Rows, label: object = None, sampling: Sampling | None = None) -> Explanation:
-    """`row` is a text, or one row, which may hold a logged answer."""
+def explain(
+    pipeline: Pipeline,
+    row: str | Rows,
+    label: object = None,
+    sampling: Sampling | None = None,
+    characters: int = CHARACTERS,
+) -> Explanation:
+    """`row` is a text, or one row, which may hold a logged answer. `characters` bounds the work for support."""
     rows = Rows.unlabelled([row]) if isinstance(row, str) else row
     (text,) = rows.texts
     label = None if label is None else literal(label.item() if isinstance(label, np.generic) else label)
@@ -49,7 +55,7 @@ def explain(pipeline: Pipeline, row: str | Rows, label: object = None, sampling:
     elif not pipeline.words.found_in([text])[0]:
         found.notes.append("None of its words was seen in training, so it would go to review.")
 
-    runner_up, values, step = support(text, found.words, labels.index(answer), log_probabilities)
+    runner_up, values, step = support(text, found.words, labels.index(answer), log_probabilities, characters)
     if step > 1:
         found.notes.append(f"The text is long, so support was measured for {step} words at a time.")
     words = [replace(word, support=value) for word, value in zip(found.words, values.tolist(), strict=True)]

@@ -26,13 +26,15 @@ class Word:
     support: float = 0.0  # how far the answer's log odds against the runner-up fall without this word
 
 
-def support(text: str, words: list[Word], answer: int, log_probabilities: Probabilities) -> tuple[int, np.ndarray, int]:
+def support(
+    text: str, words: list[Word], answer: int, log_probabilities: Probabilities, characters: int = CHARACTERS
+) -> tuple[int, np.ndarray, int]:
     """The runner-up's class, and how far the answer's log odds against it fall without each word, [T].
 
     The cost is quadratic, so a long text loses a run of words at a time, and they share the fall equally.
     The last value is the length of those runs.
     """
-    most_copies = max(1, CHARACTERS // max(1, len(text)))
+    most_copies = max(1, characters // max(1, len(text)))
     step = max(1, math.ceil(len(words) / most_copies))
     runs = [words[start : start + step] for start in range(0, len(words), step)]
     shortened = [_without(text, run[0].start, run[-1].end) for run in runs]

@@ -1,6 +1,6 @@
 """What the certified rules do on labelled rows, and what a rate that is out of reach would take."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -43,7 +43,7 @@ def _at_rate(
 ) -> dict[str, Any]:
     (promise,), (threshold,), (exceptions,) = rule.promises, rule.thresholds, rule.exceptions
     if threshold == np.inf:
-        return {"max_error": promise.rate, "threshold": None} | estimate(certificate, promise.rate)
+        return {"max_error": promise.rate, "threshold": None} | estimates(certificate, [promise.rate])[0]
     accepted = rule.accepts(test)
     track = certificate.own if certificate.own and rule.own_confidence else certificate.ours
     outcome = {
@@ -137,31 +137,33 @@ def worse_classes(rows: Scored, accepted: np.ndarray, rate: float, labels: Seque
     return sorted(found, key=lambda case: -case["wrong"] / case["rows"])
 
 
-def estimate(certificate: Certificate, max_error: float, assurance: float | None = None) -> dict[str, Any]:
-    """The share that could be accepted with its 95% interval, and the further rows that would certify some of it.
+def estimates(certificate: Certificate, rates: Sequence[float], assurance: float | None = None) -> list[dict[str, Any]]:
+    """For each rate, the share that could be accepted with its 95% interval, and the further rows to certify some.
 
     Empty without counts or rows. `more_rows` is None where no number of rows would, at the error rates seen.
     """
     tracks, assurance = certificate.tracks(assurance=assurance)
-    found = [_estimate(track, max_error, assurance) for track in tracks if track.size and not certificate.withheld]
-    return min(found, key=lambda case: (case.get("more_rows") or np.inf, -case.get("estimated_share", 0)), default={})
+    usable = [track for track in tracks if track.size and track.counts is not None and not certificate.withheld]
+    if not (usable and len(rates)):
+        return [{} for _ in rates]
+    by_rate = zip(*(_estimates(track, rates, assurance) for track in usable), strict=True)
+    return [min(cases, key=lambda case: (case["more_rows"] or np.inf, -case["estimated_share"])) for cases in by_rate]
 
 
-def _estimate(track: Track, max_error: float, assurance: float) -> dict[str, Any]:
-    if track.counts is None:
-        return {}
+def _estimates(track: Track, rates: Sequence[float], assurance: float) -> Iterator[dict[str, Any]]:
+    assert track.counts is not None
     errors, rows = track.counts  # each [V, T]
     shares = track.shares(track.thresholds)
-
-    def largest_share(rates: np.ndarray) -> float:
-        return float(np.max(shares, where=rates.max(0) <= max_error, initial=0))
-
+    seen = [errors / np.maximum(rows, 1e-9), upper_bound(errors, rows, 0.975), lower_bound(errors, rows, 0.975)]
     likely = (errors + 0.5) / (rows + 1)  # Without half an error, a few rows with none would promise too much.
     grown = GROWTH[:, None, None] * rows
-    enough = (upper_bound(likely * grown, grown, assurance).max(1) <= max_error).any(1)
-    more = (GROWTH[enough.argmax()] - 1) * track.size
-    return {
-        "estimated_share": largest_share(errors / np.maximum(rows, 1e-9)),
-        "estimated_interval": [largest_share(bound(errors, rows, 0.975)) for bound in (upper_bound, lower_bound)],
-        "more_rows": int(np.ceil(float(f"{more:.2g}"))) if enough.any() else None,
-    }
+    provable = upper_bound(likely * grown, grown, assurance).max(1)  # [growth, T]
+    for rate in rates:
+        share, *ends = (float(np.max(shares, where=view.max(0) <= rate, initial=0)) for view in seen)
+        enough = (provable <= rate).any(1)
+        more = (GROWTH[enough.argmax()] - 1) * track.size
+        yield {
+            "estimated_share": share,
+            "estimated_interval": ends,
+            "more_rows": int(np.ceil(float(f"{more:.2g}"))) if enough.any() else None,
+        }

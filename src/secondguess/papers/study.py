@@ -9,7 +9,7 @@ from secondguess.classifiers.recurrent.ensemble import RecurrentEnsemble
 from secondguess.classifiers.sampling import MAX_PREFIX_WORDS
 from secondguess.data.dataset import Dataset
 from secondguess.errors import SecondguessError
-from secondguess.evaluation.callbacks import Evaluator
+from secondguess.evaluation.callbacks import Evaluation, Evaluator
 from secondguess.files.table import truncate_list
 from secondguess.papers.word_level import run_study
 from secondguess.papers.word_report import study_section
@@ -39,8 +39,8 @@ class Study(Evaluator):
                 f"study.positive={self.positive} is not among the classes: {truncate_list(labels, 20)}."
             )
 
-    def on_test_end(self, trainer: Any, pl_module: Any) -> None:
-        fitted = pl_module.fitted
-        findings = run_study(self, fitted.pipeline, fitted.standard.train, pl_module.dataset.test, fitted.main.cached)
-        pl_module.results["word_level"] = findings.numbers
-        pl_module.sections.append(study_section(findings, pl_module.folder))
+    def evaluate(self, evaluation: Evaluation) -> None:
+        fitted = evaluation.fitted
+        findings = run_study(self, fitted.pipeline, fitted.standard.train, evaluation.dataset.test, fitted.main.cached)
+        evaluation.results["word_level"] = findings.numbers
+        evaluation.sections.append(study_section(findings, evaluation.folder))

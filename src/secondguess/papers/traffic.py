@@ -1,12 +1,11 @@
 """Simulated live traffic, in which texts repeat, and the controls that show where the trees' gain comes from."""
 
 from dataclasses import replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
-from pytorch_lightning import Trainer
 
 from secondguess.confidence.calibrators.base import Inputs, Targets
 from secondguess.confidence.calibrators.gbdt import BoostedTrees
@@ -14,7 +13,7 @@ from secondguess.data.copies import duplicate_key
 from secondguess.data.dataset import Dataset, Source, Task
 from secondguess.data.public import Banking77, Clinc150, Hwu64
 from secondguess.evaluation import metrics
-from secondguess.evaluation.callbacks import Evaluator
+from secondguess.evaluation.callbacks import Evaluation, Evaluator
 from secondguess.seeds import generator
 from secondguess.store.component import Natural, Positive
 
@@ -100,8 +99,8 @@ def _thinned(rows: pd.DataFrame, shares: pd.Series, random: np.random.Generator)
 class Rivals(Evaluator):
     """Fits `rivals` on dev. Their test scores go into rivals.parquet, and their metrics under `traffic`."""
 
-    def on_test_end(self, trainer: Trainer, pl_module: Any) -> None:
-        fitted, dev, test = pl_module.fitted, pl_module.dataset.dev, pl_module.dataset.test
+    def evaluate(self, evaluation: Evaluation) -> None:
+        fitted, dev, test = evaluation.fitted, evaluation.dataset.dev, evaluation.dataset.test
         unseen, on_test = fitted.standard.unseen, fitted.classify(test, "test")
         on_dev = fitted.pipeline.classifier.combine(unseen.take(unseen.is_dev).outputs)
         scores = rivals(
@@ -110,10 +109,10 @@ class Rivals(Evaluator):
             Inputs.of(test.texts, on_test, fitted.pipeline.features),
             test.texts,
         )
-        in_dev, in_train = (pd.Series(test.texts).isin(rows.texts) for rows in (dev, pl_module.dataset.train))
-        scores.assign(in_dev=in_dev).to_parquet(pl_module.folder / "rivals.parquet")
-        correct = pl_module.predictions["correct"].to_numpy(dtype=float)
-        pl_module.results["traffic"] = {
+        in_dev, in_train = (pd.Series(test.texts).isin(rows.texts) for rows in (dev, evaluation.dataset.train))
+        scores.assign(in_dev=in_dev).to_parquet(evaluation.folder / "rivals.parquet")
+        correct = evaluation.predictions["correct"].to_numpy(dtype=float)
+        evaluation.results["traffic"] = {
             "texts": {"dev": len(set(dev.texts)), "test": len(set(test.texts))},
             "test_share_in": {"dev": float(in_dev.mean()), "train": float(in_train.mean())},
             "rivals": {name: metrics.measure(metrics.MEASURES, scores[name].to_numpy(), correct) for name in scores},

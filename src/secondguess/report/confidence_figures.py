@@ -41,7 +41,7 @@ def acceptance_figure(predictions: pd.DataFrame, certificate: Certificate | None
     correct = predictions["correct"].to_numpy(dtype=float)
     rates = np.arange(1, 41) * np.clip(np.ceil(1.3 * (1 - correct.mean()) / 0.04), 2, 20) / 1000
     if certificate and certificate.size and not certificate.withheld:
-        views = [outcomes.estimate(certificate, rate) for rate in rates]
+        views = outcomes.estimates(certificate, rates.tolist())
         band = np.transpose([view["estimated_interval"] for view in views])
         axes.fill_between(rates, *band, color=GREY, alpha=0.15, linewidth=0, label="95% interval")
         estimated = [view["estimated_share"] for view in views]

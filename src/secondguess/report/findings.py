@@ -28,9 +28,10 @@ def accuracy(run: Run) -> str:
     copies = np.bincount(clusters(run.predictions))
     size = copies.sum() ** 2 / (copies**2).sum()
     low, high = (percent(float(end(metrics["accuracy"] * size, size, 0.975))) for end in (lower_bound, upper_bound))
-    sentence = (
-        f"It is right on {percent(metrics['accuracy'])} of {copies.sum():,} test rows (95% interval {low} to {high})."
-    )
+    rows = f"{copies.sum():,} test rows"
+    if run.test_name != run.dataset_name:
+        rows += f" of {run.test_name}"
+    sentence = f"It is right on {percent(metrics['accuracy'])} of {rows} (95% interval {low} to {high})."
     if "majority_accuracy" not in metrics:
         return sentence
     return f"{sentence} Always guessing the commonest class would be right on {percent(metrics['majority_accuracy'])}."

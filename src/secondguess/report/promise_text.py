@@ -49,7 +49,7 @@ def _out_of_reach(certificate: Certificate, max_error: float, assurance: float) 
     opening = f"An error rate of {100 * max_error:g}% cannot be certified, so every row goes to review"
     if reason := outcomes.reason_for_nothing(certificate):
         return f"{opening}: {reason}. Certify on new labelled rows with {RECERTIFY}."
-    estimate = outcomes.estimate(certificate, max_error, assurance) | {"max_error": max_error}
+    estimate = outcomes.estimates(certificate, [max_error], assurance)[0] | {"max_error": max_error}
     groups = outcomes.group_count(certificate.rows)
     sentence = f"{opening}.{estimate_sentence(estimate, certificate.size, groups, assurance)}"
     lowest = certificate.lowest_rate(assurance)

@@ -19,6 +19,7 @@ from secondguess.store.runs import Run
 
 MISTAKES, DOUBTFUL = 10, 5
 LONGEST_EXPLAINED = 3000  # characters
+SUPPORT_CHARACTERS = 60_000  # Up to about 100 words, each is deleted alone.
 
 
 def write_report(run: Run, pipeline: Pipeline, certificate: Certificate | None, sections: list[str]) -> None:
@@ -91,5 +92,5 @@ def _doubtful(rows: pd.DataFrame, pipeline: Pipeline) -> list[dict[str, Any]]:
     linear = pipeline.sampling.model_copy(update={"decomposition": "additive"})
     for row in doubtful:
         explicable = pipeline.labels and "suggestion" not in row and len(row["text"]) <= LONGEST_EXPLAINED
-        row["explanation"] = explain(pipeline, row["text"], sampling=linear) if explicable else None
+        row["explanation"] = explain(pipeline, row["text"], None, linear, SUPPORT_CHARACTERS) if explicable else None
     return doubtful

@@ -37,15 +37,17 @@ def show_run(run: Run) -> None:
     from secondguess.report import findings  # `explain` does without pandas.
 
     guarantee = run.metrics.get("guarantee")
-    table = run_tables.confidence_table(run, standard=False)
-    show(*findings.doubts(run))
     decision = [*guarantee_text.certified_sentences(guarantee), *guarantee_text.class_sentences(guarantee)]
-    details = [*guarantee_text.missed_sentences(guarantee), *guarantee_text.conditions(guarantee)]
+    missed = guarantee_text.missed_sentences(guarantee)
     measured = [findings.accuracy(run), *findings.audit(run), *run_tables.facts(run)]
-    if "path" in run.config["dataset"] and guarantee:  # Someone who brings a file wants the decision first.
-        show(*decision, _next_step(run), "", *measured, *details, "", table)
+    show(*findings.doubts(run))
+    if "path" in run.config["dataset"]:  # Someone who brings a file wants the decision. The report has the rest.
+        promise = guarantee_text.promise(guarantee) if guarantee_text.certified_rates(guarantee) else []
+        show(*decision, *missed[:1], *promise, _next_step(run), "", *measured)
     else:
-        show(table, *measured, *([*decision, *details] if guarantee else []))
+        show(run_tables.confidence_table(run, standard=False), *measured)
+        if guarantee:
+            show(*decision, *missed, *guarantee_text.conditions(guarantee))
     show(*filter(None, [findings.model_table(run)]))
     if "shifts" in run.metrics:
         from secondguess.report.shifts import shift_table
@@ -54,7 +56,10 @@ def show_run(run: Run) -> None:
 
 
 def _next_step(run: Run) -> str:
-    guarantee = run.metrics["guarantee"]
+    guarantee = run.metrics.get("guarantee")
+    predict = f"Next: secondguess predict {shlex.quote(str(_near(run.folder)))} NEW_FILE"
+    if guarantee is None:
+        return predict
     rates = [rate["max_error"] for rate in guarantee_text.certified_rates(guarantee)]
     if guarantee["withheld"]:
         return "Next: follow the advice above. Until then, every row goes to review."
@@ -62,7 +67,7 @@ def _next_step(run: Run) -> str:
         return (
             "Next: label more rows, drawn at random, and run this again. Or finish one file with `secondguess label`."
         )
-    return f"Next: secondguess predict {shlex.quote(str(_near(run.folder)))} NEW_FILE --max-error {rates[0]:g}"
+    return f"{predict} --max-error {rates[0]:g}"
 
 
 def _near(path: Path) -> Path:

@@ -131,7 +131,7 @@ class SameMeaning(SameWords):
     def _parse(self, texts: Sequence[str]) -> list[tuple[str, list[tuple[str, int, int]]]]:
         ids = self.vocabulary.encode(texts)
         parsed = {}
-        for rows in by_length([len(row) for row in ids], 4096):
+        for rows in by_length([len(row) for row in ids], self.network.tokens_per_batch):
             intents, tags = (scores.argmax(-1).tolist() for scores in self.network(pad([ids[row] for row in rows])))
             for row, intent, numbers in zip(rows, intents, tags, strict=True):
                 parsed[row] = self.intents[intent], spans([self.tags[number] for number in numbers[: len(ids[row])]])

@@ -9,7 +9,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from secondguess.classifiers import moments
-from secondguess.classifiers.network import Network, without_tf32
+from secondguess.classifiers.network import Network, repeatable
 from secondguess.classifiers.recurrent.cells import Lstm
 from secondguess.classifiers.recurrent.network import Recurrent, dropout, embedding, forget_words
 from secondguess.classifiers.recurrent.words import WordArchitecture
@@ -162,7 +162,7 @@ def beam_search(networks: Sequence[PointerNetwork], sources: Tensor, width: int)
 
 def rewriter_statistics(network: PointerNetwork, source: np.ndarray, target: np.ndarray) -> Tensor:
     """Algorithm 2: `moments.NAMES` for one decoded sequence's loss, [1, 10], by autograd."""
-    with torch.inference_mode(False), torch.enable_grad(), without_tf32(network.device):
+    with torch.inference_mode(False), torch.enable_grad(), repeatable(network.device):
         ids, chosen = (batches.pad([row], network.device) for row in (source, target))
         weights = {name: value.detach().requires_grad_() for name, value in network.named_parameters()}
         distribution = torch.func.functional_call(network, weights, (ids, chosen)).distribution(ids)[0]  # [T, V + S]

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from secondguess.classifiers import moments
-from secondguess.classifiers.network import without_tf32
+from secondguess.classifiers.network import repeatable
 from secondguess.classifiers.outputs import Columns, Outputs
 from secondguess.classifiers.recurrent.words import WordEnsemble
 from secondguess.confidence.features import divergences
@@ -70,7 +70,7 @@ class Rewriter(PointerGenerator, WordEnsemble):
         folded = [[fold(token.text) for token in row] for row in tokens]
         sources = [number_words(self.vocabulary, words, words) for words in folded]
         batch = pad(sources, self.networks[0].device)
-        with without_tf32(batch.device):
+        with repeatable(batch.device):
             targets = beam_search(self.networks, batch, self.beam_size)
             steps = [network(batch, pad(targets, batch.device)) for network in self.networks]
         distributions = torch.stack([step.distribution(batch) for step in steps], dim=1).cpu().numpy()

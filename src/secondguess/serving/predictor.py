@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from secondguess.confidence.pipeline import Pipeline
-from secondguess.console import printable, progress_display
+from secondguess.console import printable, progress
 from secondguess.data.rows import Rows
 from secondguess.errors import SecondguessError, explaining_imports
 from secondguess.explain.explainer import explain
@@ -256,12 +256,12 @@ class Predictor:
             batches = [rows for rows, _ in reader.batches()]  # A bad row is refused before the long wait.
         warn(reader.table.notes, depth=-1)
         single = (rows.take([index]) for rows in batches for index in range(len(rows)))
-        with progress_display() as display:
-            for row in display.track(single, total=sum(map(len, batches)), description="Explaining"):
+        total = sum(map(len, batches))
+        for done, row in enumerate(single):
+            with progress("Explaining", total) as update:  # It ends before the caller can print.
+                update(completed=done, refresh=True)
                 found = explain(self._pipeline, row, label, sampling)
-                display.stop()  # The caller may print.
-                yield found
-                display.start()
+            yield found
 
     def __repr__(self) -> str:
         metrics = self._run.metrics

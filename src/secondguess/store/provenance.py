@@ -3,12 +3,16 @@
 import os
 import platform
 import subprocess
+import sys
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from secondguess.store.files import checksums, digest
+from secondguess.threads import pool_size
 
 PACKAGES = (
     "secondguess torch pytorch-lightning torchmetrics hydra-core xgboost xgboost-cpu scikit-learn scipy numpy pandas "
@@ -51,15 +55,15 @@ def commit() -> str | None:
 
 
 def hardware() -> dict[str, Any]:
-    import torch
-
+    """A run that has not imported torch has used no GPU."""
     gpus = []
-    with suppress(RuntimeError, AssertionError):  # An old driver counts its devices, but cannot name them.
-        gpus = [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())]
+    if torch := sys.modules.get("torch"):
+        with suppress(RuntimeError, AssertionError):  # An old driver counts its devices, but cannot name them.
+            gpus = [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())]
     return {
         "system": f"{platform.system()} {platform.machine()}",
-        "cpu": torch.backends.cpu.get_cpu_capability(),
+        "cpu": " ".join(np.show_config(mode="dicts")["SIMD Extensions"].get("found", ())),
         "cores": os.cpu_count(),
-        "threads": torch.get_num_threads(),
+        "threads": pool_size(),
         "gpus": gpus,
     }

@@ -17,16 +17,18 @@ from pytorch_lightning.utilities.exceptions import SIGTERMException
 from pytorch_lightning.utilities.types import OptimizerLRScheduler
 from torch import Tensor
 from torch.multiprocessing.spawn import ProcessException
+from torch.nn.functional import normalize
 from torch.utils.data import DataLoader
 
+from secondguess.classifiers.devices import room
+from secondguess.classifiers.network import repeatable
 from secondguess.data.batches import Batch, Examples, by_length, shuffled
 from secondguess.errors import SecondguessError
 from secondguess.seeds import derive, generator
 from secondguess.store.files import checksum, write_json
 from secondguess.threads import limited_to
-from secondguess.training.job import HISTORY, WEIGHTS, Job
+from secondguess.training.job import HISTORY, RETRY, WEIGHTS, Job
 
-RETRY = "Run the same command again: finished members are kept, and the others resume."
 _LIGHTNING = "pytorch_lightning|lightning_fabric"
 
 
@@ -42,9 +44,10 @@ def _fit(job: Job, folder: Path) -> None:
     config = job.trainer
     config.check_processor()
     whole = [path for path in sorted(folder.glob("*.ckpt")) if path.stem.endswith(checksum(path))]
-    with limited_to(config.threads), quiet_lightning(), torch.random.fork_rng(devices=[]):
+    device = torch.device(config.device())
+    with limited_to(config.threads), quiet_lightning(), torch.random.fork_rng(devices=[]), repeatable(device):
         trainer = Trainer(
-            accelerator=config.device(),
+            accelerator=device.type,
             devices=config.processes,
             precision="bf16-mixed" if config.chosen_precision() == "bfloat16" else "32-true",
             # Plain "ddp" would relaunch the command line, and with it a whole sweep.
@@ -137,11 +140,16 @@ class Member(LightningModule):
 
     def train_dataloader(self) -> DataLoader:
         shares = [rows[self.global_rank :: self.trainer.world_size] for rows in self.epoch_batches()]
-        return _loader(self.job.train, shares)
+        return self._loader(self.job.train, shares)
 
     def val_dataloader(self) -> DataLoader:
         """Every process scores all of dev: sharing it out would pad it with repeated rows."""
-        return _loader(self.job.dev, by_length(self.job.dev.lengths, 4096))
+        return self._loader(self.job.dev, by_length(self.job.dev.lengths, 4096 * room(self.network.device)))
+
+    def _loader(self, examples: Examples, batches: Any) -> DataLoader:
+        """A generator of its own keeps it from drawing on dropout's. Pinned memory is copied without a wait."""
+        pinned = self.network.device.type == "cuda"
+        return DataLoader(batches, None, collate_fn=examples.batch, generator=torch.Generator(), pin_memory=pinned)
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         config = self.job.trainer
@@ -161,8 +169,8 @@ class Member(LightningModule):
         self.dev_results.clear()
 
     def training_step(self, batch: Batch) -> Tensor:
+        """Nothing here reads a value, which would make the host wait for a GPU."""
         loss = self.network.loss_and_correct(batch)[0].mean()
-        self._require_finite(loss.item())
         self.train_losses.append(loss.detach())
         return loss
 
@@ -171,8 +179,8 @@ class Member(LightningModule):
 
     def on_train_epoch_end(self) -> None:
         loss, accuracy = (torch.cat(column).double().mean().item() for column in zip(*self.dev_results, strict=True))
-        self._require_finite(loss)
         train_loss = torch.stack(self.train_losses).mean().item()
+        self._require_finite(train_loss + loss)
         self.history.append(
             {"epoch": self.current_epoch + 1, "train_loss": train_loss, "dev_loss": loss, "dev_accuracy": accuracy}
         )
@@ -212,12 +220,10 @@ class Member(LightningModule):
             )
 
 
-def _loader(examples: Examples, batches: Any) -> DataLoader:
-    # A generator of its own keeps the loader from drawing on the stream that dropout uses.
-    return DataLoader(batches, batch_size=None, collate_fn=examples.batch, generator=torch.Generator())
-
-
 def _start_from(embedding: Tensor, vectors: Tensor) -> None:
-    """Copy in the rows that have a vector, at the scale of those that do not."""
+    """Copy in the rows that have a vector, all at one length: the usual one of the rows that have none.
+
+    A vector's length mostly tells how frequent its word is, and would set how much dropout noise the word brings.
+    """
     known = vectors.any(1)
-    embedding[known] = vectors[known] * (embedding.std() / vectors[known].std())
+    embedding[known] = normalize(vectors[known]) * embedding.square().sum(1).mean().sqrt()

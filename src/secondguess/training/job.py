@@ -1,23 +1,26 @@
 """The unit of work: one member, described by all that determines its weights."""
 
+import sys
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
-import torch
 from pydantic import Field, NonNegativeFloat
-from safetensors.torch import load_file
+from safetensors.numpy import load_file
 
 from secondguess.classifiers.ensemble import Architecture
-from secondguess.classifiers.network import Network
 from secondguess.data.batches import Examples
 from secondguess.errors import SecondguessError
 from secondguess.store.cache import Cache, Entry
 from secondguess.store.component import Count, Positive, Rate, Settings
 from secondguess.store.files import checksum, digest
 
+if TYPE_CHECKING:  # A run that trains no network does without torch.
+    from secondguess.classifiers.network import Network
+
+RETRY = "Run the same command again: finished members are kept, and the others resume."
 WEIGHTS = "weights.safetensors"
 HISTORY = "history.json"
 
@@ -41,18 +44,30 @@ class TrainerConfig(Settings):
     processes: Annotated[int, Field(ge=1, le=256)]
 
     def device(self) -> str:
+        """Where the members train."""
+        import torch
+
         if self.accelerator == "auto":
             return "cuda" if torch.cuda.is_available() else "cpu"
         return self.accelerator
 
+    def scoring_device(self) -> str:
+        """Members from a cluster's GPUs may be scored without one. Any part that can use one has imported torch."""
+        torch = sys.modules.get("torch")
+        return self.device() if torch and torch.cuda.is_available() else "cpu"
+
     def chosen_precision(self) -> str:
         """Without instructions for it, bfloat16 is several times slower."""
+        import torch
+
         if self.precision != "auto":
             return self.precision
         return "bfloat16" if self.device() == "cpu" and torch.cpu._is_avx512_bf16_supported() else "float32"
 
     def check_processor(self) -> None:
         """Call it on the machine that trains. An LSTM would crash there."""
+        import torch
+
         through_onednn = self.device() == "cpu" and torch.backends.mkldnn.is_available()
         if self.precision == "bfloat16" and through_onednn and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
             raise SecondguessError("trainer.precision=bfloat16: this CPU cannot train in it. Use auto or float32.")
@@ -79,7 +94,7 @@ class Job:
     seed: int
     cache: Cache
     vectors: Path | None = None  # a .npy file to start the embedding from
-    dev_held_out: bool = True  # If it also trains on dev, its scores there say nothing.
+    purpose: Literal["run", "refit", "fold"] = "run"
 
     @cached_property
     def key(self) -> str:
@@ -98,5 +113,5 @@ class Job:
     def entry(self) -> Entry:
         return self.cache.entry("members", self.key)
 
-    def trained(self) -> Network:
+    def trained(self) -> "Network":
         return self.architecture.trained(load_file(self.entry.path / WEIGHTS), **self.sizes)

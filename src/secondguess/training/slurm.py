@@ -14,8 +14,8 @@ from secondguess.console import note
 from secondguess.errors import SecondguessError, import_extra
 from secondguess.store.component import Count, Positive
 from secondguess.training.executors import Executor, watching
-from secondguess.training.fit import RETRY, train
-from secondguess.training.job import Job, TrainerConfig
+from secondguess.training.fit import train
+from secondguess.training.job import RETRY, Job, TrainerConfig
 
 Name = Annotated[str, Field(pattern=r"^[ -~]+$")]  # It goes into a shell script, where a new line would be a command.
 

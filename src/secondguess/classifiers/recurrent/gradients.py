@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import linear, pad
 
 from secondguess.classifiers import moments
-from secondguess.classifiers.network import without_tf32
+from secondguess.classifiers.network import repeatable
 from secondguess.classifiers.recurrent.network import ClassifierNetwork, Direction, last
 from secondguess.data import batches
 from secondguess.data.tokens import PAD
@@ -17,7 +17,7 @@ from secondguess.data.tokens import PAD
 
 def classifier_statistics(network: ClassifierNetwork, ids: Sequence[np.ndarray]) -> Tensor:
     """`moments.NAMES` for each text, [N, 10]."""
-    with torch.inference_mode(False), torch.no_grad(), without_tf32(network.device):
+    with torch.inference_mode(False), torch.no_grad(), repeatable(network.device):
         if network.is_standard:
             return network.batched(lambda batch: _batch_statistics(network, batch.T), ids)
         copy = deepcopy(network).requires_grad_()

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from secondguess.classifiers.network import Network, without_tf32
+from secondguess.classifiers.network import Network, repeatable
 from secondguess.classifiers.recurrent.cells import Cell
 from secondguess.classifiers.recurrent.words import RecurrentArchitecture
 from secondguess.data.batches import Batch
@@ -141,7 +141,7 @@ class ClassifierNetwork(Network):
         ):
             return False
         ids = torch.arange(24, device=self.device).view(6, 4) % (self.embedding.num_embeddings - 1) + 1  # [T, B]
-        with torch.no_grad(), without_tf32(self.device):
+        with torch.no_grad(), repeatable(self.device):
             x = self.embedding.weight[ids]
             final = []
             for direction in self.recurrent.directions:

@@ -108,7 +108,8 @@ class Pass:
             masks = self.masks[side]
             read = direction.orient(x, lengths)
             w_ih = direction.w_ih * masks.inputs
-            if self.network.design.input_dropout and masks.inputs.any():  # Leaving columns out beats multiplying by 0.
+            # Leaving columns out beats multiplying by 0, but a GPU would have to be waited for to count them.
+            if x.is_cpu and self.network.design.input_dropout and masks.inputs.any():
                 width = 16 * math.ceil(int(masks.inputs.count_nonzero()) / 16)  # Passes then share a compiled kernel.
                 kept = masks.inputs.argsort(descending=True, stable=True)[:width]
                 read = read.gather(2, kept.expand(*read.shape[:2], -1))

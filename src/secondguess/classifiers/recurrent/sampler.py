@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from secondguess.classifiers.network import without_tf32
+from secondguess.classifiers.devices import room
+from secondguess.classifiers.network import repeatable
 from secondguess.classifiers.recurrent.network import ClassifierNetwork, Direction, last
 from secondguess.classifiers.recurrent.passes import Pass, Position, WidePasses, by_position
 from secondguess.classifiers.recurrent.stack import MOST_ROWS
@@ -85,9 +86,10 @@ class Sampler:
 
     def _batches(self, lengths: list[int], classes: int, may_be_wide: bool = True) -> Iterator[tuple[list[int], int]]:
         """Row numbers, and how many passes to stack if they make a wide batch (longest text first); else 0."""
-        may_be_wide &= self.standard and self.networks[0].device.type == "cpu" and self.settings.precision == "float32"
-        for similar in by_length(lengths, SCORES_PER_BATCH // classes):
-            for rows in np.array_split(similar, math.ceil(len(similar) / MOST_ROWS)):
+        device = self.networks[0].device
+        may_be_wide &= self.standard and device.type == "cpu" and self.settings.precision == "float32"
+        for similar in by_length(lengths, SCORES_PER_BATCH * room(device) // classes):
+            for rows in np.array_split(similar, math.ceil(len(similar) / (MOST_ROWS * room(device)))):
                 width = sum(lengths[row] for row in rows) // max(1, lengths[rows[-1]])
                 if may_be_wide and width >= FEWEST_WIDE:
                     yield rows[::-1].tolist(), min(MOST_STACKED, WIDEST_STACK // width)
@@ -108,7 +110,7 @@ class Sampler:
         step = stacked or 1
         running = RunningMeans()
         workers = pool_size() if device.type == "cpu" and batch.numel() > FEW_TOKENS else 1
-        with without_tf32(device), thread_pool(workers) as each:
+        with repeatable(device), thread_pool(workers) as each:
             for network, passes in zip(self.networks, self.passes, strict=True):
                 if not self.standard:
                     read = partial(_plain, batch, indices)

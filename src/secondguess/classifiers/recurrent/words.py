@@ -18,6 +18,8 @@ Width = Annotated[int, Field(ge=1, le=4096)]
 
 
 class WordArchitecture(Architecture):
+    per_gpu = 8  # Such a small network leaves a GPU idle between its kernels.
+
     embedding_size: Width = 128
     embedding_scale: Positive = 0.3
     hidden_size: Width = 128

@@ -110,6 +110,10 @@ class Pretrained(Transformer):
     def fixed_answers(self) -> bool:
         return True
 
+    @property
+    def stand_in_members(self) -> int:
+        return max(len(self.names), self.passes)
+
     def summary(self) -> dict[str, Any]:
         return {"audit": {"given": {"scores": "probabilities"}}}
 
