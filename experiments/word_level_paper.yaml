@@ -1,4 +1,4 @@
-# The word-level experiment with the paper's own optimiser settings. Expect hours on a CPU.
+# The word-level experiment with the paper's own optimiser settings. It trains for about ten times as long.
 defaults:
   - word_level
 

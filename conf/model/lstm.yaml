@@ -9,7 +9,8 @@ cell:
   memory_bias: ${oc.select:tuned.memory_bias,1.0} # the forget gate's starting bias
 bidirectional: false
 embedding_size: 128
-embedding_scale: ${oc.select:tuned.embedding_scale,0.3} # the standard deviation that it starts with
+# The standard deviation that it starts with. With embeddings.vectors, the default gives each a length of 2.4.
+embedding_scale: ${secondguess.embedding_scale:${embeddings.vectors},${.embedding_size},${oc.select:tuned.embedding_scale,0.3}}
 hidden_size: ${oc.select:tuned.hidden_size,128}
 word_dropout: ${oc.select:tuned.word_dropout,0.05} # words replaced by the unknown token, in training only
 dropout: ${oc.select:tuned.dropout,0.3} # after the embedding

@@ -8,6 +8,7 @@ from gensim.models import KeyedVectors
 from secondguess import SecondguessError
 from secondguess.data.tokens import Tokenizer, Vocabulary
 from secondguess.data.vectors import coverage, read_vectors, train_word2vec
+from secondguess.training.fit import Member
 
 VOCABULARY = Vocabulary.fit(Tokenizer(), ["café film paris zzz"])
 VECTORS = {"Film": [9, 9], "film": [1, 2], "Paris": [3, 4], "PARIS": [8, 8], "café": [5, 6], "other": [7, 7]}
@@ -54,3 +55,16 @@ def test_word2vec_repeats():
     first, second = (train_word2vec(Vocabulary.fit(Tokenizer(), texts), texts, 8) for _ in range(2))
     assert np.array_equal(first, second)
     assert coverage(first) == 1
+
+
+@pytest.mark.parametrize(("asked", "length"), [([], 2.4), (["model.embedding_scale=0.5"], 4)])
+def test_a_files_vectors_start_at_one_length_and_keep_their_direction(few_tickets, tmp_path, asked, length):
+    vectors = {"refund": np.linspace(1, 90, 64), "parcel": np.linspace(0.01, -0.02, 64)}
+    file = tmp_path / "vectors.txt"
+    file.write_text("".join(f"{word} {' '.join(map(str, row))}\n" for word, row in vectors.items()))
+    job = toy.jobs(few_tickets, tmp_path, f"embeddings.vectors={file}", "model.embedding_size=64", *asked)[0]
+    start = Member(job, tmp_path).network.embedding.weight.detach().numpy()
+    for word, row in vectors.items():
+        found = start[job.architecture.vocabulary.index[word]]
+        assert found == pytest.approx(length * row / np.linalg.norm(row), rel=0.04)
+    assert np.linalg.norm(start, axis=1).mean() == pytest.approx(length, rel=0.04)

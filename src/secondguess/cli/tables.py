@@ -5,6 +5,7 @@ from argparse import Namespace
 from secondguess.console import note
 from secondguess.experiment.compose import planned_jobs
 from secondguess.papers.confidence_tables import add_confidence_paper
+from secondguess.papers.decomposition_tables import add_decomposition
 from secondguess.papers.traffic_tables import add_traffic
 from secondguess.papers.word_report import add_word_level
 from secondguess.report.document import Document
@@ -23,6 +24,7 @@ def main(arguments: Namespace) -> None:
         document.add_comparisons(results, Run.open(arguments.against))
     add_confidence_paper(document, results)
     add_word_level(document, results)
+    add_decomposition(document, results)
     add_traffic(document, results)
     document.add_sweeps(results, root)
 

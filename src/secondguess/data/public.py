@@ -4,6 +4,7 @@ import re
 import tarfile
 from importlib import resources
 from pathlib import Path
+from statistics import multimode
 from typing import Any
 
 import pandas as pd
@@ -108,6 +109,20 @@ class Hwu64(Source):
             for name in ("hwu64/train.json", "hwu64/test.json")
         )
         return Dataset(*split(train, DEV_SHARE), test, files.checksums)
+
+
+class StanceRaters(Source):
+    """Sentences on global warming (Luo et al., 2020), with eight raters' votes each. A tie has no label."""
+
+    def read(self, task: Task) -> Dataset:
+        files = Files()
+        table = pd.read_csv(files.path("stance_raters/GWSD.tsv"), sep="\t").drop_duplicates("sentence")
+        votes = [tuple(row) for row in table.filter(like="worker_").to_numpy()]
+        leaders = [multimode(row) for row in votes]
+        labels = [names[0] if len(names) == 1 else "" for names in leaders]
+        rows = Rows(table["sentence"].tolist(), labels, votes=votes)
+        rest, test = split(rows.take(rows.labelled), 0.3)
+        return Dataset(*split(rest, DEV_SHARE), test, files.checksums)
 
 
 class Snips(Source):

@@ -30,6 +30,15 @@ _PACKAGE = Path(__file__).parents[1]
 ROOT = _PACKAGE if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1]  # in a wheel, or in a clone
 CONF = str(ROOT / "conf")
 MOST_JOBS = 10_000  # of a sweep, that are looked for
+VECTOR_LENGTH = 2.4  # that word vectors start with; longer ones make explanations noisier
+
+
+def _embedding_scale(vectors: str | None, size: object, usual: float) -> float:
+    """The default of `model.embedding_scale`. A `size` that is no size is refused later."""
+    return round(VECTOR_LENGTH / size**0.5, 3) if vectors and isinstance(size, int) and size > 0 else usual
+
+
+OmegaConf.register_new_resolver("secondguess.embedding_scale", _embedding_scale, replace=True)
 
 
 def composed(*arguments: str) -> dict[str, Any]:

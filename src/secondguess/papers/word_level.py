@@ -14,14 +14,14 @@ import pandas as pd
 from secondguess.classifiers.recurrent.ensemble import RecurrentEnsemble
 from secondguess.classifiers.sampling import MAX_PREFIX_WORDS, QUANTITIES
 from secondguess.confidence.pipeline import Pipeline
-from secondguess.console import note, track
+from secondguess.console import step, track
 from secondguess.data.rows import Rows
 from secondguess.data.tokens import Vocabulary
 from secondguess.evaluation.bootstrap import mean_interval
 from secondguess.evaluation.metrics import Undefined, spearman
 from secondguess.explain.explainer import explain
 from secondguess.explain.explanation import Explanation
-from secondguess.papers.claims import assess_claims, word_means
+from secondguess.papers.claims import assess_claims, shape, word_means
 from secondguess.seeds import derive
 
 if TYPE_CHECKING:  # `tables` does without torch.
@@ -67,8 +67,8 @@ def run_study(
 
     def kept(name: str, compute: Callable[[], pd.DataFrame], *inputs: object) -> pd.DataFrame:
         def build(folder: Path) -> None:
-            note(f"Word level: {name}")
-            compute().to_parquet(folder / "result.parquet")
+            with step(f"Word level: {name}"):
+                compute().to_parquet(folder / "result.parquet")
 
         folder = cached("studies", build, name, masks, pipeline.seed, study.mask_seeds, target, inputs)
         return pd.read_parquet(folder / "result.parquet")
@@ -92,9 +92,11 @@ def run_study(
     deleted = kept("deletion", lambda: deletion_changes(samplers[0], ids), sample, decomposition)
     correlations = kept("stability", lambda: rank_correlations(sampler, ids, target), sample, decomposition)
     trained_words = (word for text in trained_on.texts for word in vocabulary.tokenizer.words(text))
+    words = word_means(changes)
     numbers = {
         "texts": {"corpus": len(corpus), "pairs": len(pairs), "sample": len(sample)},
-        "claims": assess_claims(pairs, changes, vocabulary.words, trained_words),
+        "shape": shape(words),
+        "claims": assess_claims(pairs, changes, trained_words),
         "deletion": _intervals(deleted, by="ranking"),
         "stability": _intervals(correlations, by="passes"),
     }
@@ -105,7 +107,7 @@ def run_study(
     joined = explain(pipeline, f"{first} {second}", study.positive, true_prefixes)
     return Findings(
         numbers=numbers,
-        words=word_means(changes),
+        words=words,
         joined=joined,
         boundary=sum(word.end <= len(first) for word in joined.words),
         sentence=explain(pipeline, FIGURE_3_TEXT, study.positive),
@@ -137,24 +139,25 @@ def word_changes(
 ) -> pd.DataFrame:
     """A row for every word read: its `word`, `position` and `mask_seed`, and its change to each of `QUANTITIES`.
 
-    A word outside the vocabulary keeps its own spelling. The texts are divided among the samplers, so that several sets
-    of masks cost no more than one.
+    As with the authors, all unknown words are one word, and a text's first word has a step of 0. The texts are divided
+    among the samplers, so that several sets of masks cost no more than one.
     """
-    ordered = sorted(texts, key=len)  # A chunk of similar lengths needs little padding.
-    step = TEXTS_PER_CHUNK * len(samplers)
-    chunks = [(start, shard) for start in range(0, len(texts), step) for shard in range(len(samplers))]
-    numbers: dict[str, int] = {}
+    ordered = sorted(vocabulary.encode(texts), key=len)  # A chunk of similar lengths needs little padding.
+    size = TEXTS_PER_CHUNK * len(samplers)
+    chunks = [(start, shard) for start in range(0, len(texts), size) for shard in range(len(samplers))]
     indices = [np.empty((0, 3), np.int32)]
     changes = [np.empty((0, len(QUANTITIES)), np.float32)]
     for start, shard in track(chunks, "Word statistics"):
-        chunk = ordered[start + shard : start + step : len(samplers)]
-        for row, means in samplers[shard].trajectories(vocabulary.encode(chunk)):
-            words = [numbers.setdefault(word, len(numbers)) for word in vocabulary.tokenizer.words(chunk[row])]
-            indices.append(np.column_stack([words, range(len(words)), [shard] * len(words)]).astype(np.int32))
-            changes.append(means.quantities(target).diff(dim=0).float().numpy())
+        chunk = ordered[start + shard : start + size : len(samplers)]
+        for row, means in samplers[shard].trajectories(chunk):
+            ids = chunk[row]
+            steps = means.quantities(target).diff(dim=0).float().numpy()  # [T, 4]
+            steps[:1] = 0
+            indices.append(np.column_stack([ids, range(len(ids)), [shard] * len(ids)]).astype(np.int32))
+            changes.append(steps)
     word, position, shards = np.concatenate(indices).T
     found = pd.DataFrame(np.concatenate(changes), columns=QUANTITIES)
-    return found.assign(word=pd.Categorical.from_codes(word, list(numbers)), position=position, mask_seed=shards)
+    return found.assign(word=pd.Categorical.from_codes(word, vocabulary.words), position=position, mask_seed=shards)
 
 
 def joined_pairs(

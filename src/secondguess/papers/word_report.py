@@ -16,6 +16,7 @@ from secondguess.explain.explanation import Explanation
 from secondguess.explain.heatmap import PALETTES, View, caption
 from secondguess.files.writing import write_csv
 from secondguess.pages import render
+from secondguess.papers.claims import across_seeds
 from secondguess.papers.word_level import DELETED_WORDS, FIGURE_3_TEXT, RANKED, Findings
 from secondguess.report.canvas import GREY, canvas, save_figures
 from secondguess.report.document import Document
@@ -49,7 +50,11 @@ def study_section(findings: Findings, folder: Path) -> str:
 
 def show_study(run: Run) -> None:
     claims = run.metrics["word_level"]["claims"].values()
-    show(*(f"{claim['claim']}: {claim['verdict']}" for claim in claims), "")
+    show(
+        "The paper's claims, for this training seed:",
+        *(f"  {claim['claim']}: {claim['verdict']}" for claim in claims),
+        "",
+    )
     show_explanation(explain(Pipeline.load(run), FIGURE_3_TEXT, run.config["study"]["positive"]), "paper")
 
 
@@ -101,7 +106,8 @@ def _claims_table(numbers: dict[str, Any]) -> Table:
     rows = []
     for claim in numbers["claims"].values():
         value = with_interval(claim["interval"], 4)
-        in_favour = f"{sum(mean > 0 for mean in claim['by_mask_seed'])} of {len(claim['by_mask_seed'])}"
+        above = [mean > claim["bar"] for mean in claim["by_mask_seed"]]
+        in_favour = f"{sum(above)} of {len(above)}"
         rows.append([claim["claim"], claim["measure"], f"{claim['rows']:,}", value, in_favour, claim["verdict"]])
     header = ["claim", "measure", "n", "value", "mask seeds in favour", "verdict"]
     return Table("The paper's claims", header, rows, [INTERVALS])
@@ -146,10 +152,20 @@ def add_word_level(document: Document, results: Results) -> None:
         name = f"{place}: {recipe.first.manifest['choices']['model']}"
         for seed, run in recipe.by_seed.items():
             columns[f"{name}, seed {seed}" if len(recipe.runs) > 1 else name] = _column(run)
+        if len(recipe.runs) > 1:
+            columns[f"{name}, all seeds"] = _verdicts(recipe.runs)
     names = dict.fromkeys(name for column in columns.values() for name in column)
     rows = [[name, *(column.get(name, MISSING) for column in columns.values())] for name in names]
-    notes.append("Brackets hold 95% bootstrap intervals.")
+    notes.append("Brackets hold 95% bootstrap intervals. A claim holds only if it does for three training seeds.")
     document.tables["word_level"] = Table("The word-level experiment", ["measure", *columns], rows, notes)
+
+
+def _verdicts(runs: list[Run]) -> dict[str, str]:
+    by_claim: dict[str, list[str]] = {}
+    for run in runs:
+        for claim in run.metrics["word_level"]["claims"].values():
+            by_claim.setdefault(f"{claim['claim']}: verdict", []).append(claim["verdict"])
+    return {name: across_seeds(verdicts) for name, verdicts in by_claim.items()}
 
 
 def _column(run: Run) -> dict[str, str]:
@@ -157,6 +173,8 @@ def _column(run: Run) -> dict[str, str]:
     column = {"Decomposition": run.config["mc"]["decomposition"], "Test accuracy": number(run.metrics["accuracy"])}
     for name, count in study["texts"].items():
         column[f"Texts: {name}"] = numeric(f"{count:,}", value=count)
+    for name, value in study.get("shape", {}).items():
+        column[f"Figure 2: {name}"] = number(value)
     for claim in study["claims"].values():
         column[claim["claim"]] = with_interval(claim["interval"], 4, bold=False)
         column[f"{claim['claim']}: verdict"] = claim["verdict"]

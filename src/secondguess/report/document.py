@@ -54,10 +54,10 @@ class Document:
         self.tables["against_recipe"] = recipe_table(paired, other, self.metrics)
 
     def add_sweeps(self, results: Results, root: Path) -> None:
-        """Each folder of runs under `root` gets tables of its own. A word-level study has the paper's instead."""
+        """Each folder of runs under `root` gets tables of its own. The word-level experiments have others instead."""
         sweeps: dict[str, list[Recipe]] = {}
         for recipe in results.recipes:
-            if "word_level" not in recipe.first.metrics:
+            if not recipe.first.metrics.keys() & {"word_level", "decomposition"}:
                 folder = "/".join(recipe.first.folder.relative_to(root).parts[:-1])
                 sweeps.setdefault(folder, []).append(recipe)
         for folder, recipes in sweeps.items():

@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - /dataset/clinc150
+  - _self_
+
+dataset:
+  shots: 10
