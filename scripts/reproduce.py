@@ -2,15 +2,19 @@
 """Regenerate outputs/reference/. Run it again after an interruption: what is finished is kept."""
 
 import argparse
+import os
 import re
 import shlex
 import shutil
 import subprocess
 import sys
+import time
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import bert_logs
+import joblib
 import llm_logs
 
 from secondguess.store.files import read_json, write_json
@@ -28,57 +32,48 @@ def audit(form: str, columns: str = "") -> str:
     return f"audit -m {files} {columns} features=fused,encoder"  # The second is all that experiment=best means here.
 
 
-# Each step's folder, its minutes on 2 cores after the steps above it, and the arguments of `secondguess`.
-STEPS = {
-    "default": (1, "run seed=0"),
-    "confidence": (50, "run -m experiment=confidence_tables"),
-    "disfl_qa": (8, "run experiment=confidence dataset=disfl_qa"),
-    "compare_scores": (1, "run -m experiment=compare_scores"),
-    "recipe_default": (1, f"run -m {INTENTS}"),
-    "recipe_encoder": (3, f"run -m {INTENTS} features=encoder"),
-    "recipe_quick": (2, f"run -m {INTENTS} experiment=quick"),
-    "few_shots_quick": (1, f"run -m {INTENTS} experiment=quick dataset.shots=10"),
-    "recipe_best": (1, f"run -m {INTENTS} experiment=best"),
-    "recipe_strongest": (75, f"run -m {INTENTS} experiment=strongest mc.passes=0"),
-    "few_shots_strongest": (12, f"run -m {INTENTS} experiment=strongest mc.passes=0 dataset.shots=10"),
-    "unseen_classes": (20, "run experiment=strongest dataset=banking77 dataset.unseen_classes=0.35"),
-    "transformer_trees": (
-        3,
-        "run experiment=confidence model=transformer dataset=hwu64 features=gradient mc.passes=0",
-    ),
-    "audit_scores": (1, audit("scores", "dataset.scores=label_")),
-    "audit_confidence": (1, audit("confidence")),
-    "audit_bare": (1, audit("bare")),
-    "audit_stance": (1, f"audit -m {LOGS}/stance.csv features=fused,quick"),
-    "audit_babe": (1, f"audit -m {LOGS}/babe.csv features=fused,quick"),
-    "ablation_features": (1, "run -m experiment=ablation_features"),
-    "ablation_size": (2, "run -m experiment=ablation_size"),
-    "ablation_architecture": (3, "run -m experiment=ablation_architecture"),
-    "ablation_calibrator": (1, "run -m experiment=ablation_calibrator"),
-    "ablation_rows": (1, "run -m experiment=ablation_rows"),
-    "ablation_overconfident": (2, "run -m experiment=ablation_overconfident"),
-    "ablation_focal": (1, "run -m experiment=ablation_focal"),
-    "ablation_crossfit": (4, "run -m experiment=ablation_crossfit"),
-    "ablation_traffic": (15, "run -m experiment=ablation_traffic dataset=clinc150"),
-    "ablation_traffic_hwu64": (10, "run -m experiment=ablation_traffic dataset=hwu64"),
-    "word_level_lstm": (15, "run experiment=word_level"),
-    "word_level_rare": (
-        4,
-        "run experiment=word_level dataset.shots=2500 "
-        "study.corpus_texts=1000 study.pairs=20 study.sample_texts=5 mc.max_texts=20",
-    ),
-    "word_level_gru": (11, f"run experiment=word_level model=gru {FEWER}"),
-    "word_level_bilstm": (20, f"run experiment=word_level model=bilstm {FEWER}"),
-    "word_level_bilstm_prefix": (
-        3,
-        "run experiment=word_level model=bilstm mc.decomposition=prefix "
-        "study.corpus_texts=100 study.corpus_max_words=50 study.sample_texts=10 mc.max_texts=200",
-    ),
+# Each step's folder, and the arguments of `secondguess`. The slowest come first, so that no core waits at the end.
+PAPERS = {
+    "word_level_paper": "run experiment=word_level_paper",
+    "confidence": "run -m experiment=confidence_tables",
+    "word_level_lstm": "run -m experiment=word_level seed=0,1,2",
 }
+STEPS = PAPERS | {
+    "recipe_strongest": f"run -m {INTENTS} experiment=strongest mc.passes=0",
+    "ablation_decomposition": "run -m experiment=ablation_decomposition",
+    "ablation_traffic": "run -m experiment=ablation_traffic dataset=clinc150",
+    "ablation_traffic_hwu64": "run -m experiment=ablation_traffic dataset=hwu64",
+    "few_shots_strongest": f"run -m {INTENTS} experiment=strongest mc.passes=0 dataset.shots=10",
+    "unseen_classes": "run experiment=strongest dataset=banking77 dataset.unseen_classes=0.35",
+    "word_level_bilstm": f"run experiment=word_level model=bilstm {FEWER}",
+    "word_level_gru": f"run experiment=word_level model=gru {FEWER}",
+    "word_level_shape": "run -m experiment=word_level seed=0,1,2 mc.passes=20 study.corpus_texts=2000",
+    "word_level_bilstm_prefix": "run experiment=word_level model=bilstm mc.decomposition=prefix "
+    "study.corpus_texts=100 study.corpus_max_words=50 study.sample_texts=10 mc.max_texts=200",
+    "disfl_qa": "run experiment=confidence dataset=disfl_qa",
+    "transformer_trees": "run experiment=confidence model=transformer dataset=hwu64 features=gradient mc.passes=0",
+    **{
+        f"ablation_{name}": f"run -m experiment=ablation_{name}"
+        for name in ("crossfit", "architecture", "size", "overconfident", "focal", "features", "calibrator", "rows")
+    },
+    "default": "run seed=0",
+    "compare_scores": "run -m experiment=compare_scores",
+    "recipe_default": f"run -m {INTENTS}",
+    "recipe_encoder": f"run -m {INTENTS} features=encoder",
+    "recipe_quick": f"run -m {INTENTS} experiment=quick",
+    "recipe_best": f"run -m {INTENTS} experiment=best",
+    "few_shots_quick": f"run -m {INTENTS} experiment=quick dataset.shots=10",
+    "audit_scores": audit("scores", "dataset.scores=label_"),
+    "audit_confidence": audit("confidence"),
+    "audit_bare": audit("bare"),
+    "audit_stance": f"audit -m {LOGS}/stance.csv features=fused,quick",
+    "audit_babe": f"audit -m {LOGS}/babe.csv features=fused,quick",
+}
+AT_ONCE = 2  # Much of a run keeps only one core busy.
 
 
 def command(step: str) -> list[str]:
-    arguments = STEPS[step][1].split()
+    arguments = STEPS[step].split()
     return ["secondguess", *arguments, f"hydra.{'sweep' if '-m' in arguments else 'run'}.dir={RUNS / step}"]
 
 
@@ -88,7 +83,7 @@ def steps_behind(table: str) -> list[str]:
     if table in ("sweep", "gains", "scores"):
         return [step for step in single if not step.startswith("word_level")]
     if table == "word_level":
-        return [step for step in single if step.startswith("word_level")]
+        return [step for step in STEPS if step.startswith("word_level")]
     if "traffic" in table and "ablation" not in table:
         return [step for step in STEPS if "traffic" in step]
     return list(STEPS) if table in ("all", "problems") else []
@@ -116,42 +111,62 @@ def publish() -> None:
         subprocess.run([sys.executable, "-m", "secondguess", "tables", RUNS, "--output", scratch], check=True)
         copy_tables(Path(scratch), REFERENCE / "tables", finished)
     record = read_json(REFERENCE / "provenance.json") if (REFERENCE / "provenance.json").exists() else {}
+    for name in [name for name in record if name.split("/")[0] in finished or name.split("/")[0] not in STEPS]:
+        del record[name]
+        (REFERENCE / "metrics" / f"{name.replace('/', '_')}.json").unlink(missing_ok=True)
     for manifest in sorted(RUNS.rglob(MANIFEST)):
         run = Run.open(manifest.parent)
         name = run.folder.relative_to(RUNS)
         (REFERENCE / "metrics").mkdir(exist_ok=True)
         metrics = {key: value for key, value in run.metrics.items() if key != "mistakes"}  # Those quote texts.
         write_json(REFERENCE / "metrics" / f"{'_'.join(name.parts)}.json", metrics)
-        kept = {key: run.manifest[key] for key in ("overrides", "commit", "versions", "hardware")}
+        kept = {key: run.manifest[key] for key in ("overrides", "commit", "versions", "hardware", "seconds")}
         record[name.as_posix()] = {"command": shlex.join(command(name.parts[0]))} | kept
     write_json(REFERENCE / "provenance.json", record)
     (REFERENCE / "figures").mkdir(exist_ok=True)
-    for step, pattern in (("word_level_lstm", "figure_*"), ("recipe_best/1", "reliability.*")):
+    for step, pattern in (("word_level_lstm/0", "figure_*"), ("recipe_best/1", "reliability.*")):
         for figure in (RUNS / step / "figures").glob(pattern):
             shutil.copy(figure, REFERENCE / "figures")
+    for figure in (RUNS / "word_level_paper/figures").glob("figure_2*"):
+        shutil.copy(figure, REFERENCE / "figures" / f"paper_settings_{figure.name}")
+
+
+def run_step(step: str) -> bool:
+    """Whether it succeeded. Its output goes into a log, since steps run side by side."""
+    log = RUNS / f"{step}.log"
+    print(f"$ {shlex.join(command(step))}", file=sys.stderr)
+    threads = {"OMP_NUM_THREADS": str(max(1, joblib.cpu_count() // AT_ONCE))}
+    with log.open("a", encoding="utf-8") as file:
+        ended = subprocess.run(
+            [sys.executable, "-m", *command(step)], env=threads | os.environ, stdout=file, stderr=file
+        )
+    print(f"{step} {f'failed: see {log}' if ended.returncode else 'is done'}.", file=sys.stderr)
+    return not ended.returncode
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("steps", nargs="*", metavar="STEP", help=f"only these: {', '.join(STEPS)}")
-    chosen = parser.parse_args().steps
-    steps = chosen or list(STEPS)
+    parser.add_argument("--papers", action="store_true", help="only the two papers' tables and figures")
+    parser.add_argument("--no-publish", action="store_true", help=f"change nothing but {RUNS}")
+    options = parser.parse_args()
+    steps = options.steps or list(PAPERS if options.papers else STEPS)
     if unknown := set(steps) - set(STEPS):
         parser.error(f"no such step: {', '.join(unknown)}")
-    minutes = sum(STEPS[step][0] for step in steps)
-    print(f"From an empty cache, this takes about {minutes // 60} h {minutes % 60} min on 2 cores.", file=sys.stderr)
+    started = time.monotonic()
+    RUNS.mkdir(parents=True, exist_ok=True)
     if any(step.startswith("audit") for step in steps):
         bert_logs.write_logs(LOGS)
         llm_logs.write_logs(LOGS)
-    for step in steps:
-        print(f"\n$ {shlex.join(command(step))}", file=sys.stderr)
-        finished = subprocess.run([sys.executable, "-m", *command(step)])
-        if finished.returncode:
-            sys.exit(finished.returncode)
-    if not chosen:
-        compare = [sys.executable, "scripts/compare_recipes.py", "--output", str(REFERENCE / "recipes_on_dev")]
-        subprocess.run(compare, check=True)
-    publish()
+    with ThreadPool(AT_ONCE) as pool:
+        if not all(pool.map(run_step, steps, chunksize=1)):
+            sys.exit(1)
+    if not options.no_publish:
+        if steps == list(STEPS):
+            compare = [sys.executable, "scripts/compare_recipes.py", "--output", str(REFERENCE / "recipes_on_dev")]
+            subprocess.run(compare, check=True)
+        publish()
+    print(f"That took {(time.monotonic() - started) / 60:.0f} minutes.", file=sys.stderr)
 
 
 if __name__ == "__main__":
