@@ -1,6 +1,9 @@
-# The word-level experiment with the paper's own optimiser settings. It trains for about ten times as long.
+# The word-level experiment with the paper's own optimiser settings. It trains for several times as long.
 defaults:
   - word_level
+
+model:
+  embedding_scale: 0.139 # the default for vectors of this size
 
 trainer:
   max_epochs: 100
