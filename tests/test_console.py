@@ -2,9 +2,11 @@ import io
 import subprocess
 import sys
 
+import pytest
 import toy
 
 from secondguess import console
+from secondguess.classifiers.lexical import Lexical
 
 
 def test_a_terminal_shows_one_line_for_nested_work(monkeypatch):
@@ -20,6 +22,19 @@ def test_a_terminal_shows_one_line_for_nested_work(monkeypatch):
     lines = [list(group.renderables[0].columns[0].cells) for group in shown]
     assert [[cell.plain for cell in line] for line in lines] == [["Fitting"], *[["Folds"]] * 6]
     assert not console._line.live.is_started
+
+
+def test_a_failure_ends_the_work_that_was_shown():
+    class Failing(Lexical):
+        kind = "tests.failing"
+
+        def classify(self, texts):
+            raise MemoryError
+
+    with pytest.raises(MemoryError) as failure:
+        Failing().outputs(["a", "b"], description="Scoring")
+    assert failure.traceback  # It keeps the frames alive, as a notebook does.
+    assert not console._line.tasks
 
 
 def test_an_audit_imports_no_torch_and_is_brief(tmp_path):

@@ -6,6 +6,7 @@ import torch
 import toy
 
 import secondguess
+from secondguess.classifiers.encoder import shared
 from secondguess.store.runs import Run
 
 TEXTS = ["refund my payment", "", "call N1 no N2 now", "parcel courier " * 40]
@@ -29,6 +30,7 @@ def trained(cli, tmp_path, monkeypatch):
     encoder = tiny.transformer(tmp_path / "encoder", num_hidden_layers=1)
 
     def run(name, recipe):
+        shared.cache_clear()  # An encoder keeps its vectors, whatever device made them.
         monkeypatch.setenv("SECONDGUESS_CACHE", str(tmp_path / f"cache-{name}"))
         file = toy.write_csv(tmp_path / "rows.csv", toy.corrections(200) if "pointer" in recipe else toy.tickets(300))
         networks = [] if "model=encoder" in recipe else ["features=paper", "ensemble.size=2", "trainer.max_epochs=2"]
@@ -45,6 +47,7 @@ def test_a_seed_repeats_and_a_cpu_agrees(trained, recipe):
     assert first.manifest["hardware"]["gpus"]
     assert first.predictions["confidence"].tolist() == second.predictions["confidence"].tolist()
 
+    shared.cache_clear()
     there, here = (secondguess.load(first.folder, device=device) for device in ("cuda", "cpu"))
     expected = [answer.confidence for answer in here.predict(TEXTS)]
     assert [answer.confidence for answer in there.predict(TEXTS)] == pytest.approx(expected, abs=1e-3)

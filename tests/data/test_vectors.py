@@ -58,8 +58,9 @@ def test_word2vec_repeats():
 
 
 @pytest.mark.parametrize(("asked", "length"), [([], 2.4), (["model.embedding_scale=0.5"], 4)])
-def test_a_files_vectors_start_at_one_length_and_keep_their_direction(few_tickets, tmp_path, asked, length):
+def test_a_files_vectors_start_at_one_length(few_tickets, tmp_path, monkeypatch, asked, length):
     vectors = {"refund": np.linspace(1, 90, 64), "parcel": np.linspace(0.01, -0.02, 64)}
+    monkeypatch.chdir(tmp_path)  # Planning caches the vectors there.
     file = tmp_path / "vectors.txt"
     file.write_text("".join(f"{word} {' '.join(map(str, row))}\n" for word, row in vectors.items()))
     job = toy.jobs(few_tickets, tmp_path, f"embeddings.vectors={file}", "model.embedding_size=64", *asked)[0]

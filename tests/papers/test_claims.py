@@ -32,6 +32,7 @@ def test_a_verdict_needs_the_interval_and_every_mask_seed():
 
 def test_a_verdict_that_one_training_seed_changes_is_fragile():
     assert across_seeds(["holds"] * 3) == "holds"
+    assert across_seeds(["holds"] * 2) == "too few seeds: holds in 2"
     assert across_seeds(["unclear", "holds", "holds"]) == "fragile: holds in 2, unclear in 1"
 
 

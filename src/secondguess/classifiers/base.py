@@ -99,8 +99,9 @@ class Classifier(Component):
         most, usual = self.chunk
         distinct = sorted(dict.fromkeys(texts), key=len)
         chunks = by_length([max(len(text), usual) for text in distinct], most * usual)
-        shown = track(chunks, description) if description else chunks
-        found = [classify([distinct[row] for row in chunk]) for chunk in shown]
+        found = []
+        for chunk in track(chunks, description) if description else chunks:
+            found.append(classify([distinct[row] for row in chunk]))
         return Outputs.join(found, class_numbers(distinct, texts))
 
     @classmethod

@@ -3,6 +3,7 @@
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from secondguess.classifiers import pretrained
 from secondguess.classifiers.devices import room
-from secondguess.console import track
+from secondguess.console import progress
 from secondguess.data.batches import by_length
 from secondguess.errors import import_extra
 
@@ -61,9 +62,12 @@ class Embedder(ABC):
         """Unit vectors, [N, D]."""
         new = [text for text in dict.fromkeys(texts) if (prompt, text) not in self._kept]
         batches = self.batches([pretrained.encodable(text) for text in new], prompt, device)
-        found = (pair for rows, vectors in batches for pair in zip(rows, vectors, strict=True))
-        shown = track(new, "Embedding") if training else new
-        fresh = {new[row]: vector for (row, vector), _ in zip(found, shown, strict=True)}
+        fresh: dict[str, np.ndarray] = {}
+        with progress("Embedding", len(new)) if training else nullcontext(None) as update:
+            for rows, vectors in batches:
+                fresh.update(zip([new[row] for row in rows], vectors, strict=True))
+                if update:
+                    update(advance=len(rows))
         kept = new if training else new[: max(self._room, 0)]
         self._kept.update({(prompt, text): fresh[text] for text in kept})
         self._room = MOST_KEPT if training else self._room - len(kept)

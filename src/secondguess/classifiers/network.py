@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from safetensors.torch import save
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import linear, normalize
 
 from secondguess.classifiers.devices import room
@@ -117,7 +118,8 @@ def repeatable(device: torch.device) -> Iterator[None]:
         setattr(owner, name, off)
         torch.set_deterministic_debug_mode(mode or "warn")  # A plugin's layer may have no deterministic kernel.
         try:
-            yield
+            with sdpa_kernel(SDPBackend.MATH):  # The fused kernels' backward pass adds in any order.
+                yield
         finally:
             setattr(owner, name, before)
             torch.set_deterministic_debug_mode(mode)

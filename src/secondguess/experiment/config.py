@@ -14,6 +14,7 @@ from secondguess.experiment.instantiate import instantiate, validated
 from secondguess.experiment.settings import Experiment
 from secondguess.files.options import parse_list, quoted_names
 from secondguess.messages import Message
+from secondguess.store import plugins
 
 
 def build_experiment(config: dict[str, Any]) -> Experiment:
@@ -28,6 +29,8 @@ def build_experiment(config: dict[str, Any]) -> Experiment:
     experiment.executor.check_trainer(experiment.trainer)
     for part in (experiment.model, *experiment.opinions.values(), *experiment.evaluators, experiment.logger):
         part.check()
+    if plugins.sources(config):  # A user's part may import it only once it is fitted, and would then be denied a GPU.
+        import torch  # noqa: F401
 
     if experiment.refit and (experiment.dataset.shots or experiment.dataset.label_noise):
         note("There is no refit, because dev's rows would undo dataset.shots or dataset.label_noise.")

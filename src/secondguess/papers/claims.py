@@ -14,6 +14,7 @@ from secondguess.evaluation.metrics import Undefined, spearman
 
 RARE, FREQUENT = 10, 100  # occurrences in the corpus; the paper's colour scale ends at 100
 FEWEST = 5  # occurrences that a word needs to enter the correlation with relevance
+FEWEST_SEEDS = 3  # of training, that a verdict must hold for
 ALIKE = 0.3  # Over thousands of words any correlation is above zero, so "alike" takes a moderate one.
 
 
@@ -60,9 +61,10 @@ def verdict(found: Interval | None, by_seed: Sequence[float], bar: float = 0.0) 
 def across_seeds(verdicts: Sequence[str]) -> str:
     """Of models that differ in their training seed. A verdict that another seed would change is fragile."""
     counts = Counter(verdicts)
-    if len(counts) == 1:
-        return verdicts[0]
-    return "fragile: " + ", ".join(f"{name} in {count}" for name, count in counts.most_common())
+    tally = ", ".join(f"{name} in {count}" for name, count in counts.most_common())
+    if len(counts) > 1:
+        return f"fragile: {tally}"
+    return verdicts[0] if len(verdicts) >= FEWEST_SEEDS else f"too few seeds: {tally}"
 
 
 def assess_claims(pairs: pd.DataFrame, changes: pd.DataFrame, training: Iterable[str]) -> dict[str, dict[str, Any]]:

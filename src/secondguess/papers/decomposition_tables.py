@@ -22,7 +22,7 @@ NOTES = [
     "Size: the share of the mean that more training rows remove. Noise: the share that wrong labels add to it. "
     "Out of scope: the AUROC of finding such texts. Raters: the rank correlation with their disagreement.",
     "The lead is that of the kind that should respond. A test holds if that kind responds and its lead is above zero. "
-    "Under size and noise the other kind should not respond at all; where it does, the test holds only in part.",
+    "Under size and noise the other kind should not move the same way; where it does, the test holds in part.",
     "Brackets hold 95% bootstrap intervals over the texts. They do not cover the spread between seeds.",
 ]
 
@@ -33,7 +33,7 @@ class Trial(NamedTuple):
     effect: Effect
     rows: int
     null: float = 0.0  # the effect of a kind that does not respond
-    alone: bool = False  # whether the other kind should not respond
+    alone: bool = False  # whether the other kind should not move the same way
 
     def judged(self) -> list[str]:
         """The cells for both kinds, the lead and the verdict."""

@@ -100,8 +100,8 @@ def missed_sentences(guarantee: Summary) -> list[str]:
     ]
 
 
-def promise(guarantee: Summary) -> list[str]:
-    """What a certified rate means, with the preconditions that no run can test."""
+def conditions(guarantee: Summary) -> list[str]:
+    """What the promise means, and what it rests on."""
     if guarantee is None or guarantee["reason"]:
         return []
     new = "new groups" if guarantee["groups"] else "new texts"
@@ -111,14 +111,6 @@ def promise(guarantee: Summary) -> list[str]:
     ]
     if guarantee.get("audited"):
         sentences.append("These rows must be new to the model: it was neither trained nor tuned on them.")
-    return sentences
-
-
-def conditions(guarantee: Summary) -> list[str]:
-    """The promise, and the rows that it rests on."""
-    if guarantee is None or guarantee["reason"]:
-        return []
-    sentences = promise(guarantee)
     if source := guarantee.get("certified_on"):
         sentences.append(f"It was certified on {guarantee['rows']:,} rows of {source}.")
     elif guarantee["test_certified"]:

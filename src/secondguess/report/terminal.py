@@ -42,8 +42,7 @@ def show_run(run: Run) -> None:
     measured = [findings.accuracy(run), *findings.audit(run), *run_tables.facts(run)]
     show(*findings.doubts(run))
     if "path" in run.config["dataset"]:  # Someone who brings a file wants the decision. The report has the rest.
-        promise = guarantee_text.promise(guarantee) if guarantee_text.certified_rates(guarantee) else []
-        show(*decision, *missed[:1], *promise, _next_step(run), "", *measured)
+        show(*decision, *missed[:1], *guarantee_text.conditions(guarantee), _next_step(run), "", *measured)
     else:
         show(run_tables.confidence_table(run, standard=False), *measured)
         if guarantee:

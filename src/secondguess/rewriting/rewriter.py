@@ -73,7 +73,7 @@ class Rewriter(PointerGenerator, WordEnsemble):
         with repeatable(batch.device):
             targets = beam_search(self.networks, batch, self.beam_size)
             steps = [network(batch, pad(targets, batch.device)) for network in self.networks]
-        distributions = torch.stack([step.distribution(batch) for step in steps], dim=1).cpu().numpy()
+            distributions = torch.stack([step.distribution(batch) for step in steps], dim=1).cpu().numpy()
         p_gen = torch.stack([step.gate[..., 0] for step in steps]).mean(0).cpu().numpy()
         return [
             Rewrite(

@@ -144,7 +144,8 @@ class Member(LightningModule):
 
     def val_dataloader(self) -> DataLoader:
         """Every process scores all of dev: sharing it out would pad it with repeated rows."""
-        return self._loader(self.job.dev, by_length(self.job.dev.lengths, 4096 * room(self.network.device)))
+        share = max(1, room(self.network.device) // self.job.architecture.per_gpu)
+        return self._loader(self.job.dev, by_length(self.job.dev.lengths, 4096 * share))
 
     def _loader(self, examples: Examples, batches: Any) -> DataLoader:
         """A generator of its own keeps it from drawing on dropout's. Pinned memory is copied without a wait."""
@@ -170,7 +171,8 @@ class Member(LightningModule):
 
     def training_step(self, batch: Batch) -> Tensor:
         """Nothing here reads a value, which would make the host wait for a GPU."""
-        loss = self.network.loss_and_correct(batch)[0].mean()
+        with repeatable(batch["ids"].device):  # DDP's processes start without some of its switches.
+            loss = self.network.loss_and_correct(batch)[0].mean()
         self.train_losses.append(loss.detach())
         return loss
 

@@ -16,7 +16,7 @@ from torch.nn.functional import embedding, layer_norm, linear
 from torch.overrides import TorchFunctionMode
 
 from secondguess.classifiers import moments
-from secondguess.classifiers.network import CosineLayer
+from secondguess.classifiers.network import CosineLayer, repeatable
 from secondguess.classifiers.recurrent.gradients import by_word, output_error, with_one
 from secondguess.classifiers.transformer.network import SubwordNetwork
 from secondguess.data.tokens import PAD
@@ -88,7 +88,7 @@ class _Recorder(TorchFunctionMode):
 
 def transformer_statistics(network: SubwordNetwork, ids: Sequence[np.ndarray], linear_only: bool) -> Tensor:
     """`moments.NAMES` for each text, [N, 10]."""
-    with torch.inference_mode(False), torch.enable_grad():
+    with torch.inference_mode(False), torch.enable_grad(), repeatable(network.device):
         return network.batched(partial(_batch_statistics, network, linear_only), ids)
 
 

@@ -1,14 +1,12 @@
 """Networks that read subwords, and the one that we fine-tune: a pretrained encoder, mean-pooled, under a head."""
 
 from abc import abstractmethod
-from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import normalize
 
 from secondguess.classifiers.ensemble import Architecture
@@ -99,10 +97,7 @@ class TransformerNetwork(SubwordNetwork):
         return torch.cat([scores, normalize(vectors)], dim=1)
 
     def loss_and_correct(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        ids = batch["ids"]
-        # The backward pass of a GPU's fused attention adds in any order, so a seed would not repeat.
-        with sdpa_kernel(SDPBackend.MATH) if ids.is_cuda else nullcontext():
-            return self.design.loss.loss_and_correct(self(ids), batch["label"][:, 0])
+        return self.design.loss.loss_and_correct(self(batch["ids"]), batch["label"][:, 0])
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         new = [value for name, value in self.named_parameters() if not name.startswith("encoder.")]
