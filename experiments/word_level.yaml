@@ -12,13 +12,13 @@ embeddings:
 
 model:
   embedding_size: 300
-  embedding_scale: 0.115 # Shorter vectors than by default pinch Figure 2 more: see scripts/bench_vectors.py.
+  embedding_scale: 0.167 # chosen on dev, by scripts/bench_vectors.py
   dropout: 0.5
   input_dropout: 0.2
   recurrent_dropout: 0.2
 
 trainer:
-  max_epochs: 3 # At 20 times the paper's learning rate, to suit a CPU: see word_level_paper.
+  max_epochs: 2 # At 20 times the paper's learning rate, to suit a CPU: see word_level_paper.
 
 study:
   _target_: secondguess.papers.study.Study
