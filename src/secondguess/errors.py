@@ -13,6 +13,10 @@ class SecondguessError(Exception):
     """A failure whose message names the cause and the remedy, so that it needs no traceback."""
 
 
+class Stopped(SecondguessError):
+    """The process got SIGTERM, so a sweep must not go on to its next job."""
+
+
 EXPECTED = (SecondguessError, OSError, UnicodeDecodeError)  # Anything else is a bug, and keeps its traceback.
 
 

@@ -1,3 +1,5 @@
+import signal
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from secondguess.classifiers.sampling import Sampling
 from secondguess.data.tokens import Tokenizer, Vocabulary
 from secondguess.papers import word_level
 from secondguess.papers.claims import word_means
+from secondguess.papers.study import Study
 from secondguess.store.runs import Run
 
 STUDY = ("experiment=word_level", "ensemble.size=1", "study.mask_seeds=2", "study.sample_texts=12", "mc.passes=8")
@@ -34,6 +37,16 @@ def test_the_experiment_finds_the_words_that_were_planted(studied):
     assert stability[0]["total"][0] < stability[-1]["total"][0]
     for figure in ("1a", "1b", "2a", "2b", "3a", "3b", "3a_colorblind"):
         assert (studied / f"figures/figure_{figure}.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_a_study_can_be_told_to_stop(cli, tickets, no_report, tmp_path, monkeypatch):
+    """Inside Lightning's loop, SIGTERM would only set a flag."""
+    handlers = []
+    monkeypatch.setattr(Study, "evaluate", lambda *_: handlers.append(signal.getsignal(signal.SIGTERM)))
+    monkeypatch.setattr("secondguess.cli.run._show", lambda run: None)
+    brief = ["embeddings.vectors=null", "study.positive=billing", "trainer.max_epochs=1"]
+    cli("run", tickets, *toy.SMALL, *STUDY, *brief, f"hydra.run.dir={tmp_path}")
+    assert handlers == [signal.getsignal(signal.SIGTERM)]
 
 
 def test_studies_are_tabulated(cli, studied, tmp_path):

@@ -102,3 +102,10 @@ def test_a_full_disk(cli, empty_cache, few_tickets, tmp_path, monkeypatch):
 def test_the_rate_rises_holds_and_falls():
     config = TrainerConfig(**composed("model=transformer", "trainer.warmup=0.2")["trainer"])
     assert [config.rate_factor(step, 10) for step in range(10)] == pytest.approx([0.5, *[1] * 5, 0.8, 0.6, 0.4, 0.2])
+
+
+def test_sigterm_ends_a_whole_sweep(cli, few_tickets, empty_cache, tmp_path, monkeypatch):
+    monkeypatch.setattr(Member, "on_train_epoch_start", lambda _: signal.raise_signal(signal.SIGTERM))
+    outcome = cli("run", "-m", few_tickets, *toy.SMALL, "seed=0,1", f"hydra.sweep.dir={tmp_path / 'sweep'}", fails=True)
+    assert "was told to stop" in outcome.err
+    assert "Job 1" not in outcome.err

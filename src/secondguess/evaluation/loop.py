@@ -12,7 +12,7 @@ from torchmetrics import Metric
 from torchmetrics.utilities import dim_zero_cat
 
 from secondguess.evaluation import metrics
-from secondguess.evaluation.callbacks import Evaluation, Evaluator, Measures, Measuring
+from secondguess.evaluation.callbacks import Evaluation, Measures, Measuring
 from secondguess.training.fit import quiet_lightning
 
 BATCH = 4096
@@ -72,20 +72,9 @@ class _Gathering(Callback):
             pl_module.evaluation.record(name, metric.compute())
 
 
-class _AtTheEnd(Callback):
-    def __init__(self, evaluator: Evaluator) -> None:
-        self.evaluator = evaluator
-
-    def on_test_end(self, trainer: Trainer, pl_module: Any) -> None:
-        self.evaluator.evaluate(pl_module.evaluation)
-
-
-def run_in_lightning(evaluation: Evaluation, evaluators: Sequence[Evaluator]) -> None:
+def run_in_lightning(evaluation: Evaluation, evaluators: Sequence[Measuring]) -> None:
     """On one device, since DDP would pad the split with repeated rows."""
-    callbacks: list[Callback] = [
-        _Gathering(evaluator.measures(), evaluation) if isinstance(evaluator, Measuring) else _AtTheEnd(evaluator)
-        for evaluator in evaluators
-    ]
+    callbacks: list[Callback] = [_Gathering(evaluator.measures(), evaluation) for evaluator in evaluators]
     with quiet_lightning():
         Trainer(
             accelerator="cpu",

@@ -16,7 +16,7 @@ from secondguess.data.dataset import Dataset
 from secondguess.data.rows import Rows
 from secondguess.data.splits import cross_fitting_folds
 from secondguess.errors import SecondguessError
-from secondguess.evaluation.callbacks import Evaluation, Evaluator
+from secondguess.evaluation.callbacks import Evaluation, Evaluator, Measuring
 from secondguess.evaluation.judges import SameLabel, SameWords
 from secondguess.experiment.calibration import Unseen, calibrate
 from secondguess.experiment.config import Experiment, for_data
@@ -47,13 +47,17 @@ class Fitted:
         return self.parts.main
 
     def evaluate(self, evaluation: Evaluation, evaluators: Sequence[Evaluator]) -> dict[str, Any]:
-        """Networks are tested in Lightning's loop. Other runs get the same results without its seconds of imports."""
-        if self.main.jobs:
+        """Networks are measured in Lightning's loop. Other runs get the same results without its seconds of imports.
+
+        A study stays outside the loop, where it would ignore SIGTERM for minutes.
+        """
+        looped = [evaluator for evaluator in evaluators if isinstance(evaluator, Measuring) and self.main.jobs]
+        if looped:
             from secondguess.evaluation.loop import run_in_lightning
 
-            run_in_lightning(evaluation, evaluators)
-        else:
-            for evaluator in evaluators:
+            run_in_lightning(evaluation, looped)
+        for evaluator in evaluators:
+            if evaluator not in looped:
                 evaluator.evaluate(evaluation)
         return evaluation.results
 

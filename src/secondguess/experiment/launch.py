@@ -15,7 +15,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from secondguess.console import note, printable
-from secondguess.errors import EXPECTED, SecondguessError, import_extra
+from secondguess.errors import EXPECTED, SecondguessError, Stopped, exit_with, import_extra
 from secondguess.evaluation.metrics import describe, objective_parts
 from secondguess.experiment.compose import is_search, our_hydra, plain, sweep_jobs
 from secondguess.experiment.overrides import key_of, quote
@@ -108,6 +108,8 @@ def _job(plugins: Sequence[str], show: Callable[[Run], None], config: DictConfig
     try:
         finished = _run(config, folder, sweep="/".join(folder.parent.parts[-2:]))
         show(finished)
+    except Stopped as error:
+        exit_with(error)  # Hydra would keep an exception for the end of the sweep.
     except EXPECTED as error:
         note(f"{name} failed: {error}")
         with suppress(OSError):

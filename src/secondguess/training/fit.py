@@ -23,7 +23,7 @@ from torch.utils.data import DataLoader
 from secondguess.classifiers.devices import room
 from secondguess.classifiers.network import repeatable
 from secondguess.data.batches import Batch, Examples, by_length, shuffled
-from secondguess.errors import SecondguessError
+from secondguess.errors import SecondguessError, Stopped
 from secondguess.seeds import derive, generator
 from secondguess.store.files import checksum, write_json
 from secondguess.threads import limited_to
@@ -66,7 +66,7 @@ def _fit(job: Job, folder: Path) -> None:
         try:
             trainer.fit(Member(job, folder), ckpt_path=whole[-1] if whole else None, weights_only=True)
         except SIGTERMException as error:  # Lightning would exit with 0, as if all were well.
-            raise SecondguessError(f"The process training {job.name} was told to stop. {RETRY}") from error
+            raise Stopped(f"The process training {job.name} was told to stop. {RETRY}") from error
         except SystemExit as error:  # Lightning's answer to Ctrl-C
             raise KeyboardInterrupt from error
     for path in folder.glob("*.ckpt"):
