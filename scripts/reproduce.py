@@ -84,6 +84,8 @@ def steps_behind(table: str) -> list[str]:
         return [step for step in single if not step.startswith("word_level")]
     if table == "word_level":
         return [step for step in STEPS if step.startswith("word_level")]
+    if table.startswith("decomposition"):
+        return ["ablation_decomposition"]
     if "traffic" in table and "ablation" not in table:
         return [step for step in STEPS if "traffic" in step]
     return list(STEPS) if table in ("all", "problems") else []

@@ -36,3 +36,10 @@ def test_tiny_values_get_faint_colours(view):
     for strength in strengths([0, 0.001, -0.002], view):
         assert min(Piece("", strength=strength).background(view, "paper")) > 245
     assert strengths([0, 2, -4], view) == [0, 0.5, -1]
+
+
+def test_explain_says_how_to_read_the_two_kinds(cli, run, tmp_path):
+    shown = cli("explain", run, "refund my payment", "--html", tmp_path / "why.html").out
+    assert "go by their total" in shown
+    assert "go by their total" in (tmp_path / "why.html").read_text()
+    assert "epistemic" not in cli("explain", run, "refund my payment", "--passes", "0").out.lower()

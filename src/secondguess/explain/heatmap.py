@@ -16,6 +16,10 @@ PALETTES: dict[str, dict[str, tuple[Colour, Colour]]] = {
 }
 FULL_COLOUR = {"support": 1.0, "relevance": 1.0, "total": 0.1}  # No smaller value gets it, so a tiny one looks tiny.
 FAINTEST = 0.45  # the font's opacity at the greatest uncertainty
+TWO_KINDS = (  # as experiment=ablation_decomposition finds
+    "Epistemic uncertainty is how far the dropout passes disagree, and aleatoric is the doubt within each. "
+    "They do not tell a lack of training from noise in the data, so go by their total."
+)
 
 
 class Piece(NamedTuple):

@@ -5,14 +5,21 @@ from matplotlib.figure import Figure
 
 from secondguess.classifiers.sampling import percent_of_maximum
 from secondguess.explain.explanation import Explanation
-from secondguess.explain.heatmap import caption
+from secondguess.explain.heatmap import TWO_KINDS, caption
 from secondguess.pages import render
 from secondguess.report.canvas import BLUE, GREEN, GREY, ORANGE, canvas, data_uri
 
 
 def explanation_page(explanation: Explanation, palette: str = "paper") -> str:
     curves = [data_uri(figure) for figure in reading_figures(explanation)] if explanation.final else []
-    return render("explanation.html", explanation=explanation, curves=curves, palette=palette, caption=caption)
+    return render(
+        "explanation.html",
+        explanation=explanation,
+        curves=curves,
+        palette=palette,
+        caption=caption,
+        two_kinds=TWO_KINDS,
+    )
 
 
 def reading_figures(explanation: Explanation, boundary: int | None = None) -> tuple[Figure, Figure]:

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from secondguess.console import printable
 from secondguess.explain.explanation import Explanation
-from secondguess.explain.heatmap import caption
+from secondguess.explain.heatmap import TWO_KINDS, caption
 from secondguess.guarantee.outcomes import RATES
 from secondguess.report import guarantee_text, run_tables
 from secondguess.report.table import Table
@@ -100,4 +100,6 @@ def show_explanation(explanation: Explanation, palette: str) -> None:
         for word in sorted(strongest, key=lambda word: word.start)
     ]
     if rows:
-        show("", Table("The words that matter most", ["word", *columns], rows))
+        show(
+            "", Table("The words that matter most", ["word", *columns], rows, [TWO_KINDS] if explanation.final else [])
+        )
