@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import pandas as pd
 import pytest
 import tiny
 import torch
@@ -77,6 +78,8 @@ def test_a_transformers_run(run_on_gpu, tmp_path, monkeypatch):
     # The library `transformers` looks whether a batch has any padding.
     run_on_gpu(toy.tickets(60), "model=transformer", f"model.name={name}", "mc.passes=2", waits_in_a_step=1)
     assert devices == [True, True]
+    # Rounding differs between devices, and would move a confidence if it were a feature.
+    assert not pd.read_parquet(tmp_path / "run/predictions.parquet")["emb_grad_mean"].any()
 
 
 def test_a_gpus_batches_grow_with_its_memory(run):

@@ -123,7 +123,12 @@ def _batch_statistics(network: SubwordNetwork, linear_only: bool, ids: Tensor) -
     word_entries = recorded.table.numel()
     other_entries = sum(parameter.numel() for parameter in network.parameters()) - word_entries
     found = moments.statistics(others, linear_entries if linear_only else other_entries, scale)
-    return torch.cat([found, moments.statistics(words, word_entries, scale)], dim=1)
+    of_words = moments.statistics(words, word_entries, scale)
+    if not linear_only:
+        # Under a layer norm the word embedding's gradient sums to zero. A calibrator must not learn the rounding.
+        _, _, mean, _, magnitude = of_words.T
+        mean[mean.abs() * word_entries < 1e-5 * magnitude] = 0
+    return torch.cat([found, of_words], dim=1)
 
 
 def _by_position(calls: list[Tensor], texts: int) -> Tensor:

@@ -161,14 +161,6 @@ class Pretrained(Transformer):
         outputs = Outputs.of_logits(self.labels, np.stack([scores for scores, _ in found]))
         return replace(outputs, embeddings=found[0][1].astype(np.float32))
 
-    def classify_with_gradients(self, texts: Sequence[str]) -> Outputs:
-        """Under a layer norm the word embedding's gradient sums to zero. A calibrator must not learn the rounding."""
-        outputs = super().classify_with_gradients(texts)
-        signals = outputs.signals
-        entries = max(network.encoder.get_input_embeddings().weight.numel() for network, _ in self._loaded)
-        rounding = np.abs(signals["emb_grad_mean"]) * entries < 1e-5 * signals["emb_grad_abs_sum"]
-        return replace(outputs, signals=signals | {"emb_grad_mean": np.where(rounding, 0, signals["emb_grad_mean"])})
-
     def classify_rows(self, rows: Rows, gradients: bool = False, description: str = "") -> Outputs:
         """The answers and their probabilities are always those without dropout."""
         outputs = self.outputs(rows.texts, gradients, description)
