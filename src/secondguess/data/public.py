@@ -4,7 +4,6 @@ import re
 import tarfile
 from importlib import resources
 from pathlib import Path
-from statistics import multimode
 from typing import Any
 
 import pandas as pd
@@ -13,6 +12,7 @@ from secondguess.data.dataset import Dataset, Source, Task
 from secondguess.data.downloads import Remote, fetch
 from secondguess.data.rows import Rows
 from secondguess.data.splits import split, split_by_row
+from secondguess.files.labels import majority
 from secondguess.store.files import checksum, read_json
 
 DEV_SHARE = 0.2
@@ -118,9 +118,7 @@ class StanceRaters(Source):
         files = Files()
         table = pd.read_csv(files.path("stance_raters/GWSD.tsv"), sep="\t").drop_duplicates("sentence")
         votes = [tuple(row) for row in table.filter(like="worker_").to_numpy()]
-        leaders = [multimode(row) for row in votes]
-        labels = [names[0] if len(names) == 1 else "" for names in leaders]
-        rows = Rows(table["sentence"].tolist(), labels, votes=votes)
+        rows = Rows(table["sentence"].tolist(), list(map(majority, votes)), votes=votes)
         rest, test = split(rows.take(rows.labelled), 0.3)
         return Dataset(*split(rest, DEV_SHARE), test, files.checksums)
 

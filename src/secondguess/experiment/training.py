@@ -218,7 +218,7 @@ def _assembled(jobs: list[Job], tokens: Tokenizer) -> Trained:
     model = jobs[0].architecture
     assert isinstance(model, Ensemble)
     ensemble = model.with_networks([job.trained() for job in jobs])
-    device = jobs[0].trainer.scoring_device()
+    device = jobs[0].trainer.scoring_device()  # Only now is torch sure to be imported.
     ensemble.use_device(device)
     words = model.vocabulary.words if isinstance(model, WordEnsemble) else ()
     members = [job.key for job in jobs]

@@ -108,14 +108,14 @@ def _between(run: Run, texts: pd.DataFrame, other: Run, theirs: pd.DataFrame) ->
     """The test for which `other` is the control: it differs only in having fewer rows, or no wrong labels."""
     own, control = (flatten(result_settings(side.config)) for side in (run, other))
     differing = {key for key in own | control if own.get(key) != control.get(key)}
+    if len(differing) != 1 or rows_digest(run) != rows_digest(other):
+        return
     after, before = ({kind: side[kind][side["in_scope"]].to_numpy() for kind in KINDS} for side in (texts, theirs))
     rows = len(after["aleatoric"])
 
     def change(kind: str, at: np.ndarray) -> float:
         return after[kind][at].mean() / before[kind][at].mean() - 1
 
-    if rows_digest(run) != rows_digest(other):
-        return
     shots, fewer = (settings["dataset.shots"] or np.inf for settings in (own, control))
     if differing == {"dataset.shots"} and shots > fewer:
         yield Trial(f"size, from {fewer} shots", "epistemic", lambda kind, at: -change(kind, at), rows, alone=True)
