@@ -33,12 +33,10 @@ def audit(form: str, columns: str = "") -> str:
 
 
 # Each step's folder, and the arguments of `secondguess`. The slowest come first, so that no core waits at the end.
-PAPERS = {
+STEPS = {
     "word_level_paper": "run experiment=word_level_paper",
     "confidence": "run -m experiment=confidence_tables",
     "word_level_lstm": "run -m experiment=word_level seed=0,1,2",
-}
-STEPS = PAPERS | {
     "recipe_strongest": f"run -m {INTENTS} experiment=strongest mc.passes=0",
     "ablation_decomposition": "run -m experiment=ablation_decomposition",
     "ablation_traffic": "run -m experiment=ablation_traffic dataset=clinc150",
@@ -69,6 +67,7 @@ STEPS = PAPERS | {
     "audit_stance": f"audit -m {LOGS}/stance.csv features=fused,quick",
     "audit_babe": f"audit -m {LOGS}/babe.csv features=fused,quick",
 }
+PAPERS = [step for step in STEPS if step.startswith(("confidence", "word_level"))]
 AT_ONCE = 2  # Much of a run keeps only one core busy.
 
 

@@ -22,4 +22,5 @@ def test_publishing_some_steps_leaves_the_other_steps_rows(tmp_path, monkeypatch
     assert (
         tmp_path / "old/all.tex"
     ).read_text() == "\\input{table_2}\n\\input{gains}\n\\input{traffic}\n\\end{document}"
+    assert published(reproduce.PAPERS)[1] == "new"
     assert published(reproduce.STEPS) == ["new"] * 5
