@@ -26,7 +26,7 @@ RECIPES = (
     "features=fused calibrator=logistic",
     "features=encoder calibrator=logistic",
     "experiment=best",
-    "model=transformer",
+    "model=transformer trainer.precision=auto",
     "experiment=strongest",
 )
 SHOWN = ("pearson", "brier", "aurc", "ece", "coverage_at_1pct")

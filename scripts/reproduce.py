@@ -49,7 +49,8 @@ STEPS = {
     "word_level_bilstm_prefix": "run experiment=word_level model=bilstm mc.decomposition=prefix "
     "study.corpus_texts=100 study.corpus_max_words=50 study.sample_texts=10 mc.max_texts=200",
     "disfl_qa": "run experiment=confidence dataset=disfl_qa",
-    "transformer_trees": "run experiment=confidence model=transformer dataset=hwu64 features=gradient mc.passes=0",
+    "transformer_trees": "run experiment=confidence model=transformer dataset=hwu64 features=gradient mc.passes=0 "
+    "trainer.precision=auto",
     **{
         f"ablation_{name}": f"run -m experiment=ablation_{name}"
         for name in ("crossfit", "architecture", "size", "overconfident", "focal", "features", "calibrator", "rows")
@@ -69,6 +70,8 @@ STEPS = {
 }
 PAPERS = [step for step in STEPS if step.startswith(("confidence", "word_level"))]
 AT_ONCE = 2  # Much of a run keeps only one core busy.
+# glibc would hand each large tensor back to the system, which makes a training step on IMDB half as long again.
+KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str(2**31)}
 
 
 def command(step: str) -> list[str]:
@@ -132,15 +135,18 @@ def publish() -> None:
         shutil.copy(figure, REFERENCE / "figures" / f"paper_settings_{figure.name}")
 
 
+def environment() -> dict[str, str]:
+    """Each step gets its share of the cores, so that a run's recorded seconds do not depend on the step beside it."""
+    cores = str(max(1, joblib.cpu_count() // AT_ONCE))
+    return {"OMP_NUM_THREADS": cores, "LOKY_MAX_CPU_COUNT": cores} | KEEP_MEMORY | os.environ
+
+
 def run_step(step: str) -> bool:
     """Whether it succeeded. Its output goes into a log, since steps run side by side."""
     log = RUNS / f"{step}.log"
     print(f"$ {shlex.join(command(step))}", file=sys.stderr)
-    threads = {"OMP_NUM_THREADS": str(max(1, joblib.cpu_count() // AT_ONCE))}
     with log.open("a", encoding="utf-8") as file:
-        ended = subprocess.run(
-            [sys.executable, "-m", *command(step)], env=threads | os.environ, stdout=file, stderr=file
-        )
+        ended = subprocess.run([sys.executable, "-m", *command(step)], env=environment(), stdout=file, stderr=file)
     print(f"{step} {f'failed: see {log}' if ended.returncode else 'is done'}.", file=sys.stderr)
     return not ended.returncode
 
@@ -165,7 +171,7 @@ def main() -> None:
     if not options.no_publish:
         if steps == list(STEPS):
             compare = [sys.executable, "scripts/compare_recipes.py", "--output", str(REFERENCE / "recipes_on_dev")]
-            subprocess.run(compare, check=True)
+            subprocess.run(compare, env=environment(), check=True)
         publish()
     print(f"That took {(time.monotonic() - started) / 60:.0f} minutes.", file=sys.stderr)
 
