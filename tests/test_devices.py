@@ -15,7 +15,7 @@ from secondguess.classifiers.network import repeatable
 from secondguess.classifiers.transformer.network import TransformerNetwork
 from secondguess.data.tokens import END
 from secondguess.rewriting.pointer import PointerGenerator, rewriter_statistics
-from secondguess.training.fit import Member
+from secondguess.training.member import MemberModule
 
 BRIEF = ["trainer.accelerator=cuda", "trainer.max_epochs=1", "dataset.certify=0", "features=paper", "ensemble.size=2"]
 TEXTS = ["refund my payment", "", "call N1 no N2 now"]
@@ -38,7 +38,7 @@ def run_on_gpu(cli, no_report, empty_cache, tmp_path, monkeypatch):
         with fake_gpu() as gpu:
             waits = []  # so far, at the start and at the end of each training step
             for hook in ("on_train_batch_start", "on_train_batch_end"):
-                monkeypatch.setattr(Member, hook, lambda *_: waits.append(gpu.calls["waits", True]))
+                monkeypatch.setattr(MemberModule, hook, lambda *_: waits.append(gpu.calls["waits", True]))
             cli("run", file, *overrides, *BRIEF, f"hydra.run.dir={folder}")
             assert {end - start for start, end in zip(waits[::2], waits[1::2], strict=True)} == {waits_in_a_step}
             assert gpu.calls["rnn not deterministic", True] == 0

@@ -26,9 +26,9 @@ from secondguess.experiment.compose import composed
 from secondguess.experiment.config import build_experiment
 from secondguess.experiment.training import plan_members
 from secondguess.store.cache import Cache
-from secondguess.training.fit import Member
 from secondguess.training.fit import train as train_member
 from secondguess.training.job import WEIGHTS
+from secondguess.training.member import MemberModule
 
 ROWS = pd.DataFrame(toy.tickets(48), columns=["text", "label"])
 TEXTS = ["refunds for my parcel please!", "", "password password locked", "why is the invoice still not paid today"]
@@ -264,7 +264,7 @@ def test_other_weights_under_the_same_name_are_another_member(tmp_path):
 
 def test_a_member_that_resumes_ends_with_the_same_weights(bert, tmp_path, monkeypatch):
     whole = member(bert, tmp_path / "whole")
-    broken, start, epochs = replace(whole, cache=Cache(tmp_path / "broken")), Member.on_train_epoch_start, []
+    broken, start, epochs = replace(whole, cache=Cache(tmp_path / "broken")), MemberModule.on_train_epoch_start, []
     train_member(whole)
 
     def failing_once(self):
@@ -273,7 +273,7 @@ def test_a_member_that_resumes_ends_with_the_same_weights(bert, tmp_path, monkey
             raise MemoryError
         start(self)
 
-    monkeypatch.setattr(Member, "on_train_epoch_start", failing_once)
+    monkeypatch.setattr(MemberModule, "on_train_epoch_start", failing_once)
     with pytest.raises(MemoryError):
         train_member(broken)
     train_member(broken)

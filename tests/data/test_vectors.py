@@ -8,7 +8,7 @@ from gensim.models import KeyedVectors
 from secondguess import SecondguessError
 from secondguess.data.tokens import Tokenizer, Vocabulary
 from secondguess.data.vectors import coverage, read_vectors, train_word2vec
-from secondguess.training.fit import Member
+from secondguess.training.member import MemberModule
 
 VOCABULARY = Vocabulary.fit(Tokenizer(), ["café film paris zzz"])
 VECTORS = {"Film": [9, 9], "film": [1, 2], "Paris": [3, 4], "PARIS": [8, 8], "café": [5, 6], "other": [7, 7]}
@@ -64,7 +64,7 @@ def test_a_files_vectors_start_at_one_length(few_tickets, tmp_path, monkeypatch,
     file = tmp_path / "vectors.txt"
     file.write_text("".join(f"{word} {' '.join(map(str, row))}\n" for word, row in vectors.items()))
     job = toy.jobs(few_tickets, tmp_path, f"embeddings.vectors={file}", "model.embedding_size=64", *asked)[0]
-    start = Member(job, tmp_path).network.embedding.weight.detach().numpy()
+    start = MemberModule(job, tmp_path).network.embedding.weight.detach().numpy()
     for word, row in vectors.items():
         found = start[job.architecture.vocabulary.index[word]]
         assert found == pytest.approx(length * row / np.linalg.norm(row), rel=0.04)

@@ -17,7 +17,7 @@ def measured(confidence, correct, **binning):
     """By way of Lightning's loop and the callbacks, as in a run."""
     rows = pd.DataFrame({"confidence": confidence, "baseline": confidence, "correct": np.array(correct, bool)})
     callbacks = [Metrics(names=sorted(set(metrics.MEASURES) - {"ece"})), Reliability(**binning)]
-    looped, direct = Evaluation(rows, None), Evaluation(rows, None)
+    looped, direct = Evaluation(rows, None, None), Evaluation(rows, None, None)
     run_in_lightning(looped, callbacks)
     for callback in callbacks:
         callback.evaluate(direct)

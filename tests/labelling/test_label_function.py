@@ -10,10 +10,10 @@ from scipy import sparse
 from secondguess import SecondguessError
 from secondguess.labelling import api, learner, source, views
 from secondguess.labelling.api import label
-from secondguess.labelling.progress import Entry
+from secondguess.labelling.progress import LabelEntry
 from secondguess.labelling.result import Result
 from secondguess.labelling.rounds import Labelling
-from secondguess.labelling.starting import Request, begun
+from secondguess.labelling.starting import LabelRequest, begun
 
 LOG = toy.log(600).set_axis([f"t{number}" for number in range(600, 0, -1)])
 
@@ -187,10 +187,10 @@ def redrawn(frame, truth, max_error=None, budget=None):
     """Everything before the draw is fixed, so only the draw and what follows are repeated."""
 
     def review(labelling, rows):
-        labelling.progress.record += [Entry(row, truth[row], "", len(labelling.progress.sheets)) for row in rows]
+        labelling.progress.record += [LabelEntry(row, truth[row], "", len(labelling.progress.sheets)) for row in rows]
         labelling._count_votes()
 
-    with begun(frame, Request(max_error, budget, assurance=0.8, classes=None, overrides=[]), None) as first:
+    with begun(frame, LabelRequest(max_error, budget, assurance=0.8, classes=None, overrides=[]), None) as first:
         while len(rows := first.pending()) and not first.progress.check:
             review(first, rows.tolist())
     check = first.check

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import toy
 
-from secondguess.evaluation.scores import Score
+from secondguess.evaluation.scores import ScoreColumn
 from secondguess.report.differences import difference
 from secondguess.report.table import MISSING, Table, mean_and_spread, numeric, with_interval
 from secondguess.store.files import checksum
@@ -202,7 +202,7 @@ def test_a_tables_intervals_draw_dependent_rows_together(column):
         rows = pd.DataFrame({"text": [f"{'x' * size} order {row}" for row, size in enumerate(cluster)]})
         if column == "group":
             rows = rows.assign(text=["x" * row for row in rows.index], group=cluster)
-        first, second = (Score(np.ones(len(rows)), 1.0 * (cluster % k > 0)) for k in (5, 2))
+        first, second = (ScoreColumn(np.ones(len(rows)), 1.0 * (cluster % k > 0)) for k in (5, 2))
         return difference(SimpleNamespace(predictions=rows, config={}), [(first, second)], "accuracy")
 
     assert gain(10) == pytest.approx(gain(1))

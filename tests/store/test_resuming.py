@@ -8,7 +8,7 @@ import pytest
 import toy
 
 from secondguess.experiment.compose import composed
-from secondguess.experiment.saved import was_made_by
+from secondguess.experiment.run import was_made_by
 from secondguess.store.runs import Run
 
 SAVED = Path(__file__).parents[1] / "saved"

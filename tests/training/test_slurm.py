@@ -9,7 +9,7 @@ from toy import jobs, weights
 from secondguess.experiment.compose import composed
 from secondguess.experiment.config import build_experiment
 from secondguess.store.runs import Run
-from secondguess.training.fit import Member
+from secondguess.training.member import MemberModule
 from secondguess.training.slurm import Slurm, _Task
 
 SLURM = ["executor=slurm", "executor.minutes=10", "executor.poll_seconds=0.3"]
@@ -61,7 +61,7 @@ def test_sigterm_requeues_a_preempted_member_but_no_cancelled_one(
     task = {"SUBMITIT_EXECUTOR": "slurm", "SLURM_JOB_ID": "9", "SLURM_ARRAY_JOB_ID": "7", "SLURM_ARRAY_TASK_ID": "1"}
     for name, value in task.items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr(Member, "on_train_epoch_start", lambda _: signal.raise_signal(signal.SIGTERM))
+    monkeypatch.setattr(MemberModule, "on_train_epoch_start", lambda _: signal.raise_signal(signal.SIGTERM))
     with pytest.raises(SystemExit, match="told to stop"):
         _Task()(jobs(few_tickets, tmp_path / "cache")[0])
     assert ("requeue 7_1" in (tmp_path / "calls").read_text()) == requeued

@@ -10,15 +10,15 @@ from toy import jobs, weights
 from secondguess import SecondguessError
 from secondguess.experiment.compose import composed
 from secondguess.store.files import read_json
-from secondguess.training.fit import Member
 from secondguess.training.fit import train as train_member
 from secondguess.training.job import HISTORY, WEIGHTS, TrainerConfig
+from secondguess.training.member import MemberModule
 
 
 @pytest.mark.parametrize("torn", [False, True])
 def test_a_member_resumes_from_its_last_whole_epoch(few_tickets, tmp_path, monkeypatch, torn):
     straight, broken = (jobs(few_tickets, tmp_path / name)[0] for name in "ab")
-    expected, step, epochs = weights(straight), Member.training_step, []
+    expected, step, epochs = weights(straight), MemberModule.training_step, []
 
     def watched(self, batch):
         epochs.append(self.current_epoch)
@@ -26,7 +26,7 @@ def test_a_member_resumes_from_its_last_whole_epoch(few_tickets, tmp_path, monke
             raise KeyError
         return step(self, batch)
 
-    monkeypatch.setattr(Member, "training_step", watched)
+    monkeypatch.setattr(MemberModule, "training_step", watched)
     with pytest.raises(KeyError):
         train_member(broken)
     if torn:
@@ -48,13 +48,13 @@ def test_early_stopping_keeps_the_best_epoch(few_tickets, tmp_path):
 
 @pytest.mark.parametrize(("precision", "native"), [("bfloat16", False), ("auto", True), ("auto", False)])
 def test_mixed_precision_computes_in_bfloat16_and_keeps_float32(few_tickets, tmp_path, monkeypatch, precision, native):
-    step, mixed = Member.training_step, set()
+    step, mixed = MemberModule.training_step, set()
 
     def watched(self, batch):
         mixed.add(torch.is_autocast_enabled("cpu"))
         return step(self, batch)
 
-    monkeypatch.setattr(Member, "training_step", watched)
+    monkeypatch.setattr(MemberModule, "training_step", watched)
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
     monkeypatch.setattr(torch.ops.mkldnn, "_is_mkldnn_bf16_supported", lambda: True, raising=False)
     train_member(job := jobs(few_tickets, tmp_path, "model=gru", f"trainer.precision={precision}")[0])
@@ -83,7 +83,7 @@ def test_a_nan_loss_names_the_member(cli, few_tickets, tmp_path):
 
 
 def test_sigterm_is_no_success(few_tickets, tmp_path, monkeypatch):
-    monkeypatch.setattr(Member, "on_train_epoch_start", lambda _: signal.raise_signal(signal.SIGTERM))
+    monkeypatch.setattr(MemberModule, "on_train_epoch_start", lambda _: signal.raise_signal(signal.SIGTERM))
     with pytest.raises(SecondguessError, match="member 0 was told to stop"):
         train_member(jobs(few_tickets, tmp_path)[0])
 
@@ -105,7 +105,7 @@ def test_the_rate_rises_holds_and_falls():
 
 
 def test_sigterm_ends_a_whole_sweep(cli, few_tickets, empty_cache, tmp_path, monkeypatch):
-    monkeypatch.setattr(Member, "on_train_epoch_start", lambda _: signal.raise_signal(signal.SIGTERM))
+    monkeypatch.setattr(MemberModule, "on_train_epoch_start", lambda _: signal.raise_signal(signal.SIGTERM))
     outcome = cli("run", "-m", few_tickets, *toy.SMALL, "seed=0,1", f"hydra.sweep.dir={tmp_path / 'sweep'}", fails=True)
     assert "was told to stop" in outcome.err
     assert "Job 1" not in outcome.err

@@ -17,7 +17,7 @@ WORDS = "embeddings.word_embeddings.weight"
 RUNTIME = "com.microsoft"  # the domain of ONNX Runtime's own operators
 
 
-class Architecture(NamedTuple):
+class Shape(NamedTuple):
     layers: int
     heads: int
     width: int
@@ -49,7 +49,7 @@ class _Rounded(NamedTuple):
 class _Builder:
     """Each method adds nodes to the graph, and returns the name of their output. N is B * T."""
 
-    def __init__(self, weights: Weights, shape: Architecture) -> None:
+    def __init__(self, weights: Weights, shape: Shape) -> None:
         self.weights = weights
         self.shape = shape
         self.nodes: list[Any] = []
@@ -129,7 +129,7 @@ class _Builder:
         return self.norm(self.op("Add", states, self.linear(update, f"{name}.dense")), f"{name}.LayerNorm")
 
 
-def graph(weights: Weights, shape: Architecture) -> bytes:
+def graph(weights: Weights, shape: Shape) -> bytes:
     """An ONNX model from subword `ids` [B, T] to pooled states, from `quantised` weights."""
     from onnx import TensorProto, helper, numpy_helper
 

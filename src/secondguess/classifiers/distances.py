@@ -5,6 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Each row at length 1, in float32. A zero row stays zero."""
+    return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12)).astype(np.float32, copy=False)
+
+
 def class_gaussians(vectors: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The whitening matrix [D, D] of the classes' one covariance (Ledoit and Wolf), and their whitened means [C, D]."""
     from sklearn.covariance import ledoit_wolf  # Slow to import, and only fitting needs it.

@@ -10,6 +10,7 @@ import numpy as np
 from safetensors import deserialize
 
 from secondguess.classifiers import bert, pretrained
+from secondguess.classifiers.distances import unit
 from secondguess.classifiers.embedder import SETTINGS, Embedder, chosen_prompt
 from secondguess.errors import SecondguessError
 from secondguess.store.files import read_json, write_json
@@ -83,8 +84,7 @@ class Int8Embedder(Embedder):
             batches += [rows[start : start + size] for start in range(0, len(rows), size)]
 
         def embedded(rows: list[int]) -> tuple[list[int], np.ndarray]:
-            pooled = forward(np.array([ids[row] for row in rows], dtype=np.int64))
-            return rows, pooled / np.linalg.norm(pooled, axis=1, keepdims=True).clip(min=1e-12)
+            return rows, unit(forward(np.array([ids[row] for row in rows], dtype=np.int64)))
 
         with thread_pool(pool_size()) if len(batches) > 1 else nullcontext(map) as each:
             yield from each(embedded, batches)
@@ -110,7 +110,7 @@ class _Source:
         self.reading = self._optional("sentence_bert_config.json") if self.modules else {}
         self.whole = self._optional("config_sentence_transformers.json") if self.modules else {}
 
-    def architecture(self) -> bert.Architecture:
+    def architecture(self) -> bert.Shape:
         config = self.config
         plain = config.get("model_type") == "bert" and config.get("hidden_act") == "gelu"
         if not plain or config.get("is_decoder") or not config.keys() >= set(SIZES):
@@ -119,7 +119,7 @@ class _Source:
         if config.get("position_embedding_type", "absolute") != "absolute" or not options.items() <= USUAL.items():
             raise Unsupported("it has settings that the int8 form lacks")
         width = config["hidden_size"]
-        return bert.Architecture(
+        return bert.Shape(
             layers=config["num_hidden_layers"],
             heads=config["num_attention_heads"],
             width=width,
@@ -166,7 +166,7 @@ class _Source:
             raise Unsupported(f"its tokenizer is a {kind}")
         return tokenizer
 
-    def graph(self, shape: bert.Architecture) -> bytes:
+    def graph(self, shape: bert.Shape) -> bytes:
         tensors = deserialize(self._file("model.safetensors").read_bytes())
         weights = {name: _float32(tensor) for name, tensor in tensors if tensor["dtype"] in ("F32", "F16", "BF16")}
         try:

@@ -24,7 +24,7 @@ REMEMBERED = 1 << 16  # words
 RANDOM_NEGATIVES = 2  # beside the hard ones, for each of a class's own rows
 FEWEST_ROWS = 50  # A smaller class gets as many negatives as one of this size.
 
-Terms = dict[str, int]
+TermColumns = dict[str, int]
 Lookup = Callable[[Any], list[int]]  # the columns of a text's phrases, or of a word's character n-grams
 
 
@@ -38,12 +38,12 @@ class Lexical(Classifier):
     fold_apostrophes: bool = False
     hard_negatives: Count | None = None  # rows of other classes that a class is fitted on, for each of its own
 
-    _terms: list[Terms]  # the columns of words and word pairs, and those of character n-grams
+    _terms: list[TermColumns]  # the columns of words and word pairs, and those of character n-grams
     _seen: dict[str, list[int]]  # the columns of each word's character n-grams
 
     def vectors(self, texts: Sequence[str]) -> "csr_matrix":
         """Learn the terms from `texts`, and return their TF-IDF, [N, D]. Each kind of term has rows of unit length."""
-        terms: list[Terms] = [{}, {}]
+        terms: list[TermColumns] = [{}, {}]
         growing = (lambda words: _added(_phrases(words), terms[0]), lambda word: _added(_ngrams(word), terms[1]))
         self._terms = []
         self._seen = {}
@@ -166,27 +166,27 @@ def _ngrams(word: str) -> list[str]:
     return [padded[start : start + size] for size in range(2, 6) for start in range(len(padded) - size + 1)]
 
 
-def _known(row: list[str], terms: Terms) -> list[int]:
+def _known(row: list[str], terms: TermColumns) -> list[int]:
     return [column for column in map(terms.get, row) if column is not None]
 
 
-def _count(documents: list[list[str]], columns: Sequence[Lookup], terms: list[Terms]) -> list["csr_matrix"]:
+def _count(documents: list[list[str]], columns: Sequence[Lookup], terms: list[TermColumns]) -> list["csr_matrix"]:
     """Counts of words and word pairs, and of character 2- to 5-grams within words.
 
     Each distinct word is cut into n-grams once, where scikit-learn's analyser would cut every occurrence.
     """
-    distinct = Terms()
+    distinct = TermColumns()
     occurrences = _tally((_added(words, distinct) for words in documents), distinct)  # [N, words]
     phrases = _tally(map(columns[0], documents), terms[0])  # [N, phrases]
     ngrams = _tally(map(columns[1], distinct), terms[1])  # [words, n-grams]
     return [phrases, occurrences @ ngrams]
 
 
-def _added(row: list[str], terms: Terms) -> list[int]:
+def _added(row: list[str], terms: TermColumns) -> list[int]:
     return [terms.setdefault(term, len(terms)) for term in row]
 
 
-def _tally(rows: Iterable[list[int]], terms: Terms) -> "csr_matrix":
+def _tally(rows: Iterable[list[int]], terms: TermColumns) -> "csr_matrix":
     from scipy import sparse
 
     columns: list[int] = []

@@ -9,9 +9,10 @@ from secondguess import __version__
 
 RUN_EXAMPLES = """\
 common overrides:
-  dataset=      rotten_tomatoes, imdb, clinc150, clinc150_domain, banking77, hwu64, snips, snips_asr, disfl_qa
+  dataset=      rotten_tomatoes, imdb, clinc150, clinc150_domain, banking77, hwu64, snips, stance_raters,
+                snips_asr, disfl_qa
   model=        lstm, gru, bilstm, transformer, lexical, encoder, pointer_generator
-  features=     fused, paper, posterior, ensemble, gradient, agreement, lexical, encoder, encoders
+  features=     fused, paper, posterior, ensemble, gradient, agreement, lexical, quick, encoder, encoders
   calibrator=   logistic, gbdt, temperature, isotonic, softmax
   experiment=   quick, best, strongest, confidence, confidence_tables, compare_scores, word_level, ablation_...
   loss=         cross_entropy, focal, smoothed          head=  linear, cosine

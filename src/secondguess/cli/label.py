@@ -14,14 +14,14 @@ from secondguess.labelling.folder import Folder
 from secondguess.labelling.progress import PAGE, TYPED
 from secondguess.labelling.result import Result, status
 from secondguess.labelling.rounds import Labelling
-from secondguess.labelling.starting import Request, begun
+from secondguess.labelling.starting import LabelRequest, begun
 from secondguess.serving.pipes import as_file
 
 CLASSES_SHOWN = 15
 
 
 def main(arguments: Namespace) -> None:
-    request = Request(
+    request = LabelRequest(
         max_error=arguments.max_error,
         budget=arguments.budget,
         assurance=arguments.assurance,

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from secondguess.classifiers.distances import class_gaussians, mahalanobis, neighbours
+from secondguess.classifiers.distances import class_gaussians, mahalanobis, neighbours, unit
 from secondguess.classifiers.outputs import Outputs
 from secondguess.store.component import Component
 
@@ -69,10 +69,10 @@ class Mahalanobis(Score):
 
 class Neighbours(Score):
     def prepare(self, embeddings: np.ndarray, classes: np.ndarray) -> None:
-        self.index = _unit(embeddings)
+        self.index = unit(embeddings)
 
     def of(self, outputs: Outputs) -> np.ndarray | None:
-        return None if outputs.embeddings is None else neighbours(_unit(outputs.embeddings), self.index)[0]
+        return None if outputs.embeddings is None else neighbours(unit(outputs.embeddings), self.index)[0]
 
 
 def _has_own_probabilities(outputs: Outputs) -> bool:
@@ -82,7 +82,3 @@ def _has_own_probabilities(outputs: Outputs) -> bool:
 
 def _entropy(probabilities: np.ndarray) -> np.ndarray:
     return -(probabilities * np.log(probabilities.clip(min=1e-300))).sum(-1)
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12)).astype(np.float32)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -81,3 +82,23 @@ class Log(UserFiles):
             if len(texts) == MIN_TEXTS:
                 break
         return len(texts) >= MIN_TEXTS and len(set(dataset.train.labels)) > 1 and len(dataset.test) > 0
+
+
+class Unanswered(Log):
+    """The file of an audit whose model is at hand, so that the rows need not hold its answers."""
+
+    has_answers = False
+
+    @classmethod
+    def like(cls, log: Log) -> Self:
+        for key in ("prediction", "confidence", "scores", "scale", "extract"):
+            if getattr(log, key):
+                raise SecondguessError(f"dataset.{key} would have no effect: the model itself answers. Leave it out.")
+        return cls(**log.model_dump())
+
+    def read(self, task: Task) -> Dataset:
+        dataset = UserFiles.read(self, task)
+        if not self.train:
+            return dataset
+        audited = Rows.join([dataset.train, dataset.certify, dataset.test])
+        return self._with_extra(dataset, Path(self.train).expanduser(), audited)

@@ -1,1 +1,1 @@
-"""Metrics, the callbacks that drive them, routing, intervals and certified thresholds."""
+"""Metrics, the callbacks that drive them, and their intervals."""

@@ -24,7 +24,7 @@ class Evaluation:
 
     predictions: pd.DataFrame
     folder: Path
-    dataset: Any = None
+    dataset: Dataset
     fitted: Any = None  # an `experiment.fit.Fitted`, which this layer cannot import
     sections: list[str] = field(default_factory=list)
 

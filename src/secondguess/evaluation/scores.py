@@ -31,15 +31,15 @@ MEANINGS = {
 }
 
 
-class Score(NamedTuple):
+class ScoreColumn(NamedTuple):
     values: np.ndarray  # [N], larger for more trust; NaN for a row that it skipped
     correct: np.ndarray  # [N], of the answers that it is held to
     probability: bool = True
 
-    def take(self, rows: np.ndarray | slice) -> "Score":
-        return Score(self.values[rows], self.correct[rows], self.probability)
+    def take(self, rows: np.ndarray | slice) -> "ScoreColumn":
+        return ScoreColumn(self.values[rows], self.correct[rows], self.probability)
 
-    def rated(self) -> "Score":
+    def rated(self) -> "ScoreColumn":
         return self.take(~np.isnan(self.values))
 
     def measure(self, metric: Metric) -> float:
@@ -56,7 +56,7 @@ def score_title(name: str) -> str:
     return name
 
 
-def confidence_scores(predictions: "pd.DataFrame") -> dict[str, Score]:
+def confidence_scores(predictions: "pd.DataFrame") -> dict[str, ScoreColumn]:
     """`attrs["scores"]` names the columns beside `confidence` that are scores, with any `sign` and `probability`.
 
     A score NAME that has answers of its own has their correctness in the column NAME_correct.
@@ -68,7 +68,7 @@ def confidence_scores(predictions: "pd.DataFrame") -> dict[str, Score]:
         column = predictions.get("confidence" if name == "calibrated" else name)
         if column is not None and column.notna().any():
             correct = predictions.get(f"{name}_correct", predictions["correct"])
-            scores[name] = Score(
+            scores[name] = ScoreColumn(
                 values=traits.get("sign", 1) * column.to_numpy(dtype=float),
                 correct=correct.to_numpy(dtype=float, na_value=np.nan),
                 probability=traits.get("probability", True),

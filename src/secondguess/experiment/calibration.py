@@ -68,5 +68,5 @@ def calibrate(experiment: Experiment, trained: TrainedParts, unseen: Unseen, jud
         correct=correct,
         inputs=inputs,
         targets=targets,
-        notes=[Message(str(note)) for note in (*fusion_notes, *calibrator_notes)],
+        notes=[Message(note) for note in (*fusion_notes, *calibrator_notes)],
     )

@@ -6,8 +6,7 @@ from typing import Any
 from secondguess.classifiers.base import HasDropout
 from secondguess.console import note
 from secondguess.data.dataset import Dataset
-from secondguess.data.logs import Log
-from secondguess.data.unanswered import Unanswered
+from secondguess.data.logs import Log, Unanswered
 from secondguess.errors import SecondguessError, import_extra
 from secondguess.experiment import rules
 from secondguess.experiment.instantiate import instantiate, validated

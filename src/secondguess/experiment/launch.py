@@ -24,7 +24,7 @@ from secondguess.store.cache import Cache
 from secondguess.store.plugins import import_plugins
 from secondguess.store.runs import Run
 
-Job = Callable[[DictConfig], float]
+SweepJob = Callable[[DictConfig], float]
 
 
 def launch(
@@ -59,7 +59,7 @@ def _check_extras(given: dict[str, str]) -> None:
         import_extra("optuna", "search")
 
 
-def _sweep(hydra: Hydra, overrides: list[str], job: Job) -> None:
+def _sweep(hydra: Hydra, overrides: list[str], job: SweepJob) -> None:
     config = hydra.compose_config("config", overrides, RunMode.MULTIRUN)
     jobs = sweep_jobs(hydra, config.hydra.sweeper.get("params"), overrides)
     refuse_unread(overrides, (hydra.compose_config("config", own, RunMode.RUN) for own in jobs))
@@ -75,7 +75,7 @@ def _sweep(hydra: Hydra, overrides: list[str], job: Job) -> None:
             shutil.rmtree(folder)
 
 
-def _search(hydra: Hydra, config: DictConfig, overrides: list[str], job: Job) -> None:
+def _search(hydra: Hydra, config: DictConfig, overrides: list[str], job: SweepJob) -> None:
     """In the direction that suits the objective, and seeded, so that the same command repeats and resumes a search."""
     sweeper = config.hydra.sweeper
     defaults = []

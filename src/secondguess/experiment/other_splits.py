@@ -47,7 +47,7 @@ def dev_metrics(experiment: Experiment, fitted: Fitted, dataset: Dataset, folder
         scores = standard.on_dev(fold, outputs)
         tables.append(with_scores(fitted, pd.DataFrame(columns), own_probabilities(outputs), scores))
     callbacks = [Metrics(names=list(MEASURES)), *experiment.measuring]  # Any measure may be the objective.
-    return {"dev": fitted.evaluate(Evaluation(pd.concat(tables, ignore_index=True), folder), callbacks)}
+    return {"dev": fitted.evaluate(Evaluation(pd.concat(tables, ignore_index=True), folder, dataset), callbacks)}
 
 
 def shift_metrics(experiment: Experiment, fitted: Fitted, dataset: Dataset, folder: Path) -> dict[str, Any]:
@@ -57,7 +57,7 @@ def shift_metrics(experiment: Experiment, fitted: Fitted, dataset: Dataset, fold
         split = f"test ({name})"
         outputs = fitted.classify(rows, split)
         scored = fitted.score(rows, outputs)
-        evaluation = Evaluation(prediction_table(fitted, rows, outputs, scored, split), folder)
+        evaluation = Evaluation(prediction_table(fitted, rows, outputs, scored, split), folder, dataset)
         found[name] = fitted.evaluate(evaluation, experiment.measuring)
         if fitted.certificate:
             found[name]["guarantee"] = outcomes.summary(fitted.certificate, scored, False, fitted.pipeline.labels)

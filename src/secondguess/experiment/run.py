@@ -1,6 +1,7 @@
 """One run, from a composed config to a finished folder."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -16,19 +17,20 @@ from secondguess.evaluation.callbacks import Evaluation
 from secondguess.experiment.config import Experiment, build_experiment, for_data, model_notes
 from secondguess.experiment.fit import fit
 from secondguess.experiment.other_splits import dev_metrics, shift_metrics
+from secondguess.experiment.overrides import key_of
 from secondguess.experiment.predictions import prediction_table
 from secondguess.experiment.run_metrics import run_metrics
-from secondguess.experiment.saved import was_made_by
 from secondguess.guarantee.certificate import Certificate
 from secondguess.guarantee.held_out import HeldOut
 from secondguess.guarantee.outcomes import contradiction
 from secondguess.report.run_report import write_report
-from secondguess.store import provenance
+from secondguess.store import plugins, provenance
 from secondguess.store.cache import Cache
 from secondguess.store.files import digest, read_json, write_json
 from secondguess.store.guarantees import save_guarantee
-from secondguess.store.places import without_places
-from secondguess.store.runs import MANIFEST, Run
+from secondguess.store.migrate.parts import same_settings
+from secondguess.store.places import with_aliases, without_places
+from secondguess.store.runs import MANIFEST, Run, result_settings
 from secondguess.store.writing import writing
 from secondguess.training.job import HISTORY
 
@@ -136,3 +138,13 @@ def _already_finished(config: dict[str, Any], launch: Launch, dataset: Dataset, 
         raise SecondguessError(f"{folder} holds a finished run on other data. Delete it, or choose another folder.")
     note(f"{folder} already holds this run, finished. It was left as it is.")
     return finished
+
+
+def was_made_by(run: Run, config: dict[str, Any], overrides: Sequence[str]) -> bool:
+    """The code of the user's own parts counts as a part of the config."""
+    saved = result_settings(with_aliases(run.config))
+    asked = result_settings(with_aliases(config))
+    if run.manifest.get("plugins") not in (None, plugins.sources(asked)):
+        return False
+    typed = {key_of(override) for override in overrides}
+    return same_settings(saved, asked, run.manifest["format"], typed)

@@ -1,1 +1,1 @@
-"""One text, word by word."""
+"""Which words an answer rests on, and which add doubt."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from secondguess.classifiers.sampling import percent_of_maximum
 from secondguess.explain import heatmap
-from secondguess.explain.heatmap import Piece, View
+from secondguess.explain.heatmap import Piece, Quantity
 from secondguess.explain.support import Word
 
 
@@ -47,9 +47,9 @@ class Explanation:
         """
         return {"class" if name == "label" else name: value for name, value in asdict(self).items()}
 
-    def _views(self) -> dict[View, str]:
+    def _views(self) -> dict[Quantity, str]:
         """The heatmaps that it has, with their titles."""
-        views: dict[View, str] = {"support": "Support"}
+        views: dict[Quantity, str] = {"support": "Support"}
         if self.final:
             views |= {"relevance": f"Relevance for '{self.label}'", "total": "Uncertainty"}
         return views
@@ -60,7 +60,7 @@ class Explanation:
         strong = [word.text for word in ranked if word.support > max(0.05, ranked[0].support / 4)]
         return list(dict.fromkeys(strong))[:3]
 
-    def _pieces(self, view: View) -> list[Piece]:
+    def _pieces(self, view: Quantity) -> list[Piece]:
         """Joined, they give back the text."""
         strengths = heatmap.strengths([getattr(word, view) for word in self.words], view)
         doubts = np.zeros(len(self.words))

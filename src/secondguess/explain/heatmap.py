@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 from secondguess.explain.support import Word
 
 Colour = tuple[int, int, int]
-View = Literal["support", "relevance", "total"]
+Quantity = Literal["support", "relevance", "total"]
 
 # For each view, the colours of the most negative and the most positive value.
 _RED_GREEN = ((245, 90, 80), (70, 190, 95))
@@ -31,15 +31,15 @@ class Piece(NamedTuple):
     strength: float = 0.0  # from -1 to 1
     opacity: float = 1.0
 
-    def background(self, view: View, palette: str) -> Colour:
+    def background(self, view: Quantity, palette: str) -> Colour:
         negative, positive = PALETTES[palette][view]
         return blend(positive if self.strength > 0 else negative, (255, 255, 255), abs(self.strength))
 
-    def ink(self, view: View, palette: str) -> Colour:
+    def ink(self, view: Quantity, palette: str) -> Colour:
         return blend((0, 0, 0), self.background(view, palette), self.opacity)
 
 
-def caption(view: View, palette: str) -> str:
+def caption(view: Quantity, palette: str) -> str:
     good, bad = ("green", "red") if palette == "paper" else ("yellow", "purple")
     return {
         "support": f"{good} speaks for the answer, {bad} for the runner-up",
@@ -48,7 +48,7 @@ def caption(view: View, palette: str) -> str:
     }[view]
 
 
-def strengths(values: list[float], view: View) -> list[float]:
+def strengths(values: list[float], view: Quantity) -> list[float]:
     """The papers' first word also carries the step away from the empty text, so it does not set their scale."""
     scale = max([FULL_COLOUR[view], *map(abs, values if view == "support" else values[1:])])
     return [max(-1.0, min(1.0, value / scale)) for value in values]

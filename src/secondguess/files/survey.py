@@ -1,4 +1,4 @@
-"""What each column of a table seems to hold, nested ones too. Only messages rest on this: reading never guesses."""
+"""What each column of a table seems to hold, nested ones too. Messages rest on this, and the search for ids."""
 
 import re
 from collections import Counter

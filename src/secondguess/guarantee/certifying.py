@@ -25,7 +25,7 @@ from secondguess.messages import Message
 UNDO = "If the labels are true and a fair sample all the same, add guarantee.assume_random=true"
 MOST_UNLABELLED = 5000  # that are scored, to compare with the labelled rows
 
-Score = Callable[[Rows, str], Scored]  # It judges rows as `predict` would. The string names them in a progress line.
+Scorer = Callable[[Rows, str], Scored]  # It judges rows as `predict` would. The string names them in a progress line.
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Certifying:
     """How a run certifies."""
 
     dataset: Dataset
-    score: Score
+    score: Scorer
     classes: list[str]
     assurance: float = 0.95
     assume_random: bool = False  # whether the user vouches for the labelled rows, whatever the signs
@@ -113,7 +113,7 @@ def _own_may_win(dev: Scored, held_out: int, assurance: float) -> bool:
     return own < lowest_bound(dev, held_out, assurance)
 
 
-def gather(splits: Splits, score: Score, audited: bool = False, every_row: bool = False) -> HeldOut:
+def gather(splits: Splits, score: Scorer, audited: bool = False, every_row: bool = False) -> HeldOut:
     """Score the rows that were set aside, and the fitted copies of the texts that repeat often; or else `every_row`."""
     parts = {"held-out": splits.certify, "test": splits.test} if splits.test_certifies else {"held-out": splits.certify}
     aside = Scored.join([score(rows, name) for name, rows in parts.items() if len(rows)])
@@ -145,7 +145,7 @@ def _forecast_rows(splits: Splits, dev: Scored) -> Scored:
     return dev.take(copy_counts(dev.hashes) <= max(10, 0.05 * len(dev)))  # One text would decide the forecast.
 
 
-def _selective_labels(dataset: Dataset, held_out: Scored, score: Score) -> str | None:
+def _selective_labels(dataset: Dataset, held_out: Scored, score: Scorer) -> str | None:
     """An unlabelled sample as large as the labelled rows is as likely to miss a rare text, so the two compare."""
     unlabelled = dataset.unlabelled
     labelled = len(dataset.train) + len(dataset.dev) + len(dataset.held_out)

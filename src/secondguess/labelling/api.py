@@ -15,10 +15,10 @@ from secondguess.files.labels import label_key
 from secondguess.files.table import literal
 from secondguess.labelling.classes import UNSURE
 from secondguess.labelling.folder import Folder
-from secondguess.labelling.progress import Entry
+from secondguess.labelling.progress import LabelEntry
 from secondguess.labelling.result import ADDED, Result, status
 from secondguess.labelling.rounds import Labelling
-from secondguess.labelling.starting import Request, begun
+from secondguess.labelling.starting import LabelRequest, begun
 from secondguess.serving.frames import as_frame
 
 
@@ -61,7 +61,7 @@ def label(
     if max_error is None and budget is None:
         max_error = 0.05
     words = [overrides] if isinstance(overrides, str) else overrides or ()
-    request = Request(max_error=max_error, budget=budget, assurance=assurance, classes=classes, overrides=words)
+    request = LabelRequest(max_error=max_error, budget=budget, assurance=assurance, classes=classes, overrides=words)
     if isinstance(frame, str | PathLike) or not callable(ask):
         raise SecondguessError("Give label a DataFrame, and a function that returns the labels of some of its rows.")
     frame = as_frame(frame)
@@ -97,7 +97,7 @@ def _record(labelling: Labelling, rows: list[int], given: list[Any]) -> None:
         label = literal(value).strip()
         if not label or (row in again and not labelling.classes.allows(label)):
             label = UNSURE
-        entries.append(Entry(row, label, "ask", sheet))
+        entries.append(LabelEntry(row, label, "ask", sheet))
     labelling.record(entries)
 
 

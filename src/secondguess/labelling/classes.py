@@ -9,8 +9,8 @@ from secondguess.data.user import MAX_CLASSES
 from secondguess.errors import SecondguessError
 from secondguess.files.labels import label_key, spellings, usual_spellings
 from secondguess.files.options import quoted_names
-from secondguess.labelling.progress import Entry
-from secondguess.labelling.source import Source
+from secondguess.labelling.progress import LabelEntry
+from secondguess.labelling.source import LabelSource
 from secondguess.messages import Message
 
 UNSURE = "?"  # the label of a row that cannot be labelled
@@ -21,7 +21,7 @@ TYPOS_SHOWN = 10
 
 
 class Classes:
-    def __init__(self, source: Source, listed: list[str]) -> None:
+    def __init__(self, source: LabelSource, listed: list[str]) -> None:
         self.source = source
         self.listed = spellings(map(source.renamed, listed))
         own = usual_spellings(Counter(source.rows.labels))
@@ -57,7 +57,7 @@ class Classes:
             )
         return classes
 
-    def remarks(self, entries: list[Entry], before: list[str], after: list[str]) -> Iterator[Message]:
+    def remarks(self, entries: list[LabelEntry], before: list[str], after: list[str]) -> Iterator[Message]:
         """On labels that were just given. `before` and `after` are all the rows' labels."""
         if unlisted := [entry for entry in entries if entry.label and not self.allows(entry.label)]:
             names = quoted_names(dict.fromkeys(entry.label for entry in unlisted))

@@ -13,7 +13,7 @@ from secondguess.files.spreadsheets import fits_a_cell
 from secondguess.files.table import literal
 from secondguess.files.writing import write_file
 from secondguess.labelling.classes import UNSURE
-from secondguess.labelling.progress import PAGE, RESULTS, SHEETS, TYPED, Entry
+from secondguess.labelling.progress import PAGE, RESULTS, SHEETS, TYPED, LabelEntry
 from secondguess.labelling.result import Result
 from secondguess.labelling.rounds import Labelling
 from secondguess.labelling.sheets import FORMATS, SheetReader, Tab, write_sheet, write_typed
@@ -105,17 +105,19 @@ class Folder:
         paths = [path for path in sorted(self.path.glob("[Rr][Ee][Vv][Ii][Ee][Ww]*")) if path.is_file()]
         return {path: checksum(path) for path in paths if path.resolve() not in self.labelling.source.paths}
 
-    def _answers(self, tabs: list[Tab]) -> list[Entry]:
+    def _answers(self, tabs: list[Tab]) -> list[LabelEntry]:
         """Those that the record lacks. A sheet that is saved again answers the same old question."""
         progress = self.labelling.progress
         recorded = set(progress.record)
         entries = []
         for tab in tabs:
             sheet = progress.sheet_of({answer.row for answer in tab.answers})
-            entries += [Entry(row, label, tab.origin, sheet) for row, label, _ in sorted(set(tab.answers)) if label]
+            entries += [
+                LabelEntry(row, label, tab.origin, sheet) for row, label, _ in sorted(set(tab.answers)) if label
+            ]
         return [entry for entry in entries if entry not in recorded]
 
-    def _corrections(self, listed: list[Tab]) -> list[Entry]:
+    def _corrections(self, listed: list[Tab]) -> list[LabelEntry]:
         """Only the latest list can give a row an earlier label back. An older copy would do so by mistake."""
         labelling = self.labelling
         progress = labelling.progress
@@ -131,7 +133,7 @@ class Folder:
             if (row, key(label)) in held and origin != origins[row]:
                 stale.append(row)
                 continue
-            entries.append(Entry(row, label, TYPED, progress.next_sheet, overrules=row not in changed))
+            entries.append(LabelEntry(row, label, TYPED, progress.next_sheet, overrules=row not in changed))
             changed[row] = label
         if stale:
             lines = labelling.source.listed_lines(stale)

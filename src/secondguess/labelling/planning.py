@@ -10,7 +10,7 @@ from secondguess.classifiers.outputs import class_numbers
 from secondguess.labelling.classes import UNSURE, Classes
 from secondguess.labelling.finite_population import Check, best_check, best_sample, error_budget
 from secondguess.labelling.learner import Learner
-from secondguess.labelling.source import Source
+from secondguess.labelling.source import LabelSource
 
 LEARNING_ROUNDS = 10  # at most; the check and the finish make 12
 WORTH_LEARNING = 0.5  # doubtful rows left, for each text that is reviewed
@@ -33,7 +33,7 @@ class Plan(NamedTuple):
 class Guesser:
     """It keeps the learner between rounds for as long as the classes stay the same."""
 
-    def __init__(self, source: Source, classes: Classes) -> None:
+    def __init__(self, source: LabelSource, classes: Classes) -> None:
         self.source = source
         self.classes = classes
         self._learnt_classes: list[str] = []

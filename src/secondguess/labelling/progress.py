@@ -33,7 +33,7 @@ class Goal(BaseModel):
     seed: int
 
 
-class Entry(NamedTuple):
+class LabelEntry(NamedTuple):
     """One label that somebody gave, or "" where we asked again."""
 
     row: int  # an index, as everywhere here
@@ -66,7 +66,7 @@ class Progress(BaseModel):
     overrides: list[str] = []  # those that later calls need not repeat
     classes: list[str] = []  # the only labels that count, if the user listed them
     sheets: list[list[int]] = []  # the rows of each that was handed out; the first has the number 1
-    record: list[Entry] = []  # It only grows.
+    record: list[LabelEntry] = []  # It only grows.
     values: dict[str, bool | int | float] = {}  # the labels that `ask` gave as numbers, by their text
     rounds: list[Round] = []
     check: FrozenCheck | None = None
@@ -101,9 +101,9 @@ class Progress(BaseModel):
         """The number of the latest sheet that had all these rows, or 0."""
         return max((number for number, sheet in enumerate(self.sheets, 1) if rows.issubset(sheet)), default=0)
 
-    def votes(self) -> dict[int, list[Entry]]:
+    def votes(self) -> dict[int, list[LabelEntry]]:
         """Each row's labels that nothing has overruled. The rows are in the order of their first label."""
-        votes: dict[int, list[Entry]] = {}
+        votes: dict[int, list[LabelEntry]] = {}
         since: dict[int, int] = {}
         for entry in self.record:
             if entry.overrules:

@@ -10,8 +10,8 @@ from secondguess.errors import SecondguessError
 from secondguess.labelling.classes import UNSURE, Classes
 from secondguess.labelling.finite_population import allowed_errors, cut, error_budget, errors_left
 from secondguess.labelling.planning import LEARNING_ROUNDS, Guesser, Planner, first_batch
-from secondguess.labelling.progress import Entry, FrozenCheck, Goal, Progress, Round, Step
-from secondguess.labelling.source import Source
+from secondguess.labelling.progress import FrozenCheck, Goal, LabelEntry, Progress, Round, Step
+from secondguess.labelling.source import LabelSource
 from secondguess.seeds import generator
 
 # Random streams. A check's is used for nothing else, so a budget's sample is fresh even after a rate's.
@@ -23,7 +23,7 @@ CHECKING_A_BUDGET = 2
 class Labelling:
     """Call `pending`, have those rows reviewed, `record` their labels, and repeat until nothing is pending."""
 
-    def __init__(self, source: Source, progress: Progress, goal: Goal, folder: Path | None) -> None:
+    def __init__(self, source: LabelSource, progress: Progress, goal: Goal, folder: Path | None) -> None:
         self.source = source
         self.progress = progress
         self.folder = folder
@@ -45,7 +45,7 @@ class Labelling:
             return error_budget(goal.max_error, len(self.labels))
         return errors_left(len(self.check.order), len(self.check.sample), len(self.errors()), goal.assurance)
 
-    def record(self, entries: list[Entry]) -> None:
+    def record(self, entries: list[LabelEntry]) -> None:
         """Keep these labels, and point out the doubtful ones among them."""
         before = self.labels
         self.progress.record += entries
@@ -64,7 +64,7 @@ class Labelling:
         needed = self._to_check() if progress.check else self._still_open(progress.rounds[-1].rows)
         pending = np.union1d(needed, self.unsettled).astype(int)
         for row in self.disputed:
-            progress.record.append(Entry(row, "", "asked again", progress.next_sheet, overrules=True))
+            progress.record.append(LabelEntry(row, "", "asked again", progress.next_sheet, overrules=True))
         is_overruled = any(entry.sheet == progress.next_sheet for entry in progress.record)
         if len(pending) and (is_overruled or progress.sheets[-1:] != [pending.tolist()]):
             progress.sheets.append(pending.tolist())

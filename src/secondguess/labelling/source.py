@@ -55,7 +55,7 @@ class Options(Settings):
 
 
 @dataclass(frozen=True)
-class Table:
+class WholeTable:
     """All of a user's table, with the rows that `dataset.where` leaves out."""
 
     opened: InputTable  # It may have gained columns.
@@ -88,10 +88,10 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Source:
+class LabelSource:
     name: str
     paths: list[Path]  # of the files that were read
-    table: Table
+    table: WholeTable
     rows: Rows  # those that are to be labelled
     train: Rows  # more to learn from, outside the promise
     label_column: int | None
@@ -110,7 +110,7 @@ class Source:
         with opened(data, None, asked, specs, asked.dialect) as found:
             header = list(found.header)
             schema = _guess(found, asked, specs)
-            table = Table(found, header, _records(found))
+            table = WholeTable(found, header, _records(found))
         rows, reader = table.read(schema)
         reader.scaled(rows)  # It refuses numbers on another scale than dataset.scale, and notes stray ones.
         train = _train(log.train, schema, asked) if log.train else Rows.unlabelled()
@@ -250,7 +250,7 @@ def _train(path: str, schema: Schema, asked: Schema) -> Rows:
     specs = schema.specs(asked.but(label=None))
     specs = {"text": specs["text"], "label": specs["label"]}
     with opened(path, None, schema, specs, schema.dialect.for_other_files()) as found:
-        table = Table(found, list(found.header), _records(found))
+        table = WholeTable(found, list(found.header), _records(found))
         found.rows = iter(table.records)
         if table.sources:  # A finished file has all its labels in that column.
             specs["label"] = specs["label"]._replace(chosen="label")
@@ -284,7 +284,7 @@ def _fingerprint(rows: Rows) -> dict[str, str]:
     return {name: digest(values) for name, values in parts.items()}
 
 
-def _account(table: Table, schema: Schema, rows: Rows, train: Rows) -> Iterator[str]:
+def _account(table: WholeTable, schema: Schema, rows: Rows, train: Rows) -> Iterator[str]:
     if table.sources:
         yield "This is a file that `label` finished. The labels whose source is 'model' were not read."
     if count := rows.labelled.sum():

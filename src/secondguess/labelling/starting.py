@@ -20,7 +20,7 @@ from secondguess.labelling.classes import Classes
 from secondguess.labelling.progress import Goal, Progress, locked
 from secondguess.labelling.rounds import Labelling
 from secondguess.labelling.sheets import decoded
-from secondguess.labelling.source import Source
+from secondguess.labelling.source import LabelSource
 from secondguess.serving.terms import check_share
 
 REMEMBERED = ("review", "dataset.rename", "dataset.train")
@@ -30,7 +30,7 @@ TRUST = "trust_labels=true"
 
 
 @dataclass(frozen=True)
-class Request:
+class LabelRequest:
     """What a call asks for. Without an assurance or classes, a folder keeps its own."""
 
     max_error: float | None
@@ -51,13 +51,13 @@ class Request:
 
 
 @contextmanager
-def begun(data: Any, request: Request, folder: Path | None) -> Iterator[Labelling]:
+def begun(data: Any, request: LabelRequest, folder: Path | None) -> Iterator[Labelling]:
     """A new labelling of a file or a frame, or the one in `folder`, which is locked meanwhile."""
     with locked(folder) if folder else nullcontext():
         saved = Progress.load(folder) if folder else None
         words = (*(saved.overrides if saved else ()), *request.overrides)
         overrides = {word.lstrip("+").partition("=")[0]: word for word in words}
-        source = Source.read(data, list(overrides.values()))
+        source = LabelSource.read(data, list(overrides.values()))
         assurance = request.assurance or (saved.goal.assurance if saved else source.options.confidence)
         goal = Goal(max_error=request.max_error, budget=request.budget, assurance=assurance, seed=source.options.seed)
         progress = saved or Progress(rows=len(source.rows), fingerprint=source.fingerprints[0], goal=goal)
@@ -88,7 +88,7 @@ def _listed(classes: str | PathLike[str] | Sequence[Any]) -> list[str]:
     return names
 
 
-def _check_resumable(saved: Progress, source: Source, goal: Goal) -> None:
+def _check_resumable(saved: Progress, source: LabelSource, goal: Goal) -> None:
     if saved.fingerprint not in source.fingerprints:
         part = next(part for part, value in source.fingerprints[0].items() if saved.fingerprint.get(part) != value)
         rows = len(source.rows)
@@ -109,7 +109,7 @@ def _check_resumable(saved: Progress, source: Source, goal: Goal) -> None:
             )
 
 
-def _check_names(source: Source, classes: Classes) -> None:
+def _check_names(source: LabelSource, classes: Classes) -> None:
     """Among the labels that came with the file."""
     classes.among(source.rows.labels)  # It refuses too many.
     if unlisted := [name for name in dict.fromkeys(source.rows.labels) if name and not classes.allows(name)]:
@@ -120,7 +120,7 @@ def _check_names(source: Source, classes: Classes) -> None:
         )
 
 
-def _check_reviewed(source: Source, classes: Classes) -> None:
+def _check_reviewed(source: LabelSource, classes: Classes) -> None:
     """The labels that came with the file count as reviewed, so the promise does not cover their errors."""
     labels = source.rows.labels
     marks = MISSING if "" in labels else MISSING | MISSING_OR_CLASS
@@ -143,11 +143,11 @@ def _check_reviewed(source: Source, classes: Classes) -> None:
         )
 
 
-def _as_missing(source: Source, names: list[str]) -> str:
+def _as_missing(source: LabelSource, names: list[str]) -> str:
     return option("rename", parse_mapping(source.schema.rename, "rename") | dict.fromkeys(names, ""))
 
 
-def _look_copied(source: Source, classes: Classes) -> bool:
+def _look_copied(source: LabelSource, classes: Classes) -> bool:
     given = source.rows.labelled
     if not source.rows.logged or given.sum() < 50:
         return False

@@ -8,10 +8,10 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from scipy import linalg, sparse
 
+from secondguess.classifiers.distances import unit
 from secondguess.store.cache import Cache
 from secondguess.store.files import digest
 
-VERSION = 1  # Raise it when the same texts would give other views.
 DIMENSIONS = 512  # to which sparse vectors are reduced
 BLOCK = 12_000  # texts. Axes and neighbours are found among so many, which keeps the time linear.
 NEIGHBOURS = 15
@@ -34,7 +34,7 @@ def cached_views(opinions: Sequence[HasVectors], texts: list[str]) -> list[np.nd
         for number, view in enumerate(views([opinion.vectors(texts) for opinion in opinions])):
             np.save(folder / f"{number}.npy", view)
 
-    key = digest(VERSION, [opinion.fingerprint() for opinion in opinions], texts)
+    key = digest([opinion.fingerprint() for opinion in opinions], texts)
     folder = Cache.default().entry("views", key).ensure(build)
     return [np.load(folder / f"{number}.npy") for number in range(len(opinions) + 1)]
 
@@ -46,7 +46,7 @@ def views(vectors: list[np.ndarray | sparse.csr_matrix]) -> list[np.ndarray]:
     """
     order = np.random.default_rng(0).permutation(vectors[0].shape[0])
     dense = (_reduced(matrix, order[:BLOCK]) if sparse.issparse(matrix) else matrix for matrix in vectors)
-    plain = [_unit(matrix - matrix.mean(0)) for matrix in dense]
+    plain = [unit(matrix - matrix.mean(0)) for matrix in dense]
     smoothed = np.hstack(plain)
     for block in np.array_split(order, math.ceil(len(order) / BLOCK)):
         smoothed[block] = _smoothed(smoothed[block])
@@ -79,8 +79,4 @@ def _smoothed(vectors: np.ndarray) -> np.ndarray:
     smoothed = vectors
     for _ in range(STEPS):
         smoothed = (1 - SMOOTHING) * vectors + SMOOTHING * (graph @ smoothed) / graph.sum(1)[:, None]
-    return _unit(smoothed)
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-9)).astype(np.float32, copy=False)
+    return unit(smoothed)

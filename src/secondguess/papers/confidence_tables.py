@@ -29,7 +29,7 @@ READING = f"{SEEDS} {INTERVALS}"
 Chosen = dict[str, Recipe]  # by dataset
 
 
-class Task(NamedTuple):
+class PaperTask(NamedTuple):
     dataset: str  # our public stand-in
     sizes: tuple[str, str, str, str]  # Table 1: train, dev, test, classes
     scores: list[tuple[float, float]]  # Table 2: the baseline and the trees, for each of PAPER_METRICS
@@ -48,22 +48,22 @@ class Side(NamedTuple):
 
 
 TASKS = {
-    "Intent classification": Task(
+    "Intent classification": PaperTask(
         "clinc150",
         ("160,000", "24,000", "27,000", "1,300"),
         [(0.6500, 0.7782), (0.8271, 0.8626), (0.4966, 0.6318)],
     ),
-    "Domain classification": Task(
+    "Domain classification": PaperTask(
         "clinc150_domain",
         ("160,000", "24,000", "27,000", "800"),
         [(0.6910, 0.7752), (0.8253, 0.8772), (0.3842, 0.6385)],
     ),
-    "Skill classification": Task(
+    "Skill classification": PaperTask(
         "banking77",
         ("89,000", "5,000", "5,000", "1,400"),
         [(0.6013, 0.6616), (0.7023, 0.6938), (0.4481, 0.5390)],
     ),
-    "Query rewriting": Task(
+    "Query rewriting": PaperTask(
         "snips_asr",
         ("12,000,000", "42,000", "42,000", "–"),
         [(0.4277, 0.5425), (0.4006, 0.3967), (0.7954, 0.7854)],
@@ -161,7 +161,7 @@ def _table_2(results: Results, chosen: Chosen) -> Table:
         ours = table_2_cells(results, recipe, PAPER_METRICS) if recipe else [MISSING] * len(header)
         rows.append([name, f"{task.dataset}, seeds: {len(recipe.runs) if recipe else 0}", *ours])
         rows.append(["", LABEL, *task.cells()])
-    return Table("Confidence calibration, as in the paper's Table 2", ["Task", "Data", *header], rows, [READING])
+    return Table("Confidence calibration, as in the paper's Table 2", ["PaperTask", "Data", *header], rows, [READING])
 
 
 def _baselines_table(results: Results, chosen: Chosen) -> Table:

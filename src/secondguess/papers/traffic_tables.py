@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from secondguess.evaluation.scores import Score
+from secondguess.evaluation.scores import ScoreColumn
 from secondguess.papers.confidence_tables import (
     LABEL,
     PAPER_METRICS,
@@ -103,7 +103,7 @@ def _gains(recipe: Recipe, columns: dict[str, tuple[str, str]]) -> list[str]:
             rivals = pd.read_parquet(run.folder / "rivals.parquet")
         trees = own["calibrated"]
         rivals["calibrated_new"] = np.where(rivals.pop("in_dev"), np.nan, trees.values)
-        by_seed.append(own | {name: Score(rivals[name].to_numpy(), trees.correct) for name in rivals})
+        by_seed.append(own | {name: ScoreColumn(rivals[name].to_numpy(), trees.correct) for name in rivals})
     return [
         with_interval(difference(recipe.first, [(scores[of], scores[over]) for scores in by_seed], "pearson"))
         for of, over in columns.values()

@@ -13,7 +13,7 @@ from secondguess.classifiers.sampling import percent_of_maximum
 from secondguess.confidence.pipeline import Pipeline
 from secondguess.explain.explainer import explain
 from secondguess.explain.explanation import Explanation
-from secondguess.explain.heatmap import PALETTES, View, caption
+from secondguess.explain.heatmap import PALETTES, Quantity, caption
 from secondguess.files.writing import write_csv
 from secondguess.pages import render
 from secondguess.papers.claims import across_seeds
@@ -86,7 +86,7 @@ def _scatter_figure(words: pd.DataFrame, quantity: str, classes: int) -> Figure:
     return figure
 
 
-def _text_figure(explanation: Explanation, view: View, palette: str) -> Figure:
+def _text_figure(explanation: Explanation, view: Quantity, palette: str) -> Figure:
     """Figure 3: the text on its colours. A line breaks only at a space."""
     figure = Figure(figsize=(7.5, 1.3), dpi=200)
     renderer = FigureCanvasAgg(figure).get_renderer()

@@ -11,7 +11,7 @@ from secondguess.data.copies import clusters
 from secondguess.errors import SecondguessError
 from secondguess.evaluation.bootstrap import Comparison, Interval, Resampled, compare, holm, interval, resample
 from secondguess.evaluation.metrics import METRICS, describe
-from secondguess.evaluation.scores import Score, confidence_scores, score_title
+from secondguess.evaluation.scores import ScoreColumn, confidence_scores, score_title
 from secondguess.report.recipes import Recipe, data_digest, label, settings_digest
 from secondguess.report.results import MetricRow, Results, metric_table, run_metric
 from secondguess.report.run_tables import own_scores
@@ -32,7 +32,7 @@ BOTH, ROWS_ALONE = "rows and seeds", "rows alone"  # what an interval covers
 COLUMNS = ["recipe", "metric", "difference", "low", "high", "p_value", "uncorrected_p_value", "seeds", "covers"]
 
 
-def difference(run: Run, pairs: Sequence[tuple[Score, Score]], name: str) -> Interval | None:
+def difference(run: Run, pairs: Sequence[tuple[ScoreColumn, ScoreColumn]], name: str) -> Interval | None:
     """The first score's metric minus the second's, on the rows that both rated, averaged over the pairs.
 
     One draw of the run's test texts serves both scores and every pair, so the interval is paired. It covers the choice
@@ -125,7 +125,7 @@ def _changes_an_answer(run: Run, main: str) -> bool:
     return (run.predictions[f"{main}_prediction"] != run.predictions["prediction"]).any()
 
 
-def _returns_the_baseline(scores: dict[str, Score]) -> bool:
+def _returns_the_baseline(scores: dict[str, ScoreColumn]) -> bool:
     if "baseline" not in scores:
         return False
     rated = ~np.isnan(scores["baseline"].values)
@@ -217,7 +217,7 @@ def _resampled(recipe: Recipe, name: str) -> list[Resampled]:
     metric = run_metric(recipe.first, name)
     groups = clusters(recipe.first.predictions)
 
-    def drawn(score: Score) -> Resampled | None:
+    def drawn(score: ScoreColumn) -> Resampled | None:
         return resample(lambda rows: score.take(rows).measure(metric), len(groups), DRAWS, groups)
 
     found = [drawn(scores["calibrated"]) for scores in recipe.scores]

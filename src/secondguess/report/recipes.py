@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from secondguess.errors import SecondguessError
-from secondguess.evaluation.scores import Score, confidence_scores
+from secondguess.evaluation.scores import ScoreColumn, confidence_scores
 from secondguess.store.files import digest
 from secondguess.store.runs import MANIFEST, UNFINISHED, Run, result_settings
 
@@ -39,7 +39,7 @@ class Recipe:
         return {key: value for key, _, value in pairs if key.split(".")[0] not in ("seed", "executor", "logger")}
 
     @cached_property
-    def scores(self) -> list[dict[str, Score]]:
+    def scores(self) -> list[dict[str, ScoreColumn]]:
         """Each run's scores of the test rows, by name."""
         return [confidence_scores(run.predictions) for run in self.runs]
 

@@ -14,7 +14,7 @@ from secondguess.pages import render
 from secondguess.report import findings, guarantee_text, run_tables
 from secondguess.report.canvas import save_figures
 from secondguess.report.confidence_figures import acceptance_figure, importance_figure, reliability_figure, risk_figure
-from secondguess.report.shifts import shift_figure, shift_table
+from secondguess.report.shifts import Shifts
 from secondguess.store.runs import Run
 
 MISTAKES, DOUBTFUL = 10, 5
@@ -36,6 +36,9 @@ def write_report(run: Run, pipeline: Pipeline, certificate: Certificate | None, 
             *findings.mistake_tables(run.metrics.get("mistakes")),
         ]
     confidence = run_tables.confidence_table(run)
+    tables = run_tables.novelty_table(run)
+    if "shifts" in run.metrics:
+        tables.append(Shifts.of_run(run).table())
     grave = run.manifest["warnings"]
     page = render(
         "report.html",
@@ -59,7 +62,7 @@ def write_report(run: Run, pipeline: Pipeline, certificate: Certificate | None, 
         sections=sections,
         confidence=confidence,
         terms=run_tables.terms(confidence, "audit" in run.metrics),
-        tables=[*run_tables.novelty_table(run), *filter(None, [shift_table([run])])],
+        tables=tables,
     )
     (run.folder / "report.html").write_text(page, encoding="utf-8", errors="replace")
 
@@ -77,8 +80,8 @@ def _figures(run: Run, certificate: Certificate | None) -> dict[str, Figure]:
         figures["reliability"] = reliability_figure({"": bins})
     if sum(share >= 0.02 for share in importance.values()) > 1:
         figures["importance"] = importance_figure({"": importance})
-    if shifts := shift_figure([run]):
-        figures["shifts"] = shifts
+    if "shifts" in run.metrics:
+        figures["shifts"] = Shifts.of_run(run).figure()
     return figures
 
 

@@ -1,6 +1,6 @@
 """Accuracy, calibration and the certified rates' real errors, on the test split and under each of `shifts`."""
 
-from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -35,6 +35,10 @@ class Shifts:
         }
         self.certified = self.results.frame.dropna(subset="max_error")
         self.rates = sorted(set(self.certified["max_error"]))
+
+    @classmethod
+    def of_run(cls, run: Run) -> Self:
+        return cls(Results.of([Recipe([run])]))
 
     def table(self) -> Table:
         rows: list[MetricRow] = []
@@ -103,14 +107,3 @@ def _error_cell(counts: pd.Series, rate: float) -> str:
     # The seeds are tested on the same rows, so the test has the counts of one seed.
     test = binomtest(round(counts["test_errors"]), max(round(counts["test_accepted"]), 1), rate, alternative="greater")
     return numeric(f"{error:.1%}", bold=test.pvalue < 0.05, value=error)
-
-
-def shift_table(runs: Sequence[Run]) -> Table | None:
-    """For the runs of one recipe. None if they have no shifts."""
-    shifts = Shifts(Results.of([Recipe(list(runs))]))
-    return shifts.table() if shifts.cases else None
-
-
-def shift_figure(runs: Sequence[Run]) -> Figure | None:
-    shifts = Shifts(Results.of([Recipe(list(runs))]))
-    return shifts.figure() if shifts.cases else None

@@ -31,18 +31,18 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
 }
 
 
-class Cell(str):
+class NumberCell(str):
     """The text of a number. A CSV file holds the unrounded `numbers` instead: `value`, `sd`, `low` and `high`."""
 
     numbers: Mapping[str, float] = {}
     bold = False
 
 
-MISSING: str = Cell("–")
+MISSING: str = NumberCell("–")
 
 
-def numeric(text: str, bold: bool = False, **numbers: float) -> Cell:
-    cell = Cell(text)
+def numeric(text: str, bold: bool = False, **numbers: float) -> NumberCell:
+    cell = NumberCell(text)
     cell.bold = bold
     cell.numbers = {part: float(value) for part, value in numbers.items()}
     return cell
@@ -136,10 +136,10 @@ class Table:
         """A column of words stays. A column of numbers, such as AURC, becomes `AURC value`, `AURC sd` and so on."""
         columns: list[tuple[str, Sequence[object]]] = []
         for name, *cells in zip(self.header, *self.rows, strict=True):
-            words = ["" if isinstance(cell, Cell) else cell for cell in cells]
+            words = ["" if isinstance(cell, NumberCell) else cell for cell in cells]
             if any(words):
                 columns.append((name, words))
-            numbers = [cell.numbers if isinstance(cell, Cell) else {} for cell in cells]
+            numbers = [cell.numbers if isinstance(cell, NumberCell) else {} for cell in cells]
             for part in ("value", "sd", "low", "high"):
                 if any(part in found for found in numbers) or (part == "value" and not any(words)):
                     columns.append((f"{name} {part}", [found.get(part, "") for found in numbers]))
@@ -147,7 +147,7 @@ class Table:
 
 
 def _is_bold(cell: str) -> bool:
-    return isinstance(cell, Cell) and cell.bold
+    return isinstance(cell, NumberCell) and cell.bold
 
 
 def _one_line(text: str) -> str:

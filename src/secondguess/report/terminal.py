@@ -49,9 +49,9 @@ def show_run(run: Run) -> None:
             show(*decision, *missed, *guarantee_text.conditions(guarantee))
     show(*filter(None, [findings.model_table(run)]))
     if "shifts" in run.metrics:
-        from secondguess.report.shifts import shift_table
+        from secondguess.report.shifts import Shifts
 
-        show(*filter(None, [shift_table([run])]))
+        show(Shifts.of_run(run).table())
 
 
 def _next_step(run: Run) -> str:

@@ -38,7 +38,7 @@ class Memory(NamedTuple):
     states: Tensor  # [B, S, H]
 
 
-class Steps(NamedTuple):
+class Decoding(NamedTuple):
     generated: Tensor  # [B, T, V], a distribution over the vocabulary
     attention: Tensor  # [B, T, S]
     gate: Tensor  # [B, T, 2]: p_gen and 1 - p_gen
@@ -88,7 +88,7 @@ class PointerNetwork(Network):
         hidden, cell = self.bridge(final)[None].chunk(2, dim=2)
         return Memory(ids, self.remember(states).transpose(0, 1)), (hidden.tanh(), cell.contiguous())
 
-    def decode(self, previous: Tensor, memory: Memory, state: State) -> tuple[Steps, State]:
+    def decode(self, previous: Tensor, memory: Memory, state: State) -> tuple[Decoding, State]:
         """One step after each word of `previous` [B, T].
 
         Beside that word, the decoder gets the encoder's states at its positions in the source.
@@ -102,9 +102,9 @@ class PointerNetwork(Network):
         context = attention @ memory.states  # [B, T, H]
         both = dropout(torch.cat([outputs, context], dim=2), self.design.dropout, self.training)
         generated = self.generate(self.combine(both)).softmax(2)
-        return Steps(generated, attention, self.gate(both).softmax(2)), state
+        return Decoding(generated, attention, self.gate(both).softmax(2)), state
 
-    def forward(self, ids: Tensor, target: Tensor) -> Steps:
+    def forward(self, ids: Tensor, target: Tensor) -> Decoding:
         """The steps that lead to `target` [B, T]. END also serves as the word before the first."""
         previous = nn.functional.pad(target[:, :-1], (1, 0), value=END)
         steps, _ = self.decode(previous, *self.encode(ids))

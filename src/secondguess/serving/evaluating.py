@@ -32,7 +32,7 @@ MOST_VALUES = 200  # of the column `by`
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class FileEvaluation:
     run: Run
     pipeline: Pipeline
     certificate: Certificate | None

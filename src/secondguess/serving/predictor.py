@@ -23,7 +23,7 @@ from secondguess.report.guarantee_text import answers, contradictions, percent
 from secondguess.report.promise_text import below_raters
 from secondguess.serving.predicting import Prediction, Request
 from secondguess.serving.reading import Reader
-from secondguess.serving.terms import Certifier, Shares, Terms
+from secondguess.serving.terms import ByClass, Certifier, Terms
 from secondguess.store.guarantees import load_certificate, load_held_out
 from secondguess.store.runs import Run, check_output
 
@@ -60,8 +60,8 @@ class Predictor:
         assurance: float | None = None,
         top: int | None = None,
         cover: float | None = None,
-        precision: Shares | None = None,
-        recall: Shares | None = None,
+        precision: ByClass | None = None,
+        recall: ByClass | None = None,
         ignore_drift: bool = False,
         spot_check: float | None = None,
     ) -> list[Prediction]:
@@ -98,8 +98,8 @@ class Predictor:
         assurance: float | None = None,
         top: int | None = None,
         cover: float | None = None,
-        precision: Shares | None = None,
-        recall: Shares | None = None,
+        precision: ByClass | None = None,
+        recall: ByClass | None = None,
         ignore_drift: bool = False,
         spot_check: float | None = None,
     ) -> "pd.DataFrame":
@@ -136,8 +136,8 @@ class Predictor:
         assurance: float | None = None,
         top: int | None = None,
         cover: float | None = None,
-        precision: Shares | None = None,
-        recall: Shares | None = None,
+        precision: ByClass | None = None,
+        recall: ByClass | None = None,
         ignore_drift: bool = False,
         spot_check: float | None = None,
         **reading: Any,
@@ -184,8 +184,8 @@ class Predictor:
         *,
         max_error: float | None = None,
         assurance: float | None = None,
-        precision: Shares | None = None,
-        recall: Shares | None = None,
+        precision: ByClass | None = None,
+        recall: ByClass | None = None,
         against: FileName | None = None,
         by: str | None = None,
         errors: FileName | None = None,
@@ -203,13 +203,13 @@ class Predictor:
         >>> model.evaluate(["refund my invoice", "the courier is late"], ["billing", "login"])["accuracy"]
         0.5
         """
-        from secondguess.serving.evaluating import Evaluation
+        from secondguess.serving.evaluating import FileEvaluation
         from secondguess.serving.findings import alarms
 
         rule = self._certifier.terms(max_error, assurance, precision, recall).rule
         paths = {"against": _path(against), "errors": _path(errors), "html": _path(html), "certify": _path(certify)}
         certificate = self._certifier.certificate
-        evaluation = Evaluation(self._run, self._pipeline, certificate, by=by, assume_random=assume_random, **paths)
+        evaluation = FileEvaluation(self._run, self._pipeline, certificate, by=by, assume_random=assume_random, **paths)
         evaluation.check_outputs(data)
         with self._reader.open(data, labels, labelled=True, **reading) as reader:
             found = evaluation.of(reader, self._held_out, rule)

@@ -16,7 +16,7 @@ from secondguess.guarantee.promises import Promise, Rule
 from secondguess.messages import Message
 from secondguess.report import promise_text
 
-Shares = Mapping[Any, float]  # by class
+ByClass = Mapping[Any, float]  # by class
 
 
 class Terms(NamedTuple):
@@ -37,8 +37,8 @@ class Certifier:
         self,
         max_error: float | None,
         assurance: float | None,
-        precision: Shares | None,
-        recall: Shares | None,
+        precision: ByClass | None,
+        recall: ByClass | None,
         cover: float | None = None,
     ) -> Terms:
         promises = promises_asked(self._labels, max_error, precision, recall)
@@ -71,7 +71,7 @@ class Certifier:
 
 
 def promises_asked(
-    labels: list[str], max_error: float | None, precision: Shares | None, recall: Shares | None
+    labels: list[str], max_error: float | None, precision: ByClass | None, recall: ByClass | None
 ) -> tuple[Promise, ...]:
     """From the arguments of `predict`."""
     promises = []
