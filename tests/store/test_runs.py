@@ -153,6 +153,11 @@ def test_an_output_that_is_open_in_excel_is_named_and_kept(cli, tmp_path, monkey
     assert len(list(tmp_path.iterdir())) == 2
 
 
+def test_the_recorded_version_is_the_codes_and_not_a_stale_installs(monkeypatch):
+    monkeypatch.setattr(provenance, "version", lambda _: "0.0.1")
+    assert provenance.versions()["secondguess"] == secondguess.__version__
+
+
 def test_an_old_driver_does_not_end_a_run(monkeypatch):
     def old(_):
         raise RuntimeError("The NVIDIA driver on your system is too old")

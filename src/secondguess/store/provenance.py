@@ -11,11 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from secondguess import __version__
 from secondguess.store.files import checksums, digest
 from secondguess.threads import pool_size
 
 PACKAGES = (
-    "secondguess torch pytorch-lightning torchmetrics hydra-core xgboost xgboost-cpu scikit-learn scipy numpy pandas "
+    "torch pytorch-lightning torchmetrics hydra-core xgboost xgboost-cpu scikit-learn scipy numpy pandas "
     "regex gensim sentence-transformers transformers onnxruntime tokenizers"
 )
 _SOURCE = Path(__file__).parents[1]
@@ -32,8 +33,9 @@ def version(package: str) -> str | None:
 
 
 def versions() -> dict[str, str]:
+    """Ours is the code's own, since an editable install keeps the number that it was installed with."""
     installed = {name: found for name in PACKAGES.split() if (found := version(name))}
-    return {"python": platform.python_version()} | installed
+    return {"python": platform.python_version(), "secondguess": __version__} | installed
 
 
 @cache
