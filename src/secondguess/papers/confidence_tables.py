@@ -161,7 +161,7 @@ def _table_2(results: Results, chosen: Chosen) -> Table:
         ours = table_2_cells(results, recipe, PAPER_METRICS) if recipe else [MISSING] * len(header)
         rows.append([name, f"{task.dataset}, seeds: {len(recipe.runs) if recipe else 0}", *ours])
         rows.append(["", LABEL, *task.cells()])
-    return Table("Confidence calibration, as in the paper's Table 2", ["PaperTask", "Data", *header], rows, [READING])
+    return Table("Confidence calibration, as in the paper's Table 2", ["Task", "Data", *header], rows, [READING])
 
 
 def _baselines_table(results: Results, chosen: Chosen) -> Table:
