@@ -57,6 +57,7 @@ def test_a_broken_promise_is_said_first_and_texts_stay_text(cli, run, tmp_path):
     assert shown.startswith("These rows contradict an error rate")
     page = (tmp_path / "a.html").read_text()
     assert ("<script>" in page, "&lt;script&gt;" in page) == (False, True)
+    assert ("Pearson" in shown, "Pearson" in page) == (False, True)
 
 
 @pytest.mark.parametrize(

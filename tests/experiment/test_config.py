@@ -172,6 +172,23 @@ def test_a_search_goes_on_after_a_failed_trial(cli, few_tickets, no_report, tmp_
     assert "Every job of the search failed" in none.err
 
 
+def test_a_search_names_no_best_setting_where_none_made_a_difference(cli, few_tickets, no_report, tmp_path):
+    """Networks that learn nothing leave every answer to the lexical opinion, whatever their dropout."""
+    untrained = ["ensemble.size=2", "trainer.max_epochs=1", "trainer.learning_rate=1e-9", "mc.passes=0"]
+    search = ["hydra/sweeper=optuna", "hydra.sweeper.n_jobs=1", "hydra.sweeper.n_trials=2", "objective=aurc"]
+    found = cli(
+        "run",
+        "-m",
+        few_tickets,
+        *untrained,
+        *search,
+        "model.dropout=interval(0.1,0.5)",
+        f"hydra.sweep.dir={tmp_path}/s",
+    )
+    assert found.out.splitlines()[-1].startswith("No setting is best: every trial has the same aurc")
+    assert "The second opinions alone answered in 2 of 2 trials" in found.err
+
+
 def test_files_and_column_names_need_no_quoting(tmp_path):
     (path := tmp_path / "epoch=1 café (2).csv").touch()
     dataset = composed(str(path), "dataset.label=no", "dataset.text=good, but slow")["dataset"]

@@ -22,7 +22,7 @@ from secondguess.experiment.overrides import key_of, quote
 from secondguess.experiment.unread import refuse_unread
 from secondguess.store.cache import Cache
 from secondguess.store.plugins import import_plugins
-from secondguess.store.runs import Run
+from secondguess.store.runs import MANIFEST, Run
 
 SweepJob = Callable[[DictConfig], float]
 
@@ -91,11 +91,26 @@ def _search(hydra: Hydra, config: DictConfig, overrides: list[str], job: SweepJo
         if not str(error).startswith("No trials are completed"):
             raise
         raise SecondguessError("Every job of the search failed, for the causes given above.") from error
-    results = Path(config.hydra.sweep.dir, "optimization_results.yaml")
+    _say_best(Path(config.hydra.sweep.dir), config.objective)
+
+
+def _say_best(folder: Path, objective: str) -> None:
+    results = folder / "optimization_results.yaml"
     best = OmegaConf.load(results) if results.exists() else DictConfig({})
-    if "best_value" in best:
+    if "best_value" not in best:
+        return
+    trials = [Run.open(manifest.parent) for manifest in folder.glob(f"*/{MANIFEST}")]
+    values = {tuple(trial.manifest["overrides"]): _objective_value(trial, objective) for trial in trials}
+    if unheard := sum(trial.networks_had_no_say for trial in trials):
+        note(
+            f"The second opinions alone answered in {unheard} of {len(trials)} trials, because the networks added "
+            "nothing clear on dev. To tune the networks, search with fusion=false."
+        )
+    if len(values) > 1 and len(set(values.values())) == 1:
+        print(printable(f"No setting is best: every trial has the same {objective} on dev, {best.best_value:.4f}."))
+    else:
         chosen = shlex.join(f"{key}={value}" for key, value in best.best_params.items())
-        print(printable(f"The best {config.objective} on dev is {best.best_value:.4f}, with {chosen}"))
+        print(printable(f"The best {objective} on dev is {best.best_value:.4f}, with {chosen}"))
 
 
 def _job(plugins: Sequence[str], show: Callable[[Run], None], config: DictConfig) -> float:
@@ -115,13 +130,17 @@ def _job(plugins: Sequence[str], show: Callable[[Run], None], config: DictConfig
         with suppress(OSError):
             folder.rmdir()  # Hydra made it, and a refused config leaves it empty.
         raise
-    score, metric = objective_parts(config.objective)
-    value = finished.metrics.get("dev", {}).get("confidence", {}).get(score, {}).get(metric)
+    value = _objective_value(finished, config.objective)
     if value is not None:
         return value
     if is_search(settings.sweeper):
         note(f"{name} has no {config.objective} on dev, and counts as the worst.")
     return math.inf if _lower_is_better(config) else -math.inf
+
+
+def _objective_value(run: Run, objective: str) -> float | None:
+    score, metric = objective_parts(objective)
+    return run.metrics.get("dev", {}).get("confidence", {}).get(score, {}).get(metric)
 
 
 def _lower_is_better(config: DictConfig) -> bool:

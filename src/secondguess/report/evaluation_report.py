@@ -107,10 +107,6 @@ def tables(summary: dict[str, Any]) -> list[Table]:
         rows = [[describe(name).title, with_interval(list(ends.values()))] for name, ends in compared.items()]
         found.append(Table("This run minus the old one", ["metric", "difference"], rows))
     found += mistake_tables(summary.get("mistakes"))
-    if scores := summary.get("confidence"):
-        names = [name for name in METRICS if name != "accuracy"]
-        rows = [[score, *(number(values[name]) for name in names)] for score, values in scores.items()]
-        found.append(Table("Confidence", ["score", *(METRICS[name] for name in names)], rows))
     if strangest := summary["strangest"]:
         rows = [
             [" ".join(row["text"].split())[:80], str(row["line"]), number(row["novelty"]), number(row["confidence"])]
@@ -126,15 +122,20 @@ def page(name: str, summary: dict[str, Any], reference: Scored, new: Scored) -> 
         sides = [rows.columns[signal] for rows in (reference, new)]
         if all(len(side) and not np.isnan(side).any() for side in sides):
             figures[f"The {signal} of these texts, and of the run's held-out ones."] = _histograms(signal, *sides)
-    if bins := {score: row["reliability"] for score, row in summary.get("confidence", {}).items()}:
+    found = tables(summary)
+    if scores := summary.get("confidence"):
+        bins = {score: row["reliability"] for score, row in scores.items()}
         figures["How often answers of each confidence were right."] = reliability_figure({"": bins})
+        names = [name for name in METRICS if name != "accuracy"]
+        rows = [[score, *(number(values[name]) for name in names)] for score, values in scores.items()]
+        found.append(Table("Confidence", ["score", *(METRICS[name] for name in names)], rows))
     return render(
         "evaluation.html",
         name=name,
         findings=findings(summary),
         notes=summary["notes"],
         figures={text: data_uri(figure) for text, figure in figures.items()},
-        tables=tables(summary),
+        tables=found,
     )
 
 

@@ -121,7 +121,7 @@ def caveats(names: dict[Recipe, str]) -> list[str]:
     unheard = []
     alike: dict[str, list[str]] = {}
     for recipe, name in names.items():
-        if count := sum(map(_networks_had_no_say, recipe.runs)):
+        if count := sum(run.networks_had_no_say for run in recipe.runs):
             unheard.append(f"{name} ({count} of {len(recipe.runs)} runs)")
         outputs = [
             (run.predictions["prediction"].tolist(), run.predictions["confidence"].tolist()) for run in recipe.runs
@@ -138,8 +138,3 @@ def caveats(names: dict[Recipe, str]) -> list[str]:
             "on dev. To measure the networks, run with fusion=false."
         )
     return notes
-
-
-def _networks_had_no_say(run: Run) -> bool:
-    with run.reading():
-        return bool(run.config.get("fusion")) and run.metrics.get("consensus_weights", {}).get("ensemble") == 0

@@ -123,6 +123,12 @@ class Run:
         test = self.config["dataset"].get("test")
         return Path(str(test)).name if test else self.dataset_name
 
+    @property
+    def networks_had_no_say(self) -> bool:
+        """Whether the fusion left the answers to the second opinions."""
+        with self.reading():
+            return bool(self.config.get("fusion")) and self.metrics.get("consensus_weights", {}).get("ensemble") == 0
+
     @cached_property
     def metrics(self) -> dict[str, Any]:
         with self.reading():
