@@ -1,10 +1,29 @@
 import importlib
+import json
+import shlex
 from pathlib import Path
 
+import pytest
 
-def test_publishing_some_steps_leaves_the_other_steps_rows(tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "scripts")
-    reproduce = importlib.import_module("reproduce")
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture
+def reproduce(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "scripts")
+    return importlib.import_module("reproduce")
+
+
+def test_what_is_published_was_made_by_todays_steps(reproduce):
+    record = json.loads((ROOT / "outputs/reference/provenance.json").read_text())
+    assert {run["command"] for run in record.values()} == {
+        shlex.join(reproduce.command(step)) for step in reproduce.STEPS
+    }
+    published = {path.stem for path in (ROOT / "outputs/reference/metrics").iterdir()}
+    assert published == {name.replace("/", "_") for name in record}
+
+
+def test_publishing_some_steps_leaves_the_other_steps_rows(reproduce, tmp_path):
     names = ["gains.csv", "word_level.csv", "problems.txt", "traffic.csv", "gains_ablation_traffic.csv"]
     for side, inputs in (("old", ["table_2", "gains"]), ("new", ["gains", "traffic"])):
         (tmp_path / side).mkdir()
